@@ -1,0 +1,1 @@
+"""Turns a bank's daily extracts and public lists into an investigation graph."""

@@ -1,0 +1,31 @@
+"""Writes names and values into SQL so that they stay names and values."""
+
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def identifiers(names: Iterable[str]) -> str:
+    return ", ".join(map(identifier, names))
+
+
+def relation(name: str) -> str:
+    """Quote `schema.table`."""
+    return ".".join(map(identifier, name.split(".", 1)))
+
+
+def literal(value: str | Path | date | int | None) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, int):
+        return str(value)
+    text = "'" + str(value).replace("'", "''") + "'"
+    return f"date {text}" if isinstance(value, date) else text
+
+
+def literals(values: Iterable[str | Path | date | int | None]) -> str:
+    return ", ".join(map(literal, values))
