@@ -1,0 +1,1 @@
+"""Turns the files that have landed into typed, versioned tables."""
