@@ -1,0 +1,1 @@
+"""Everything the product stores: immutable Parquet segments, named by a manifest."""

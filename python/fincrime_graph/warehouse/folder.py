@@ -1,0 +1,137 @@
+"""The warehouse's files, and the locks that let one run and many readers share them.
+
+    published/<serial>.json   manifests; the highest is what readers see
+    draft.json                the manifest of a date that is not yet published
+    data/<table>/*.parquet    segments, never changed once written
+    runs/<run id>.json        one record a run, failed ones too
+    tmp/<holder>/             spill space
+
+A file that no manifest names is rubbish, so recovery from a crash is a sweep.
+"""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from fincrime_graph.errors import Refusal
+from fincrime_graph.warehouse.manifest import Manifest
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def replace_file(path: Path, text: str) -> None:
+    """Write a file so that it appears whole or not at all, also after a power cut."""
+    partial = path.with_suffix(".partial")
+    partial.write_text(text, encoding="utf-8")
+    sync(partial)
+    partial.replace(path)
+    sync(path.parent)
+
+
+@contextmanager
+def _locked(path: Path, mode: int) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.runs = root / "runs"
+        self._published = root / "published"
+        self._draft = root / "draft.json"
+        self._tmp = root / "tmp"
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only writer. The lock dies with the process, so a killed run leaves none behind."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The sweep deletes what it does not know, so it must never be let loose in someone else's folder.
+        if not self._published.exists() and any((self.root / name).exists() for name in ("data", "tmp")):
+            raise Refusal(f"{self.root} holds other files. Point FCG_WAREHOUSE at a new or empty folder.")
+        for folder in (self._published, self.runs, self._tmp, self.root / "data"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(_locked(self.root, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise Refusal(f"Another run is writing to {self.root}. Run again when it ends.") from None
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[Manifest]:
+        """The published manifest, whose segments stay on disk for as long as it is held."""
+        while manifests := self._manifests():
+            with ExitStack() as stack:
+                try:
+                    stack.enter_context(_locked(manifests[-1], fcntl.LOCK_SH))
+                    text = manifests[-1].read_text(encoding="utf-8")
+                except FileNotFoundError:
+                    continue  # A newer one was published, and this one swept, since the listing.
+                yield Manifest.from_json(text)
+                return
+        yield Manifest()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path | None]:
+        """A folder for temporary files, inside the warehouse since they hold its data. None if read-only."""
+        if not os.access(self._tmp, os.W_OK):
+            yield None
+            return
+        with ExitStack() as stack:
+            with _locked(self._tmp, fcntl.LOCK_SH):
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._tmp)))
+                stack.enter_context(_locked(path, fcntl.LOCK_SH))
+            yield path
+
+    def draft(self) -> Manifest | None:
+        return Manifest.from_json(self._draft.read_text(encoding="utf-8")) if self._draft.exists() else None
+
+    def save_draft(self, manifest: Manifest) -> None:
+        replace_file(self._draft, manifest.to_json())
+
+    def discard_draft(self) -> None:
+        self._draft.unlink(missing_ok=True)
+
+    def publish(self, manifest: Manifest) -> None:
+        manifest.serial += 1
+        replace_file(self._published / f"{manifest.serial:08}.json", manifest.to_json())
+        self.discard_draft()
+
+    def sweep(self) -> None:
+        """Delete what neither the publication, the draft nor a reader needs. For the writer only."""
+        for path in self._manifests()[:-1]:
+            self._delete_if_unused(path)
+        with _locked(self._tmp, fcntl.LOCK_EX):
+            for path in self._tmp.iterdir():
+                self._delete_if_unused(path)
+        manifests = [Manifest.from_json(path.read_text(encoding="utf-8")) for path in self._manifests()]
+        needed = set().union(*(manifest.paths() for manifest in [*manifests, self.draft() or Manifest()]))
+        for path in self.root.glob("data/*/*"):
+            if path.relative_to(self.root).as_posix() not in needed:
+                path.unlink()
+
+    def _manifests(self) -> list[Path]:
+        return sorted(self._published.glob("*.json"))
+
+    @staticmethod
+    def _delete_if_unused(path: Path) -> None:
+        try:
+            with _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        except (BlockingIOError, FileNotFoundError):
+            pass  # A reader holds it, or has just cleaned up after itself.

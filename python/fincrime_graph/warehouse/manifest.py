@@ -1,0 +1,97 @@
+"""The manifest: which segments make up which table at one moment."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+from fincrime_graph.digest import digest
+from fincrime_graph.errors import Refusal
+
+FORMAT = 1
+
+Kind = Literal["history", "log", "table", "view"]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One Parquet file. Its dates are the business dates that wrote its rows."""
+
+    path: str
+    first_date: str
+    last_date: str
+    rows: int
+    layout: str
+    # How many of its rows end a version that lies in an unarchived segment.
+    closes: int = 0
+    # Holds ended versions only, so the current state does not read it.
+    archived: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: Kind
+    columns: dict[str, str]
+    segments: list[Segment] = field(default_factory=list)
+    key: list[str] = field(default_factory=list)
+    # A view's query, and the tables that it names.
+    query: str = ""
+    reads: list[str] = field(default_factory=list)
+    # What it was built from. A build from the same again can be skipped.
+    fingerprint: str = ""
+    # The dbt model or seed whose removal removes it.
+    owner: str = ""
+    # `node` or `edge` for a type of the graph.
+    element: str = ""
+
+
+@dataclass
+class Manifest:
+    business_date: str = ""
+    # Counts publications. A draft carries the number of the publication that it started from.
+    serial: int = 0
+    run_id: str = ""
+    tables: dict[str, Table] = field(default_factory=dict)
+    # The digest of the project's files, for each business date.
+    configurations: dict[str, str] = field(default_factory=dict)
+    # Models that must run before this can be published, and the code that the others ran with.
+    pending: list[str] = field(default_factory=list)
+    checksums: dict[str, str] = field(default_factory=dict)
+
+    def version(self, name: str) -> str:
+        """A value that changes whenever the table's rows may have."""
+        table = self.tables[name]
+        return digest(
+            list(table.columns.items()),
+            [segment.path for segment in table.segments],
+            self.inputs_version(table.query, table.reads),
+        )
+
+    def inputs_version(self, code: str, reads: list[str]) -> str:
+        """A value that changes whenever the result of this code may have."""
+        dated = self.business_date if "business_date(" in code.lower() else ""
+        return digest(code, dated, [self.version(name) for name in reads if name in self.tables])
+
+    def paths(self) -> set[str]:
+        return {segment.path for table in self.tables.values() for segment in table.segments}
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Manifest":
+        fields: dict[str, Any] = json.loads(text)
+        if (found := fields.pop("format")) != FORMAT:
+            raise Refusal(
+                f"The warehouse has format {found}, and this release reads format {FORMAT}. "
+                "Upgrade fincrime-graph."
+            )
+        tables = {
+            name: Table(**{**table, "segments": [Segment(**segment) for segment in table["segments"]]})
+            for name, table in fields.pop("tables").items()
+        }
+        return cls(tables=tables, **fields)
+
+
+def before(segments: list[Segment], day: date) -> list[Segment]:
+    return [segment for segment in segments if segment.last_date < day.isoformat()]

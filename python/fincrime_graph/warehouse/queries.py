@@ -1,0 +1,94 @@
+"""The SQL that reads a table out of its segments.
+
+Every stored row has `_date`, the business date that wrote it. A row of a history table is one version of
+its key: `_change` is insert, update or delete, and `_supersedes` is the `_date` of the version that it ends.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from datetime import date
+from pathlib import Path
+
+from fincrime_graph.sql import identifier, identifiers, literal, literals
+from fincrime_graph.warehouse.manifest import Segment, Table
+
+VERSION_COLUMNS = {"_date": "DATE", "_change": "VARCHAR", "_supersedes": "DATE"}
+
+_NOT_CODE = re.compile(r"'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_QUALIFIED_NAME = re.compile(r"(?=\b(\w+\.\w+))")
+
+
+def history_name(name: str) -> str:
+    """The view that shows every version of a history table."""
+    return "history." + name.replace(".", "__")
+
+
+def tables_named(query: str, tables: Collection[str]) -> list[str]:
+    """The tables that a query reads, directly or through their history views."""
+    found = set(_QUALIFIED_NAME.findall(_NOT_CODE.sub(" ", query).replace('"', "").lower()))
+    return sorted(name for name in tables if {name.lower(), history_name(name).lower()} & found)
+
+
+def no_rows(columns: Mapping[str, str]) -> str:
+    nulls = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind in columns.items())
+    return f"select {nulls} where false"
+
+
+def row_hash(columns: str) -> str:
+    """Compares two rows within one query. It is never stored: DuckDB may change it between versions."""
+    return f"hash({columns})"
+
+
+def no_pattern(path: Path) -> str:
+    """DuckDB takes a path as a pattern, and a folder may be called `bank [test]`."""
+    return re.sub(r"[\[*?]", r"[\g<0>]", str(path))
+
+
+def files(root: Path, segments: list[Segment]) -> str:
+    """The segments as they were written, with every column that any of them has."""
+    paths = literals(no_pattern(root / segment.path) for segment in segments)
+    mixed = len({segment.layout for segment in segments}) > 1
+    return f"read_parquet([{paths}], union_by_name = {mixed}, hive_partitioning = false)"
+
+
+def scan(root: Path, segments: list[Segment], columns: Mapping[str, str], as_of: date | None = None) -> str:
+    """The segments' rows in today's columns. A column that came later is null in earlier rows."""
+    if not segments:
+        return no_rows(columns)
+    padded = f"select * from {files(root, segments)} union all by name {no_rows(columns)}"
+    typed = ", ".join(f"try_cast({identifier(n)} as {kind}) as {identifier(n)}" for n, kind in columns.items())
+    return f"select {typed} from ({padded})" + (f" where _date <= {literal(as_of)}" if as_of else "")
+
+
+def versions(root: Path, table: Table, as_of: date | None = None) -> str:
+    return scan(root, table.segments, table.columns | VERSION_COLUMNS, as_of)
+
+
+def is_ended(key: list[str], later: str) -> str:
+    """A predicate on a row called `kept`: a row of the query `later` ends it."""
+    same_key = " and ".join(f"later.{column} = kept.{column}" for column in map(identifier, key))
+    return f"exists (from ({later}) as later where {same_key} and later._supersedes = kept._date)"
+
+
+def live(root: Path, table: Table, as_of: date | None = None) -> str:
+    """The versions of a history table that nothing has ended, with their `_date`."""
+    columns = table.columns | VERSION_COLUMNS
+    segments = [segment for segment in table.segments if as_of or not segment.archived]
+    closing = [segment for segment in segments if as_of or segment.closes]
+    query = f"select {identifiers(table.columns)}, _date from ({scan(root, segments, columns, as_of)}) as kept"
+    if not closing:
+        return query
+    later = scan(root, closing, columns, as_of)
+    return f"from ({query} where _change <> 'delete') as kept where not " + is_ended(
+        table.key, f"from ({later}) where _supersedes is not null"
+    )
+
+
+def current(root: Path, table: Table, as_of: date | None = None) -> str:
+    if table.kind == "view":
+        return table.query
+    if table.kind == "history":
+        rows = live(root, table, as_of)
+    else:
+        rows = scan(root, table.segments, table.columns | {"_date": "DATE"}, as_of)
+    return f"select {identifiers(table.columns)} from ({rows})"

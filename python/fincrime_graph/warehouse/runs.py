@@ -1,0 +1,71 @@
+"""The record of each run. It lies outside the manifest, so that runs which publish nothing are kept too."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import duckdb
+
+from fincrime_graph.sql import literal
+from fincrime_graph.warehouse.folder import Folder, replace_file
+from fincrime_graph.warehouse.mount import create_view
+from fincrime_graph.warehouse.queries import no_pattern, no_rows
+
+_RUN = {
+    "run_id": "varchar",
+    "business_date": "date",
+    "status": "varchar",
+    "started_at": "timestamp",
+    "finished_at": "timestamp",
+    "configuration_sha256": "varchar",
+    "message": "varchar",
+}
+_DETAILS = {
+    "notices": "struct(kind varchar, message varchar)[]",
+    "steps": "struct(model varchar, stage varchar, status varchar, seconds double)[]",
+    "configuration_files": "struct(file varchar, sha256 varchar)[]",
+}
+
+
+def now() -> str:
+    return datetime.now(UTC).replace(tzinfo=None).isoformat()
+
+
+@dataclass
+class RunRecord:
+    business_date: str
+    run_id: str = field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}")
+    status: str = "running"
+    started_at: str = field(default_factory=now)
+    finished_at: str | None = None
+    configuration_sha256: str | None = None
+    message: str | None = None
+    notices: list[dict[str, Any]] = field(default_factory=list)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    configuration_files: list[dict[str, Any]] = field(default_factory=list)
+
+    def save(self, folder: Folder) -> None:
+        replace_file(folder.runs / f"{self.run_id}.json", json.dumps(asdict(self)))
+
+
+def close_interrupted(folder: Folder, published_run_id: str) -> None:
+    """Settle the last run's record if its process died. For the writer only."""
+    for path in sorted(folder.runs.glob("*.json"))[-1:]:
+        record = RunRecord(**json.loads(path.read_text(encoding="utf-8")))
+        if record.status == "running":
+            record.status = "success" if record.run_id == published_run_id else "interrupted"
+            record.save(folder)
+
+
+def mount_runs(con: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+    columns = _RUN | _DETAILS
+    records = no_rows(columns)
+    if any(folder.runs.glob("*.json")):
+        pattern = literal(f"{no_pattern(folder.runs)}/*.json")
+        records = f"from read_json({pattern}, columns = {columns}, hive_partitioning = false)"
+    create_view(con, "audit.runs", f"select {', '.join(_RUN)} from ({records})")
+    for detail in _DETAILS:
+        query = f"select run_id, business_date, unnest({detail}, recursive := true) from ({records})"
+        create_view(con, f"audit.{detail}", query)

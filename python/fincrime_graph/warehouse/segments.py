@@ -1,0 +1,88 @@
+"""Writes segments, and rewrites old ones so that reading stays as cheap as the data is small."""
+
+import uuid
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import duckdb
+
+from fincrime_graph.digest import digest
+from fincrime_graph.sql import literal
+from fincrime_graph.warehouse import queries
+from fincrime_graph.warehouse.folder import sync
+from fincrime_graph.warehouse.manifest import Segment, Table
+
+SMALL_ROWS = 500_000
+MOST_SMALL_SEGMENTS = 16
+
+
+def describe(con: duckdb.DuckDBPyConnection, query: str) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in con.execute(f"describe {query}").fetchall()}
+
+
+class SegmentWriter:
+    """Writes the segments of one table."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, root: Path, name: str) -> None:
+        self._con = con
+        self._root = root
+        self._name = name
+
+    def write(self, query: str) -> list[Segment]:
+        """One segment of the query's rows, or none if it has none."""
+        path = Path("data", self._name, f"{uuid.uuid4().hex}.parquet")
+        file = self._root / path
+        file.parent.mkdir(exist_ok=True)
+        ((rows,),) = self._con.execute(f"copy ({query}) to {literal(file)} (format parquet)").fetchall()
+        if not rows:
+            file.unlink()
+            return []
+        for written in (file, file.parent, file.parent.parent):
+            sync(written)
+        source = queries.files(self._root, [Segment(path.as_posix(), "", "", rows, "")])
+        columns = describe(self._con, f"from {source}")
+        closes = "count(_supersedes)" if "_supersedes" in columns else "0"
+        ((first, last, closed),) = self._con.execute(
+            f"select min(_date), max(_date), {closes} from {source}"
+        ).fetchall()
+        layout = digest(list(columns.items()))[:12]
+        return [Segment(path.as_posix(), first.isoformat(), last.isoformat(), rows, layout, closed)]
+
+    def rewrite(self, old: list[Segment], query: str) -> list[Segment]:
+        """As `write`, but keeps `old` if it holds the same rows, so that a rerun changes nothing."""
+        new = self.write(query)
+        alike = [(s.rows, s.layout) for s in old] == [(s.rows, s.layout) for s in new]
+        return old if alike and (not new or self._checksum(old) == self._checksum(new)) else new
+
+    def compact(self, table: Table, segments: list[Segment]) -> list[Segment]:
+        """The same rows in fewer or better-sorted files. Each rewrite is paid for by the changes before it."""
+        archived = [segment for segment in segments if segment.archived]
+        active = [segment for segment in segments if not segment.archived]
+        if sum(segment.closes for segment in active) * 3 > sum(segment.rows for segment in active):
+            rows = f"from {queries.files(self._root, active)}"
+            ended = f"(_change = 'delete' or {queries.is_ended(table.key, rows)})"
+            archived += [replace(s, archived=True) for s in self.write(f"from ({rows}) as kept where {ended}")]
+            active = [replace(s, closes=0) for s in self.write(f"from ({rows}) as kept where not {ended}")]
+        return [replace(s, archived=True) for s in self._merge_small(archived)] + self._merge_small(active)
+
+    def rewind(self, segments: list[Segment], day: date) -> list[Segment]:
+        """The segments without what was written on or after a date."""
+        cut = day.isoformat()
+        if all(segment.last_date < cut or segment.first_date >= cut for segment in segments) and not any(
+            segment.archived for segment in segments
+        ):
+            return [segment for segment in segments if segment.last_date < cut]
+        return self.write(f"from {queries.files(self._root, segments)} where _date < {literal(day)}")
+
+    def _merge_small(self, segments: list[Segment]) -> list[Segment]:
+        small = [segment for segment in segments if segment.rows < SMALL_ROWS]
+        if len(small) <= MOST_SMALL_SEGMENTS:
+            return segments
+        merged = self.write(f"from {queries.files(self._root, small)}")
+        closes = sum(segment.closes for segment in small)
+        return [s for s in segments if s not in small] + [replace(s, closes=closes) for s in merged]
+
+    def _checksum(self, segments: list[Segment]) -> list[tuple[int]]:
+        source = queries.files(self._root, segments)
+        return self._con.execute(f"select sum({queries.row_hash('*columns(*)')}) from {source}").fetchall()
