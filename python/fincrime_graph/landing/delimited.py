@@ -141,7 +141,9 @@ class _Parser:
                 pyarrow.csv.ReadOptions(
                     column_names=self.schema.names, use_threads=False, block_size=len(data) + 1
                 ),
-                pyarrow.csv.ParseOptions(self.delimiter, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False
+                ),
                 pyarrow.csv.ConvertOptions(column_types=self.schema, check_utf8=False),
             )
         except pa.ArrowInvalid:
