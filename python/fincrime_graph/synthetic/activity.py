@@ -34,7 +34,7 @@ def counterparty_count(population: Population) -> int:
 
 
 def counterparties(population: Population, rows: Ints, founding: Ints) -> pa.Table:
-    """Rows 2n and 2n + 1 are one party's two outside accounts, each with its own spelling."""
+    """Rows 2n and 2n + 1 are two spellings of one party, on one outside account or on two."""
     payee, dice = population.dice(rows // 2), population.dice(rows)
     # The busiest payees are firms.
     firm = payee.chance("payee is firm", np.where(rows < counterparty_count(population) // 20, 1, 0.4))
@@ -42,13 +42,15 @@ def counterparties(population: Population, rows: Ints, founding: Ints) -> pa.Tab
     is_known = ~firm & payee.chance("payee is customer", 0.25)
     records = np.where(is_known, customer, outsiders(rows // 2 * 2, firm)) + OUTSIDE_COPY + 1 + rows % 2
     written = Records(population, records)
+    account = population.dice(rows - rows % 2 * payee.chance("one account", 0.4))
+    number = join("X", digits(account.scrambled("outside account", 33), 10))
     return pa.table(
         {
-            "counterparty_account_id": join("X", digits(dice.scrambled("outside account", 33), 10)),
+            "counterparty_account_id": when(dice.chance("no account", 0.05), None, number),
             "counterparty_name": written.names()[0],
             "counterparty_address": when(dice.chance("payee address", 0.8), written.address_line()),
             "counterparty_country": countries(population, records),
-            "counterparty_institution_id": institution_ids(1 + dice.zipf("payee bank", INSTITUTIONS - 1, 3)),
+            "counterparty_institution_id": institution_ids(1 + account.zipf("bank", INSTITUTIONS - 1, 3)),
             "party_id": records // PARTY,
         }
     )
@@ -107,7 +109,7 @@ class Activity:
         lat = np.where(abroad, 45 + 5 * trip.uniform("lat"), lat) + 0.06 * (dice.uniform("lat") - 0.5)
         lon = np.where(abroad, 1 + 12 * trip.uniform("lon"), lon) + 0.06 * (dice.uniform("lon") - 0.5)
 
-        row = habit.zipf("payee", len(payees) // 2, 5) * 2 + habit.chance("second account", 0.25)
+        row = habit.zipf("payee", len(payees) // 2, 5) * 2 + habit.chance("second spelling", 0.25)
         outside = payees.drop_columns("party_id").take(pa.array(row, mask=kind != PAYMENT))
         other = {name: outside[name].combine_chunks() for name in outside.column_names}
         other["counterparty_account_id"] = pc.replace_with_mask(
@@ -145,7 +147,7 @@ class Activity:
                 "status": pick(["open", "closed"], opened + 3 + dice.below("days open", 60) <= self.day),
                 "opened_on": dates(self.population.start, opened),
                 "jurisdiction": dice.choose("case country", {"GB": 7, "US": 3}),
-                "business_domains": dice.choose("case domain", {"retail": 6, "corporate": 3, "private": 1}),
+                "business_domains": dice.choose("case domain", {"R": 6, "C": 3, "RP": 1}),
             }
         )
 

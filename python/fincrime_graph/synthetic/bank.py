@@ -79,7 +79,7 @@ class Bank:
         return pa.concat_tables(leak.links() for leak in [nothing, *self._leaks()])
 
     def counterparty_links(self) -> pa.Table:
-        """Each outside account that transactions draw on, with its party_id: a customer's if in `truth`."""
+        """Each spelling of a counterparty, and its party_id, which is in `truth` if it is a customer."""
         return self._counterparties
 
     def _records(self, day: int) -> Ints:

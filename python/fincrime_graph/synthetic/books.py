@@ -15,7 +15,6 @@ from fincrime_graph.synthetic.population import (
     OUTSIDE_COPY,
     OWNER,
     PARTY,
-    SECOND_CHILD,
     SPOUSE,
     Population,
     in_firm_group,
@@ -35,8 +34,9 @@ _INSTITUTION_COUNTRIES = ["GB", "US", "GB", "US", "GB", "DE", "FR", "CH", "AE", 
 
 
 def _domains(population: Population, records: Ints) -> Text:
-    personal = population.dice(records // GROUP).choose("domain", {"retail": 19, "private": 1})
-    return when(in_firm_group(records), "corporate", personal)
+    """One letter a domain: retail, private, corporate."""
+    personal = population.dice(records // GROUP).choose("domain", {"R": 93, "P": 4, "RP": 3})
+    return when(in_firm_group(records), "C", personal)
 
 
 def customers(population: Population, records: Ints, day: int) -> pa.Table:
@@ -49,7 +49,7 @@ def customers(population: Population, records: Ints, day: int) -> pa.Table:
     nationality = when(abroad, pick(cultures("nationality"), party.culture), country)
     occupation = when(
         dice.chance("other job", 0.2),
-        dice.word("other job", words("occupations")),
+        dice.word("job", words("occupations")),
         party.dice.word("job", words("occupations")),
     )
     updated = np.where(written.changed_on > 0, written.changed_on, -1 - dice.below("updated", 3_000))
@@ -185,7 +185,7 @@ def relationships(population: Population, records: Ints, present: Ints) -> pa.Ta
     declared = ~firms & dice.chance("declared", 0.4)
     cases = [
         (declared & (role == SPOUSE), first, "spouse", None),
-        (declared & (role >= CHILD) & (role <= SECOND_CHILD), first, "child", None),
+        (declared & (role >= CHILD), first, "child", None),
         (firms & (role > HEAD) & (role <= OWNER), below, "owner", 51 + dice.below("stake", 25)),
         (firms & (role == DIRECTOR), first, "director", None),
         (~firms & (role == HEAD) & dice.chance("directs", 0.04), elsewhere, "director", None),

@@ -36,7 +36,8 @@ class Dice:
         return np.uint64(int.from_bytes(blake2b(f"{self._seed} {name}".encode(), digest_size=8).digest()))
 
     def uniform(self, name: str) -> Floats:
-        return (_mix(self._mixed ^ self._key(name)) >> np.uint64(11)).view(np.int64) * 2.0**-53
+        bits = _mix(self._mixed ^ self._key(name)) >> np.uint64(11)
+        return bits.view(np.int64).astype(np.float64) / 2.0**53
 
     def chance(self, name: str, probability: float | Floats) -> Mask:
         return self.uniform(name) < probability

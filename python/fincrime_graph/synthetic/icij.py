@@ -1,4 +1,4 @@
-"""An invented leak in the layout of ICIJ's Offshore Leaks, with some entries planted to resemble customers."""
+"""An invented leak in the layout of ICIJ's Offshore Leaks, with entries planted to resemble customers."""
 
 from collections.abc import Iterator
 
@@ -14,8 +14,8 @@ from fincrime_graph.synthetic.words import words
 
 _TAIL = "sourceID valid_until note"
 HEADERS = {
-    "nodes-entities": "node_id name original_name former_name jurisdiction jurisdiction_description company_type "
-    "address internal_id incorporation_date inactivation_date struck_off_date dorm_date status "
+    "nodes-entities": "node_id name original_name former_name jurisdiction jurisdiction_description "
+    "company_type address internal_id incorporation_date inactivation_date struck_off_date dorm_date status "
     f"service_provider ibcRUC country_codes countries {_TAIL}",
     "nodes-officers": f"node_id name countries country_codes {_TAIL}",
     "nodes-intermediaries": f"node_id name status internal_id address countries country_codes {_TAIL}",

@@ -11,6 +11,7 @@ from fincrime_graph.synthetic.population import (
     PARTY,
     SECOND_CHILD,
     SPOUSE,
+    THIRD_CHILD,
     Population,
     in_firm_group,
     member,
@@ -49,11 +50,12 @@ class Parties:
         namer = np.select([self.junior, twin], [HEAD, CHILD], role)
         kin = population.dice(records // GROUP * 8 + namer)
         given, names = given_names(), self.culture * 2 + self.female
-        run = kin.zipf("given", given.sizes[names] // _SIBLINGS, 1.5)
+        run = kin.zipf("given", given.sizes[names] // _SIBLINGS, 0.6)
         place = (np.where(self.junior, HEAD, role) + group.below("place", _SIBLINGS)) % _SIBLINGS
         self.given = given.starts[names] + run * _SIBLINGS + place
-        self.middle = given.starts[names] + kin.zipf("middle", given.sizes[names], 4)
-        self.has_middle = kin.chance("has middle", 0.55)
+        namesake = population.dice(records // PARTY - self.junior * CHILD)
+        self.middle = given.starts[names] + namesake.zipf("middle", given.sizes[names], 4)
+        self.has_middle = namesake.chance("has middle", 0.55)
 
         self.birth_family = _family(own, "birth family", self.culture)
         self.next_family = _family(own, "next family", self.culture)
@@ -61,10 +63,12 @@ class Parties:
         self.family = np.where(keeps_own, self.birth_family, _family(group, "family", home_culture))
 
         is_child = at_home & (role >= CHILD)
-        head_age = 19 + 35 * (group.uniform("age") + group.uniform("more age"))
-        # Grown children need a parent old enough; only some heads are, so the rest have minors.
-        child_age = np.maximum(head_age - 20, 1) * (1 - kin.uniform("child age") * 0.5)
-        partner_age = np.maximum(head_age + (role != HEAD) * (own.uniform("age gap") * 12 - 6), 18)
+        # Children who bank are 16 or more, so their parents are older than other heads.
+        children = (records // GROUP * GROUP + child * PARTY for child in (CHILD, SECOND_CHILD, THIRD_CHILD))
+        youngest = np.where(np.any([population.exists(child) for child in children], axis=0), 44, 18)
+        head_age = youngest + (92 - youngest) * group.uniform("age") * (1 - group.uniform("mortality") / 2)
+        child_age = 16 + (head_age - 38) * kin.uniform("child age")
+        partner_age = 18 + np.abs(head_age - 18 + (role != HEAD) * (own.uniform("age gap") * 12 - 6))
         self.age_in_days = (np.where(is_child, child_age, partner_age) * 365.25).astype(np.int64)
 
     def firm_name(self) -> tuple[Text, Ints]:
@@ -100,4 +104,4 @@ class Parties:
 
 def _family(dice: Dice, name: str, culture: Ints) -> Ints:
     names = family_names()
-    return np.add(names.starts[culture], dice.zipf(name, names.sizes[culture], 10))
+    return names.starts[culture] + dice.zipf(name, names.sizes[culture], 6)

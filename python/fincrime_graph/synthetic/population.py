@@ -13,7 +13,7 @@ from fincrime_graph.synthetic.dice import Dice, Ints, Mask
 from fincrime_graph.synthetic.text import Text, digits, join
 
 PARTY, GROUP = 8, 64  # the distance between the records of neighbouring parties, and groups
-HEAD, SPOUSE, CHILD, SECOND_CHILD = 0, 1, 2, 3
+HEAD, SPOUSE, CHILD, SECOND_CHILD, THIRD_CHILD = range(5)
 OWNER, DIRECTOR = 3, 4  # in a group of firms, members 0 to 2 are the firms
 FIRM_EVERY = 16
 OUTSIDE = 2**32  # groups from here up never bank here
@@ -71,6 +71,11 @@ class Population:
         records = records[(day < removed) | (day >= returned)]
         return records[np.argsort(self._numbers(records))]
 
+    def exists(self, first_records: Ints) -> Mask:
+        """Whether the group has this member."""
+        chance = np.array([_HOUSEHOLD, _FIRMS])[1 * in_firm_group(first_records), member(first_records)]
+        return self.dice(first_records).chance("exists", chance)
+
     def _numbers(self, records: Ints) -> Ints:
         return self.dice(records).scrambled("customer id", 33)
 
@@ -79,12 +84,12 @@ class Population:
 
     def _stream(self, count: int) -> Ints:
         """The first `count` records ever opened."""
-        batches, group = [], 0
+        batches: list[Ints] = []
+        group = 0
         while sum(map(len, batches)) < count:
             groups = np.arange(group, group := group + min(count, 100_000))
             slots = (groups[:, None] * GROUP + np.arange(len(_HOUSEHOLD)) * PARTY).ravel()
-            chance = np.array([_HOUSEHOLD, _FIRMS])[1 * in_firm_group(slots), member(slots)]
-            firsts = slots[self.dice(slots).chance("exists", chance)]
+            firsts = slots[self.exists(slots)]
             copies = self._copies(firsts)
             batches.append(np.repeat(firsts - np.cumsum(copies) + copies, copies) + np.arange(copies.sum()))
         return np.concatenate(batches)[:count]
@@ -95,4 +100,4 @@ class Population:
         firsts = founding[(founding % PARTY == 0) & (founding // PARTY < founding[-1] // PARTY)]
         copies = self._copies(firsts)
         back = self.dice(firsts).chance("late copy", self.change * LATE_COPIES * day)
-        return (firsts + copies)[back & (copies < len(_RECORDS))]
+        return np.compress(back & (copies < len(_RECORDS)), firsts + copies)

@@ -126,11 +126,12 @@ class Records:
     def phone(self) -> Text:
         dice, draw = self.dice, self.population.dice
         branch = dice.chance("branch phone", 0.012)
-        landline = branch | dice.chance("landline", np.where(self.firm, 0.7, 0.25))
+        has_landline = self.firm | self.party.group.chance("has landline", 0.35)
+        landline = branch | (has_landline & dice.chance("landline", 0.7))
         owner = np.select(
             [branch, landline],
             [
-                -1 - dice.below("branch", 1 + self.population.size // 5_000),
+                -1 - dice.below("branch", 1 + self.population.size // 25_000),
                 self.records // GROUP * 4096 + self._moves,
             ],
             self.records // PARTY * 4096 + self._phones,
@@ -146,7 +147,8 @@ class Records:
         return self._kept("phone", join(prefix, number), 0.15, "0000000000")
 
     def email(self) -> Text:
-        shared = ~in_firm_group(self.records) & self.dice.chance("household email", 0.1)
+        shares = ~in_firm_group(self.records) & self.party.group.chance("shares email", 0.15)
+        shared = shares & self.dice.chance("household email", 0.7)
         owner = np.where(shared, self.records // GROUP * GROUP, self.records // PARTY * PARTY)
         mailbox = self.population.dice(owner + self._outdated("email", 0.3))
         email = Parties(self.population, owner).email(mailbox)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from fincrime_graph.synthetic.dice import Dice, Ints, Mask
 
-Text = pa.Array
+Text: TypeAlias = pa.Array
 _LETTERS = pa.array(list("ABCDEFGHJKLMNPRSTUWXYZ"))
 
 

@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from fincrime_graph.synthetic.dice import Ints
+from fincrime_graph.synthetic.dice import Ints, Mask
 
 
 @cache
@@ -67,12 +67,12 @@ class Names:
     """Several lists of names end to end, each name in two forms and three spellings."""
 
     def __init__(self, lists: list[list[str]], second_forms: list[str]) -> None:
-        self.sizes = np.array([len(names) for names in lists])
-        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.sizes: Ints = np.array([len(names) for names in lists])
+        self.starts: Ints = np.cumsum(self.sizes) - self.sizes
         self._count = len(second_forms)
         self._text = pa.array(_spellings([name for names in lists for name in names] + second_forms))
 
-    def text(self, index: Ints, second_form: Any = False, spelling: Ints | int = 1) -> pa.Array:
+    def text(self, index: Ints, second_form: Mask | bool = False, spelling: Ints | int = 1) -> pa.Array:
         return self._text.take(index + self._count * (second_form + 2 * spelling))
 
 
