@@ -1,0 +1,1 @@
+"""Scores pairs of nodes under the rulesets of the seed tables."""

@@ -1,0 +1,71 @@
+"""Lists of lists in flat arrays: the few numpy idioms that the index and the scorer share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Lists:
+    """List `i` is `items[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Array
+    items: Array
+
+    @classmethod
+    def of(cls, owners: Array, items: Array, count: int) -> "Lists":
+        """`count` lists, from items that are in order of their owners."""
+        offsets = np.zeros(count + 1, np.int32)
+        np.cumsum(np.bincount(owners, minlength=count), out=offsets[1:])
+        return cls(offsets, items)
+
+    def sizes(self, owners: Array) -> Array:
+        sizes: Array = self.offsets[owners + 1] - self.offsets[owners]
+        return sizes
+
+    def expand(self, owners: Array) -> tuple[Array, Array]:
+        """Every item of these lists, with the position in `owners` that it came from."""
+        origin, positions = ranges(self.offsets[owners], self.sizes(owners))
+        return origin, self.items[positions]
+
+
+def ranges(starts: Array, sizes: Array) -> tuple[Array, Array]:
+    """The ranges laid end to end: for each element, its range and its value."""
+    origin = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    shift = (starts - (np.cumsum(sizes) - sizes)).astype(np.int32)
+    return origin, shift[origin] + np.arange(len(origin), dtype=np.int32)
+
+
+def batches(sizes: Array, limit: int) -> Iterator[slice]:
+    """Consecutive slices whose sizes add up to about `limit`."""
+    batch = (np.cumsum(sizes) - sizes) // limit
+    for start, stop in pairwise([*np.flatnonzero(firsts(batch)), len(sizes)]):
+        yield slice(start, stop)
+
+
+def firsts(ordered: Array) -> Array:
+    """Marks the first element of each run of equal ones."""
+    marks = np.ones(len(ordered), bool)
+    marks[1:] = ordered[1:] != ordered[:-1]
+    return marks
+
+
+def distinct(numbers: Array) -> Array:
+    # Sorting is several times faster than the hash table in np.unique.
+    ordered = np.sort(numbers)
+    return ordered[firsts(ordered)]
+
+
+def pack(high: Array, low: Array) -> Array:
+    packed: Array = high.astype(np.int64) << 32 | low
+    return packed
+
+
+def unpack(packed: Array) -> tuple[Array, Array]:
+    return (packed >> 32).astype(np.int32), packed.astype(np.int32)

@@ -1,0 +1,180 @@
+"""Turns raw values into the forms that are compared. A value can have several forms; a blank has none."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from anyascii import anyascii
+
+from fincrime_graph.matching.arrays import Array, Lists, firsts, pack
+
+_FILLER = "^(0+|" + "|".join(f"{character}{{5,}}" for character in "123456789x") + ")$"
+# The end of a number is the same with or without its country code and trunk prefix.
+_PHONE_DIGITS = 9
+_SHORTEST_PHONE = 6
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words of many values. Word `vocabulary[codes[i]]` belongs to value `owners[i]`."""
+
+    vocabulary: pa.Array
+    codes: Array
+    owners: Array
+    count: int
+
+    @classmethod
+    def split(cls, texts: pa.Array) -> "Words":
+        lists = pc.ascii_split_whitespace(texts)
+        words = lists.flatten().dictionary_encode()
+        owners = pc.list_parent_indices(lists).to_numpy()
+        split = cls(words.dictionary, words.indices.to_numpy(), owners, len(texts))
+        return split.where(split.like("."))
+
+    def like(self, pattern: str) -> Array:
+        return self._each(pc.match_substring_regex(self.vocabulary, pattern))
+
+    def among(self, words: Iterable[str]) -> Array:
+        return self._each(pc.is_in(self.vocabulary, pa.array(list(words), pa.string())))
+
+    def where(self, keep: Array) -> "Words":
+        return replace(self, codes=self.codes[keep], owners=self.owners[keep])
+
+    def first(self) -> "Words":
+        return self.where(firsts(self.owners))
+
+    def spelled(self, spellings: dict[str, str]) -> "Words":
+        found = pc.index_in(self.vocabulary, pa.array(list(spellings), pa.string()))
+        standard = pa.array(list(spellings.values()), pa.string()).take(found)
+        return replace(self, vocabulary=pc.coalesce(standard, self.vocabulary))
+
+    def alphabetical(self) -> "Words":
+        rank = pc.rank(self.vocabulary).to_numpy().astype(np.int32)
+        return self.where(np.argsort(pack(self.owners, rank[self.codes]), kind="stable"))
+
+    def joined(self, separator: str = " ") -> pa.Array:
+        offsets = Lists.of(self.owners, self.codes, self.count).offsets
+        return pc.binary_join(pa.ListArray.from_arrays(offsets, self.vocabulary.take(self.codes)), separator)
+
+    def _each(self, flags: pa.Array) -> Array:
+        each: Array = flags.to_numpy(zero_copy_only=False)[self.codes]
+        return each
+
+
+class Normaliser:
+    """Normalises with the knowledge in the `words` and `placeholders` seeds."""
+
+    def __init__(self, words: pa.Table, placeholders: pa.Table) -> None:
+        self._placeholders = _compact(_plain(placeholders["placeholder"].combine_chunks()))
+        self._kinds: dict[str, dict[str, str]] = {}
+        written, standard = (
+            _compact(_plain(words[column].combine_chunks())).to_pylist() for column in ("word", "standard")
+        )
+        for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
+            self._kinds.setdefault(kind, {})[word] = spelling or word
+
+    def forms(self, way: str, raw: pa.Array) -> list[pa.Array]:
+        """Arrays as long as `raw`, each with one form of every value, or null."""
+        plain = _plain(raw)
+        blank = pc.is_in(_compact(plain), self._placeholders)
+        forms = WAYS[way](self, raw, plain)
+        return [pc.if_else(pc.or_(blank, pc.equal(form, "")), None, form) for form in forms]
+
+    def _words(self, *kinds: str) -> dict[str, str]:
+        return {word: standard for kind in kinds for word, standard in self._kinds.get(kind, {}).items()}
+
+    def _bare_name(self, plain: pa.Array) -> Words:
+        words = Words.split(plain)
+        words = words.where(~words.among(self._words("title")))
+        # A legal form never leads a name: there, "Sa" and "Ab" are somebody's given name.
+        legal = words.among(self._words("legal_form")) & ~firsts(words.owners)
+        return words.where(~legal).spelled(self._words("generation", "abbreviation"))
+
+    def verbatim(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        return [pc.utf8_trim_whitespace(raw)]
+
+    def text(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        return [Words.split(plain).joined()]
+
+    def name(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        # Sorted words survive a change of order; the written order survives a typo in a first letter.
+        words = self._bare_name(plain)
+        return [words.joined(), words.alphabetical().joined()]
+
+    def name_words(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        words = self._bare_name(plain)
+        spelled_out = words.where(words.like("..") | firsts(words.owners))
+        return [words.joined(""), spelled_out.alphabetical().joined("")]
+
+    def name_marks(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        marks = self._words("legal_form", "generation")
+        words = Words.split(plain)
+        marked = words.where(words.like("^[0-9]") | (words.among(marks) & ~firsts(words.owners)))
+        return [_or_none(marked.spelled(marks).alphabetical().joined(), words)]
+
+    def name_initials(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        words = self._bare_name(plain)
+        return [words.where(words.like("^[a-z]$")).joined()]
+
+    def address(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        words = Words.split(plain)
+        return [
+            words.where(~words.among(self._words("address_noise"))).spelled(self._words("street")).joined()
+        ]
+
+    def house_number(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        words = Words.split(plain)
+        return [_or_none(words.where(words.like("^[0-9]")).first().joined(), words)]
+
+    def identifier(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        return [pc.replace_substring_regex(_compact(plain), _FILLER, "")]
+
+    def phone(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        number = pc.replace_substring_regex(_compact(plain), "([0-9])(x|ext)[0-9]+$", r"\1")
+        digits = pc.utf8_slice_codeunits(pc.replace_substring_regex(number, "[a-z]+", ""), -_PHONE_DIGITS)
+        return [pc.replace_substring_regex(digits, f"{_FILLER}|^.{{0,{_SHORTEST_PHONE - 1}}}$", "")]
+
+    def email(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+        return [pc.if_else(pc.match_substring(raw, "@"), pc.utf8_lower(pc.utf8_trim_whitespace(raw)), "")]
+
+
+WAYS: dict[str, Callable[[Normaliser, pa.Array, pa.Array], list[pa.Array]]] = {
+    way.__name__: way
+    for way in (
+        Normaliser.verbatim,
+        Normaliser.text,
+        Normaliser.name,
+        Normaliser.name_words,
+        Normaliser.name_marks,
+        Normaliser.name_initials,
+        Normaliser.address,
+        Normaliser.house_number,
+        Normaliser.identifier,
+        Normaliser.phone,
+        Normaliser.email,
+    )
+}
+
+
+def _plain(raw: pa.Array) -> pa.Array:
+    """Lower-case ASCII letters, digits and spaces. "S.A." is one word, and "Int.Ltd" two."""
+    foreign = pc.invert(pc.string_is_ascii(raw)).fill_null(False)
+    latin = pa.array(map(anyascii, raw.filter(foreign).to_pylist()), pa.string())
+    text = pc.ascii_lower(pc.replace_with_mask(raw, foreign, latin))
+    odd = pc.match_substring_regex(text, "[^a-z0-9 ]").fill_null(False)
+    punctuated = text.filter(odd)
+    for pattern, replacement in ((r"\b([a-z])\.([a-z]{2})", r"\1 \2"), (r"\b([a-z])\.|['`]", r"\1")):
+        punctuated = pc.replace_substring_regex(punctuated, pattern, replacement)
+    return pc.replace_with_mask(text, odd, pc.replace_substring_regex(punctuated, "[^a-z0-9 ]+", " "))
+
+
+def _compact(plain: pa.Array) -> pa.Array:
+    return pc.replace_substring(plain, " ", "")
+
+
+def _or_none(found: pa.Array, words: Words) -> pa.Array:
+    """Finding nothing in a value is a finding, not a blank: "Fund" differs from "Fund II"."""
+    filled = np.bincount(words.owners, minlength=words.count) > 0
+    return pc.if_else(pc.and_(pc.equal(found, ""), filled), "none", found)

@@ -1,0 +1,136 @@
+"""The seed tables as objects. Weights, thresholds and scores are whole millionths, so they compare exactly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+ONE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    source_attribute: str
+    target_attribute: str
+    normalise: str
+    method: str
+    threshold: int
+    weight: int
+    role: str
+    common_above: int | None
+
+    @property
+    def fuzzy(self) -> bool:
+        return self.method != "exact"
+
+    @property
+    def required(self) -> bool:
+        return self.role == "required"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    threshold: int
+    review_only: bool
+    comparisons: tuple[Comparison, ...]
+
+
+@dataclass(frozen=True)
+class Ruleset:
+    name: str
+    source_type: str
+    target_type: str
+    source_filter: str | None
+    target_filter: str | None
+    combine: str
+    review_threshold: int
+    min_compared_weight: int
+    max_block_pairs: int
+    rules: tuple[Rule, ...]
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether a pair scores the same both ways round, so that one way is enough."""
+        return (self.source_type, self.source_filter) == (self.target_type, self.target_filter) and all(
+            each.source_attribute == each.target_attribute for rule in self.rules for each in rule.comparisons
+        )
+
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The rows of the three seed tables, in file order."""
+
+    rulesets: list[Row]
+    rules: list[Row]
+    comparisons: list[Row]
+
+    @classmethod
+    def read(cls, *tables: DuckDBPyRelation) -> "Seeds":
+        return cls(*(table.order("line").to_arrow_table().to_pylist() for table in tables))
+
+    def rules_of(self, ruleset: Row) -> list[Row]:
+        return [row for row in self.rules if row["ruleset"] == ruleset["ruleset"]]
+
+    def comparisons_of(self, rule: Row) -> list[Row]:
+        key = (rule["ruleset"], rule["rule"])
+        return [row for row in self.comparisons if (row["ruleset"], row["rule"]) == key]
+
+    def enabled(self) -> list[Ruleset]:
+        return [self._ruleset(row) for row in self.rulesets if row["enabled"]]
+
+    def _ruleset(self, row: Row) -> Ruleset:
+        return Ruleset(
+            name=row["ruleset"],
+            source_type=row["source_type"],
+            target_type=row["target_type"],
+            source_filter=row["source_filter"],
+            target_filter=row["target_filter"],
+            combine=row["combine"],
+            review_threshold=millionths(row["review_threshold"]),
+            min_compared_weight=millionths(row["min_compared_weight"]),
+            max_block_pairs=row["max_block_pairs"],
+            rules=tuple(map(self._rule, self.rules_of(row))),
+        )
+
+    def _rule(self, row: Row) -> Rule:
+        comparisons = tuple(map(_comparison, self.comparisons_of(row)))
+        return Rule(row["rule"], millionths(row["threshold"]), row["review_only"], comparisons)
+
+
+def _comparison(row: Row) -> Comparison:
+    method = "levenshtein" if row["method"] == "fuzzy" else row["method"]
+    return Comparison(
+        source_attribute=row["source_attribute"],
+        target_attribute=row["target_attribute"] or row["source_attribute"],
+        normalise=row["normalise"],
+        method=method,
+        threshold=ONE if method == "exact" else millionths(row["threshold"]),
+        weight=millionths(row["weight"]),
+        role=row["role"],
+        common_above=row["common_above"],
+    )
+
+
+def millionths(value: Any) -> int:
+    return int(round(value * ONE))
+
+
+def alternatives(attribute: str) -> list[list[str]]:
+    """`address+city|other_addresses` is [[address, city], [other_addresses]]."""
+    return [[name.strip().lower() for name in part.split("+")] for part in attribute.split("|")]
+
+
+def node_types(con: DuckDBPyConnection) -> dict[str, dict[str, str]]:
+    """Each node type's properties and their SQL types."""
+    tables = con.sql("""
+        select table_name, map(list(lower(column_name)), list(data_type))
+        from duckdb_columns()
+        where database_name = current_database() and schema_name = 'graph' and table_name != 'nodes'
+        group by table_name
+        having list_has_all(list(column_name), ['node_id', 'record_key'])
+    """)
+    return dict(tables.fetchall())

@@ -1,0 +1,110 @@
+"""The weighted rule: an average of its comparisons that can be followed by hand."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from fincrime_graph.matching.arrays import Array
+from fincrime_graph.matching.compare import BLANK, FINE, SAME, Comparer
+from fincrime_graph.matching.rulesets import ONE, Rule, Ruleset
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What one rule says of each pair."""
+
+    score: Array
+    applies: Array
+    counts: Array
+    conclusive: Array
+    similarities: Array
+
+
+class WeightedRule:
+    def __init__(self, ruleset: Ruleset, rule: Rule, comparers: list[Comparer]) -> None:
+        self.rule = rule
+        self.comparers = comparers
+        self._least_score = max(rule.threshold, ruleset.review_threshold)
+        self._least_weight = ruleset.min_compared_weight
+        self._weights = np.array([each.weight for each in rule.comparisons])
+        self._thresholds = np.array([each.threshold for each in comparers])
+        self._roles = np.array([each.role for each in rule.comparisons])
+        # Guards of no weight cannot change a score, so they are neither indexed nor used to sift.
+        self.deciding = [each for each in comparers if each.comparison.weight or each.comparison.required]
+
+    def sift(self, left: Array, right: Array) -> tuple[Array, Array]:
+        """Keep the pairs that reach the rule's threshold, dropping each as soon as it cannot."""
+        compared = np.zeros(len(left), np.int64)
+        for comparer in self.deciding:
+            compared += (comparer.filled[left] & comparer.filled[right]) * comparer.comparison.weight
+        possible = compared * SAME
+        for comparer in sorted(self.deciding, key=lambda c: (c.comparison.fuzzy, not c.comparison.required)):
+            similarity = comparer.similarity(left, right, skip_hopeless=True)
+            agrees = similarity >= comparer.threshold
+            possible -= (similarity != BLANK) * (SAME - similarity * agrees) * comparer.comparison.weight
+            keep = _average(possible, compared) >= self._least_score
+            if comparer.comparison.required:
+                keep &= agrees
+            left, right, compared, possible = left[keep], right[keep], compared[keep], possible[keep]
+        return left, right
+
+    def judge(self, left: Array, right: Array) -> Verdicts:
+        similarities = np.column_stack([each.similarity(left, right) for each in self.comparers])
+        filled = similarities != BLANK
+        agrees = similarities >= self._thresholds
+        compared = filled @ self._weights
+        score = _average((similarities * agrees) @ self._weights, compared)
+        required = self._roles == "required"
+        counts = (compared > 0) & (score >= self.rule.threshold) & agrees[:, required].all(axis=1)
+        guarded = (filled & ~agrees)[:, self._roles == "guard"].any(axis=1)
+        conclusive = counts & (compared >= self._least_weight) & ~guarded & (not self.rule.review_only)
+        applies = (compared > 0) | required.any()
+        return Verdicts(score * counts, applies, counts, conclusive, similarities)
+
+    def evidence(self, verdicts: Verdicts) -> pa.Array:
+        """JSON for each pair for which the rule counts, else null. Pairs that compare alike share the work."""
+        rows = np.flatnonzero(verdicts.counts)
+        _, first, pattern = np.unique(
+            verdicts.similarities[rows], axis=0, return_index=True, return_inverse=True
+        )
+        texts = [
+            self._explain(verdicts.similarities[row].tolist(), int(verdicts.score[row]))
+            for row in rows[first]
+        ]
+        position = np.zeros(len(verdicts.counts), np.int64)
+        position[rows] = pattern
+        return pa.array(texts, pa.string()).take(pa.array(position, mask=~verdicts.counts))
+
+    def _explain(self, similarities: list[int], score: int) -> str:
+        found = list(zip(self.rule.comparisons, similarities, strict=True))
+        compared = sum(each.weight for each, similarity in found if similarity != BLANK)
+        held = ["review_only"] * self.rule.review_only + ["compared_weight"] * (compared < self._least_weight)
+        comparisons = []
+        for each, similarity in found:
+            agrees = similarity >= each.threshold * FINE
+            if each.role == "guard" and similarity != BLANK and not agrees and "guard" not in held:
+                held.append("guard")
+            comparisons.append(
+                {
+                    "source": each.source_attribute,
+                    "target": each.target_attribute,
+                    "normalise": each.normalise,
+                    "method": each.method,
+                    "role": each.role,
+                    "threshold": each.threshold / ONE,
+                    "similarity": None if similarity == BLANK else round(similarity / SAME, 6),
+                    "weight": each.weight / ONE,
+                    "contribution": round(agrees * similarity / SAME * each.weight / compared, 6),
+                }
+            )
+        summary = {"rule": self.rule.name, "score": score / ONE, "compared_weight": compared / ONE}
+        return json.dumps(summary | {"held_by": held, "comparisons": comparisons}, separators=(",", ":"))
+
+
+def _average(total: Array, weight: Array) -> Array:
+    """In millionths, rounded half up; 0 where nothing was compared."""
+    divisor = np.maximum(weight, 1) * FINE
+    average: Array = (total + divisor // 2) // divisor
+    return average
