@@ -152,16 +152,17 @@ def _card_numbers(numbers: Ints) -> Text:
     return digits(body * 10 + -total % 10)
 
 
-def _among(records: Ints, present: Ints) -> Mask:
-    return np.equal(present[np.searchsorted(present, records) % len(present)], records)
+def _present(wanted: Mask, records: Ints, present: Ints) -> Ints:
+    """The positions of the wanted records that are in `present`, which holds the day's records, sorted."""
+    rows = np.flatnonzero(wanted)
+    return np.compress(present[np.searchsorted(present, records[rows]) % len(present)] == records[rows], rows)
 
 
 def account_holders(population: Population, records: Ints, present: Ints) -> pa.Table:
-    """`present` holds all of the day's records, sorted."""
     ids = _accounts_of(population, records)
     heads = ids[(ids // ACCOUNTS % GROUP == 0) & ~in_firm_group(ids // ACCOUNTS)]
-    joint = heads[population.dice(heads).chance("joint", 0.4)]
-    joint = joint[_among(joint // ACCOUNTS + SPOUSE * PARTY, present)]
+    shared = population.dice(heads).chance("joint", 0.4)
+    joint = heads[_present(shared, heads // ACCOUNTS + SPOUSE * PARTY, present)]
     holders = np.concatenate([ids // ACCOUNTS, joint // ACCOUNTS + SPOUSE * PARTY])
     return pa.table(
         {
@@ -178,9 +179,10 @@ def relationships(population: Population, records: Ints, present: Ints) -> pa.Ta
     dice, role, firms = population.dice(records), member(records), in_firm_group(records)
     first = records // GROUP * GROUP
     # Each firm is owned by the next member of its group that exists, which makes chains.
-    below = first
+    below = first.copy()
     for tier in (1, 2):
-        below = np.where((role > tier) & _among(first + tier * PARTY, present), first + tier * PARTY, below)
+        rows = _present(firms & (role > tier), first + tier * PARTY, present)
+        below[rows] = first[rows] + tier * PARTY
     elsewhere = (dice.below("other group", 1 + population.size // 32) * FIRM_EVERY + FIRM_EVERY - 1) * GROUP
     declared = ~firms & dice.chance("declared", 0.4)
     cases = [
@@ -198,12 +200,12 @@ def relationships(population: Population, records: Ints, present: Ints) -> pa.Ta
     ]
     tables = []
     for applies, related, name, percent in cases:
-        rows = applies & _among(related, present)
+        rows = _present(applies, related, present)
         columns = {
             "customer_id": population.customer_ids(records[rows]),
             "related_customer_id": population.customer_ids(related[rows]),
-            "relationship": pa.repeat(name, rows.sum()),
-            "ownership_percent": pa.nulls(rows.sum(), pa.int64()) if percent is None else percent[rows],
+            "relationship": pa.repeat(name, len(rows)),
+            "ownership_percent": pa.nulls(len(rows), pa.int64()) if percent is None else percent[rows],
         }
         tables.append(pa.table(columns))
     return pa.concat_tables(tables)
