@@ -197,7 +197,8 @@ class _Parser:
             except csv.Error:
                 raise Refusal(
                     f"{self.where} line {self.next_line} opens a quote that is not closed, or has a field of "
-                    f"over {MAX_LINE_CHARACTERS:,} characters. Fix it or, if it is truncated, have it sent again."
+                    f"over {MAX_LINE_CHARACTERS:,} characters. "
+                    "Fix it or, if it is truncated, have it sent again."
                 ) from None
             yield self.next_line, cells, taken[-1].endswith("\n")
             self.next_line += len(taken)

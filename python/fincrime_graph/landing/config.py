@@ -1,0 +1,170 @@
+"""The seeds of seeds/sources, as the loader uses them."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import duckdb
+
+from fincrime_graph.digest import digest
+
+SQL_TYPES = {
+    "text": "varchar",
+    "code": "varchar",
+    "integer": "bigint",
+    "number": "double",
+    "money": "decimal(18, 4)",
+    "boolean": "boolean",
+    "date": "date",
+    "timestamp": "timestamp",
+}
+SUFFIX = re.compile(r"\.(parquet|(csv|tsv|txt)(\.gz)?)$", re.IGNORECASE)
+
+SeedRow = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    data_type: str
+    is_key: bool = False
+    is_required: bool = False
+    allowed_values: tuple[str, ...] = ()
+    default_value: str | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    file_columns: tuple[str, ...] = ()
+    expression: str | None = None
+    formats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Extract:
+    """A row of source_files.csv, with its columns as source_columns.csv maps them."""
+
+    source: str
+    extract: str
+    pattern: str
+    input_table: str
+    load_type: str
+    load_order: int
+    part: str | None
+    expected: bool
+    max_age_days: int | None
+    max_drop_percent: float
+    max_reject_percent: float
+    on_conflict: str
+    encoding: str
+    time_zone: str
+    line: int
+    columns: tuple[Column, ...]
+    date_formats: tuple[str, ...]
+
+    @cached_property
+    def mapping_hash(self) -> str:
+        """Changes when the same file would give other rows."""
+        return digest(self.columns, self.date_formats, self.on_conflict, self.encoding, self.time_zone)
+
+    @property
+    def base_part(self) -> str:
+        # Appended rows share a part, so that any later file can correct them.
+        return self.part or (self.input_table if self.load_type == "append" else self.extract)
+
+    def part_of(self, stem: str) -> str | None:
+        """The part that a file of this name (without its suffix) describes, if the pattern matches it."""
+        pattern = re.escape(SUFFIX.sub("", self.pattern)).replace(r"\*", ".*").replace(r"\?", ".")
+        match = re.fullmatch(pattern.replace(r"\{part\}", "(.+)"), stem, re.IGNORECASE)
+        return ":".join([self.base_part, *map(str.lower, match.groups())]) if match else None
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Everything that one source sends for one input table."""
+
+    source: str
+    input_table: str
+    refers_to: str
+    enabled: bool
+    columns: tuple[Column, ...]
+    extracts: tuple[Extract, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}.{self.input_table}"
+
+    @property
+    def history(self) -> str:
+        return f"received.{self.source}__{self.input_table}"
+
+    @property
+    def key(self) -> list[str]:
+        return [column.name for column in self.columns if column.is_key]
+
+    def rank(self, part: str) -> int | None:
+        """Of two parts that hold one record, the higher rank wins. None for a part no longer declared."""
+        ranks = {extract.base_part: rank for rank, extract in enumerate(self.extracts)}
+        return ranks.get(part.partition(":")[0])
+
+
+@dataclass(frozen=True)
+class Config:
+    sources: frozenset[str]
+    contract: dict[str, tuple[Column, ...]]
+    feeds: tuple[Feed, ...]
+
+
+def read_seed(con: duckdb.DuckDBPyConnection, name: str) -> list[SeedRow]:
+    return list(con.sql(f"from config.{name} order by line").to_arrow_table().to_pylist())
+
+
+def split(text: str | None) -> tuple[str, ...]:
+    return tuple(item.strip() for item in (text or "").split("|") if item.strip())
+
+
+def read_config(con: duckdb.DuckDBPyConnection) -> Config:
+    contract: dict[str, tuple[Column, ...]] = {}
+    for row in read_seed(con, "input_columns"):
+        table, name, allowed = row.pop("input_table"), row.pop("column_name"), row.pop("allowed_values")
+        del row["line"]
+        contract[table] = (*contract.get(table, ()), Column(name, allowed_values=split(allowed), **row))
+
+    sources = {row["source"]: row for row in read_seed(con, "sources")}
+    formats = tuple(row["format"].upper() for row in read_seed(con, "date_formats"))
+    files = sorted(read_seed(con, "source_files"), key=lambda row: (row["load_order"], row["extract"]))
+    mappings = read_seed(con, "source_columns")
+
+    feeds = []
+    for source, table in sorted({(row["source"], row["input_table"]) for row in files}):
+        own = [row for row in mappings if (row["source"], row["input_table"]) == (source, table)]
+        columns = _with_extras(contract[table], own)
+        extracts = tuple(
+            Extract(**row, columns=_mapped(columns, own, row["extract"]), date_formats=formats)
+            for row in files
+            if (row["source"], row["input_table"]) == (source, table)
+        )
+        refers_to = sources[source]["refers_to"] or source
+        feeds.append(Feed(source, table, refers_to, sources[source]["enabled"], columns, extracts))
+    return Config(frozenset(sources), contract, tuple(feeds))
+
+
+def _with_extras(contract: tuple[Column, ...], mappings: list[SeedRow]) -> tuple[Column, ...]:
+    names = {column.name for column in contract}
+    extras = {row["column_name"]: row["data_type"] for row in mappings if row["column_name"] not in names}
+    return contract + tuple(Column(name, data_type) for name, data_type in sorted(extras.items()))
+
+
+def _mapped(columns: tuple[Column, ...], mappings: list[SeedRow], extract: str) -> tuple[Column, ...]:
+    rows = {row["column_name"]: row for row in mappings if not row["extract"]}
+    rows |= {row["column_name"]: row for row in mappings if extract in split(row["extract"])}
+    return tuple(
+        replace(
+            column,
+            file_columns=split(row["file_column"]),
+            expression=row["expression"],
+            formats=split((row["format"] or "").upper()),
+        )
+        if (row := rows.get(column.name))
+        else column
+        for column in columns
+    )

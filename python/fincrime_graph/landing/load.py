@@ -1,0 +1,180 @@
+"""The load step of a run: plan, read and check every feed, and only then store."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import duckdb
+
+from fincrime_graph.errors import Refusal, refuse_all
+from fincrime_graph.landing import expressions
+from fincrime_graph.landing.audit import Audit, Receipt, read_receipts
+from fincrime_graph.landing.batches import Batch, BatchReader, groups
+from fincrime_graph.landing.checks import seed_problems
+from fincrime_graph.landing.config import Config, read_config
+from fincrime_graph.landing.deliveries import entries, match, scan
+from fincrime_graph.landing.gates import Gates, names_of
+from fincrime_graph.landing.plan import Plan, make_plan
+from fincrime_graph.landing.received import Received
+from fincrime_graph.landing.views import write_views
+from fincrime_graph.warehouse.draft import Draft
+
+
+class Run(Protocol):
+    @property
+    def draft(self) -> Draft: ...
+    @property
+    def landing(self) -> Path: ...
+    def option(self, name: str, /) -> Collection[str]: ...
+    def notice(self, kind: str, message: str, /) -> None: ...
+
+
+def load_landing(run: Run) -> None:
+    draft = run.draft
+    refuse_all(list(seed_problems(draft.con)))
+    config = read_config(draft.con)
+    _check_overrides(run, config)
+    receipts = read_receipts(draft)
+    gates, audit = Gates(run.option, run.notice), Audit()
+
+    plans = [plan for plan in _plans(run, config, receipts, gates) if not plan.is_done]
+    with expressions.sandbox() as con:
+        loads = [(plan, _read(plan, Received(draft, plan.feed), gates, audit, con)) for plan in plans]
+    if gates.failures:
+        refuse_all([*gates.failures, "To run without a source for now, add skip_source: <source>."])
+
+    with _all_or_nothing(draft):
+        while loads:
+            # Taken off the list, so that each feed's memory is free before the next is written.
+            plan, batches = loads.pop(0)
+            Received(draft, plan.feed).store(batches)
+        if plans or "landing.files" not in draft.tables:
+            audit.write(draft, _kept(plans, [r for r in receipts if r.business_date == draft.business_date]))
+    write_views(draft, config, read_receipts(draft) if plans else receipts)
+    _report_freshness(run)
+
+
+@contextmanager
+def _all_or_nothing(draft: Draft) -> Iterator[None]:
+    """A failed run's draft is continued by the next, which must not find rows without their receipts."""
+    before = dict(draft.tables)
+    try:
+        yield
+    except BaseException:
+        draft.tables.clear()
+        draft.tables.update(before)
+        raise
+
+
+@contextmanager
+def _collected(gates: Gates) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as failure:
+        gates.failures.append(str(failure))
+
+
+def _check_overrides(run: Run, config: Config) -> None:
+    tables = {name for feed in config.feeds for extract in feed.extracts for name in names_of(extract)}
+    for option, valid in (
+        ("skip_source", config.sources),
+        ("accept_drop", tables),
+        ("accept_rejects", tables),
+    ):
+        if unknown := sorted(set(run.option(option)) - valid):
+            example = "a source of sources.csv" if option == "skip_source" else "<source>.<input table>"
+            raise Refusal(f"{option}: {', '.join(unknown)} is not declared. Give {example}.")
+
+
+def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> Iterator[Plan]:
+    day = run.draft.business_date
+    if not run.landing.is_dir():
+        run.notice("warning", f"The landing folder {run.landing} does not exist. Set FCG_LANDING.")
+    elif unknown := [e.name for e in entries(run.landing) if e.is_dir() and e.name not in config.sources]:
+        run.notice("warning", f"Not loaded: {_some(unknown)}. Declare each source in sources.csv.")
+
+    by_feed = defaultdict(list)
+    for receipt in receipts:
+        by_feed[receipt.source, receipt.input_table].append(receipt)
+    for source in sorted(config.sources):
+        feeds = [feed for feed in config.feeds if feed.source == source]
+        if source in run.option("skip_source"):
+            run.notice("override", f"skip_source: {source}. Its files wait for a later run.")
+        elif all(feed.enabled for feed in feeds):
+            files, strays = scan(run.landing, source, day)
+            strays += [file.name for file in files if not any(match(feed, file) for feed in feeds)]
+            if strays:
+                run.notice(
+                    "warning",
+                    f"Not loaded: {_some(strays)}. A file must be in a YYYY-MM-DD folder, be CSV, gzip or "
+                    "Parquet, and match a pattern of source_files.csv.",
+                )
+            for feed in feeds:
+                with _collected(gates):
+                    yield make_plan(feed, run.landing, files, by_feed[source, feed.input_table], day)
+
+
+def _read(
+    plan: Plan, received: Received, gates: Gates, audit: Audit, con: duckdb.DuckDBPyConnection
+) -> list[Batch]:
+    for delivery in plan.superseded:
+        audit.add_receipt(delivery.receipt)
+    if plan.superseded:
+        names = _some([delivery.name for delivery in plan.superseded])
+        gates.notice("warning", f"Not loaded, because a newer full extract replaces it: {names}.")
+
+    reader = BatchReader(plan, gates, audit, con)
+    batches: list[Batch] = []
+    for deliveries in groups(plan):
+        if not any(delivery.path for delivery in deliveries):
+            batches += received.kept(deliveries)
+            continue
+        with _collected(gates):
+            batches.append(reader.read(deliveries))
+            _check_against_history(plan, batches[-1], received, gates)
+    return batches
+
+
+def _check_against_history(plan: Plan, batch: Batch, received: Received, gates: Gates) -> None:
+    first = batch.deliveries[0]
+    loaded = plan.loaded_before(batch.part)
+    if batch.load_type == "full":
+        rows = sum(d.receipt.rows_read - d.receipt.rows_duplicate for d in batch.deliveries)
+        where = " + ".join(delivery.name for delivery in batch.deliveries)
+        gates.check_size(first.extract, where, rows, received.size_before(batch.part))
+        return
+    is_rebuilt = any(d.load_type == "full" and d.receipt.part == batch.part for d in plan.load)
+    versions = [receipt.sha256 for receipt in loaded if receipt.file == first.name]
+    if batch.load_type != "deletion" and versions and versions[-1] != first.receipt.sha256 and not is_rebuilt:
+        received.check_changed(batch)
+    is_late = any(receipt.folder_date > first.receipt.folder_date for receipt in loaded)
+    if batch.load_type == "append" and is_late:
+        received.check_late(batch)
+
+
+def _kept(plans: list[Plan], attempt: list[Receipt]) -> list[Receipt]:
+    """The receipts of an earlier attempt at this date that still hold."""
+    redone = {(plan.feed.source, plan.feed.input_table) for plan in plans}
+    untouched = [receipt for receipt in attempt if (receipt.source, receipt.input_table) not in redone]
+    return untouched + [delivery.receipt for plan in plans for delivery in plan.load if not delivery.path]
+
+
+def _report_freshness(run: Run) -> None:
+    late = "from landing.freshness where status in ('missing', 'stale') order by all"
+    for row in run.draft.con.sql(late).to_arrow_table().to_pylist():
+        name = f"{row['source']}.{row['extract']}"
+        if row["status"] == "missing":
+            message = f"{name} is missing: no file has been loaded. Land one, or set expected to false"
+        else:
+            message = (
+                f"{name} is stale: its newest file is from {row['newest_date']}, {row['age_days']} days ago. "
+                f"Land a newer one, or raise max_age_days from {row['max_age_days']}"
+            )
+        run.notice("warning", f"{message} in source_files.csv.")
+
+
+def _some(names: list[str]) -> str:
+    """The last few, which are the newest."""
+    return ", ".join(names[-5:]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

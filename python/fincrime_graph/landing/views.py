@@ -1,0 +1,82 @@
+"""The views that the input and audit models read."""
+
+from collections.abc import Collection
+
+from fincrime_graph.landing.audit import Receipt
+from fincrime_graph.landing.config import SQL_TYPES, Config, Feed
+from fincrime_graph.landing.received import identity
+from fincrime_graph.sql import identifier, literal, literals
+from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.warehouse.queries import no_rows
+
+_ORIGIN = {"source": "varchar", "refers_to": "varchar", "source_file": "varchar", "source_line": "bigint"}
+
+# One row per extract that is expected or has a greatest age.
+FRESHNESS = """
+    with newest as (
+        select source, input_table, split_part(part, ':', 1) as part, max(folder_date) as newest_date
+        from landing.files
+        where status = 'loaded'
+        group by all
+    )
+    select
+        watched.source,
+        watched.extract,
+        watched.input_table,
+        newest.newest_date,
+        {day} - newest.newest_date as age_days,
+        watched.max_age_days,
+        case
+            when newest.newest_date is null then if(watched.expected, 'missing', 'not sent')
+            when age_days > watched.max_age_days then 'stale'
+            else 'fresh'
+        end as status
+    from ({watched}) as watched
+    left join newest using (source, input_table, part)
+"""
+_WATCHED = {
+    **dict.fromkeys(["source", "extract", "input_table", "part"], "varchar"),
+    "expected": "boolean",
+    "max_age_days": "integer",
+}
+
+
+def write_views(draft: Draft, config: Config, receipts: Collection[Receipt]) -> None:
+    """`staging.<table>` holds every source's current rows of one input table, if there are any."""
+    for table, contract in config.contract.items():
+        feeds = [feed for feed in config.feeds if feed.input_table == table]
+        columns = [*contract, *(column for feed in feeds for column in feed.columns)]
+        types = {column.name: SQL_TYPES[column.data_type] for column in columns} | _ORIGIN
+        branches = [_current(draft, feed, types, receipts) for feed in feeds if feed.history in draft.tables]
+        draft.write_view(f"staging.{table}", "\nunion all\n".join(branches) or no_rows(types))
+
+    watched = [
+        f"select {literals([e.source, e.extract, e.input_table, e.base_part, e.expected, e.max_age_days])}"
+        for feed in config.feeds
+        for e in feed.extracts
+        if feed.enabled and (e.expected or e.max_age_days is not None)
+    ]
+    query = FRESHNESS.format(day="business_date()", watched=" union all ".join([no_rows(_WATCHED), *watched]))
+    draft.write_view("landing.freshness", query)
+
+
+def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collection[Receipt]) -> str:
+    stored = draft.tables[feed.history].columns
+    own = [name for name in [*(column.name for column in feed.columns), *_ORIGIN] if name in stored]
+    values = {name: identifier(name) for name in own}
+    values |= {"source": literal(feed.source), "refers_to": literal(feed.refers_to)}
+    columns = ", ".join(
+        f"try_cast({values.get(name, 'null')} as {kind}) as {identifier(name)}"
+        for name, kind in types.items()
+    )
+    query = f"select {columns} from {feed.history} as kept"
+
+    parts = {r.part for r in receipts if (r.source, r.input_table) == (feed.source, feed.input_table)}
+    if len(parts) < 2:
+        return query
+    ranked = literals(
+        sorted(parts, key=lambda part: (feed.rank(part) is not None, feed.rank(part) or 0, part))
+    )
+    same = " and ".join(f"other.{name} = kept.{name}" for name in map(identifier, identity(feed)))
+    return f"""{query} anti join {feed.history} as other on {same}
+        and list_position([{ranked}], other.source_part) > list_position([{ranked}], kept.source_part)"""
