@@ -113,7 +113,7 @@ seeds:
               - name_marks
               - name_initials
               - address
-              - house_number
+              - address_numbers
               - identifier
               - phone
               - email
@@ -149,7 +149,7 @@ seeds:
         config:
           meta:
             required: true
-            values: [title, legal_form, generation, abbreviation, street, address_noise]
+            values: [title, legal_form, generation, abbreviation, street, unit, address_noise]
       - name: word
         description: One word. Letter case and punctuation do not matter.
         data_type: varchar

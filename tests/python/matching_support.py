@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
@@ -20,8 +21,8 @@ DECLARED = {
     seed["name"]: seed["columns"] for seed in yaml.safe_load((SEEDS / "_matching.yml").read_text())["seeds"]
 }
 PROPERTIES = {
-    "customer": "name given_name family_name customer_type date_of_birth gender national_id phone email address "
-    "city postcode other_names other_addresses other_phones other_emails other_identifiers",
+    "customer": "name given_name family_name customer_type date_of_birth gender national_id phone email "
+    "address city postcode other_names other_addresses other_phones other_emails other_identifiers",
     "derived_entity": "name address other_names other_addresses",
     "external_entity": "name former_name original_name address",
     "external_address": "address",
@@ -81,8 +82,9 @@ def match(con, seeds=None):
     """The scored pairs as dictionaries, and each ruleset's statistics."""
     seeds = seeds or shipped()
     assert problems(con, seeds) == []
-    pairs, statistics = score_rulesets(con, seeds.enabled(), normaliser())
-    found = pairs.order("ruleset, left_key, right_key").to_arrow_table().to_pylist()
+    with TemporaryDirectory() as folder:
+        pairs, statistics = score_rulesets(con, seeds.enabled(), normaliser(), Path(folder, "pairs.parquet"))
+        found = pairs.order("ruleset, left_key, right_key").to_arrow_table().to_pylist()
     for pair in found:
         pair["evidence"] = json.loads(pair["evidence"])
-    return found, {row["ruleset"]: row for row in statistics.to_arrow_table().to_pylist()}
+    return found, {each.ruleset: each for each in statistics}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -25,21 +26,21 @@ class Lists:
         np.cumsum(np.bincount(owners, minlength=count), out=offsets[1:])
         return cls(offsets, items)
 
-    def sizes(self, owners: Array) -> Array:
-        sizes: Array = self.offsets[owners + 1] - self.offsets[owners]
-        return sizes
+    @cached_property
+    def sizes(self) -> Array:
+        return np.diff(self.offsets)
 
     def expand(self, owners: Array) -> tuple[Array, Array]:
         """Every item of these lists, with the position in `owners` that it came from."""
-        origin, positions = ranges(self.offsets[owners], self.sizes(owners))
-        return origin, self.items[positions]
+        origin, positions = ranges(self.offsets.take(owners), self.sizes.take(owners))
+        return origin, self.items.take(positions)
 
 
 def ranges(starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The ranges laid end to end: for each element, its range and its value."""
     origin = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     shift = (starts - (np.cumsum(sizes) - sizes)).astype(np.int32)
-    return origin, shift[origin] + np.arange(len(origin), dtype=np.int32)
+    return origin, shift.take(origin) + np.arange(len(origin), dtype=np.int32)
 
 
 def batches(sizes: Array, limit: int) -> Iterator[slice]:

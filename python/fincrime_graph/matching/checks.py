@@ -79,7 +79,7 @@ def _comparison(row: Row, seeds: Seeds, types: NodeTypes) -> Iterator[str]:
     if row["common_above"] is not None and row["common_above"] < 1:
         yield "common_above is below 1. Raise it, or leave it empty."
     if not any((rule["ruleset"], rule["rule"]) == (row["ruleset"], row["rule"]) for rule in seeds.rules):
-        yield f"rule {row['rule']} of {row['ruleset']} is not in rules.csv. Add it there, or correct the name."
+        yield f"rule {row['rule']} of {row['ruleset']} is not in rules.csv. Add it, or correct the name."
     ruleset = _ruleset_of(row, seeds)
     if ruleset is None or not ruleset["enabled"]:
         return
@@ -94,7 +94,8 @@ def _attribute(attribute: str, node_type: str, properties: dict[str, str]) -> It
     for parts in alternatives(attribute):
         for name in parts:
             if name not in properties:
-                yield f"'{name}' is not a property of {node_type}. Use one of: {', '.join(sorted(properties))}."
+                known = ", ".join(sorted(properties))
+                yield f"'{name}' is not a property of {node_type}. Use one of: {known}."
             elif len(parts) > 1 and properties[name].endswith("]"):
                 yield f"'{name}' is a list, which + cannot join. Put it after a | instead."
 

@@ -1,6 +1,7 @@
 """One comparison over pairs of records."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,9 +16,12 @@ from fincrime_graph.matching.rulesets import ONE, Comparison
 FINE = 1000
 SAME = ONE * FINE
 BLANK = -1
-VALUE_PAIRS = 500_000
+VALUE_PAIRS = 100_000
 
-_SCORERS = {"levenshtein": Levenshtein.normalized_similarity, "jaro_winkler": JaroWinkler.similarity}
+_SCORERS: dict[str, Any] = {
+    "levenshtein": Levenshtein.normalized_similarity,
+    "jaro_winkler": JaroWinkler.similarity,
+}
 _BITS = np.array([1 << (byte % 64) if byte < 128 else 0 for byte in range(256)], np.uint64)
 
 
@@ -26,7 +30,7 @@ class Comparer:
         self.comparison = comparison
         self.attribute = attribute
         self.threshold = comparison.threshold * FINE
-        self.filled: Array = np.diff(attribute.codes.offsets) > 0
+        self.filled: Array = attribute.codes.sizes > 0
 
     def similarity(self, left: Array, right: Array, *, skip_hopeless: bool = False) -> Array:
         """The similarity of each pair's best two values, or BLANK.
@@ -35,7 +39,7 @@ class Comparer:
         """
         codes = self.attribute.codes
         best = np.full(len(left), BLANK, np.int64)
-        for batch in batches(codes.sizes(left).astype(np.int64) * codes.sizes(right), VALUE_PAIRS):
+        for batch in batches(codes.sizes[left].astype(np.int64) * codes.sizes[right], VALUE_PAIRS):
             pairs, ours = codes.expand(left[batch])
             origin, theirs = codes.expand(right[batch][pairs])
             scores = self._of_values(ours[origin], theirs, skip_hopeless)

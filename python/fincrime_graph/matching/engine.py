@@ -1,87 +1,105 @@
-"""Runs rulesets: candidates from the index, scores from the rules, results into temporary tables."""
+"""Runs rulesets: candidates from the index, scores from the rules, results into a Parquet file."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from pyarrow import parquet
 
-from fincrime_graph.matching.arrays import Array, distinct, pack, unpack
+from fincrime_graph.matching.arrays import Array, batches, distinct, firsts, pack, unpack
 from fincrime_graph.matching.compare import Comparer
 from fincrime_graph.matching.index import Index, Tally
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.matching.records import Attribute, Nodes, Pairing
-from fincrime_graph.matching.rulesets import Ruleset
-from fincrime_graph.matching.weighted import WeightedRule
+from fincrime_graph.matching.rulesets import Comparison, Rule, Ruleset
+from fincrime_graph.matching.weighted import WeightedRule, sift
 
-JUDGED_PAIRS = 50_000
+JUDGED_PAIRS = 20_000
 
-_TABLES = """
-    create or replace temp table scored_pairs (
-        ruleset varchar, left_key varchar, right_key varchar,
-        score decimal(7, 6), conclusive_score decimal(7, 6), evidence varchar
-    );
-    create or replace temp table ruleset_statistics (
-        ruleset varchar, source_records bigint, target_records bigint,
-        candidates bigint default 0, common_value_records bigint default 0,
-        oversized_blocks bigint default 0, oversized_records bigint default 0,
-        unresolved_records bigint default 0, crowded_blocks bigint default 0
-    );
-"""
+_PAIRS = pa.schema(
+    dict.fromkeys(["ruleset", "left_key", "right_key"], pa.string())
+    | dict.fromkeys(["score", "conclusive_score"], pa.int32())
+    | {"evidence": pa.string()}
+)
+_AS_DECIMALS = """* replace (
+    (score * 0.000001)::decimal(7, 6) as score,
+    (nullif(conclusive_score, 0) * 0.000001)::decimal(7, 6) as conclusive_score
+)"""
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What one ruleset looked at, and what it could not."""
+
+    ruleset: str
+    source_records: int
+    target_records: int
+    candidates: int = 0
+    common_value_records: int = 0
+    long_list_records: int = 0
+    oversized_blocks: int = 0
+    oversized_records: int = 0
+    unresolved_records: int = 0
+    crowded_blocks: int = 0
 
 
 def score_rulesets(
-    con: DuckDBPyConnection, rulesets: list[Ruleset], normaliser: Normaliser
-) -> tuple[DuckDBPyRelation, DuckDBPyRelation]:
-    """The pairs of `graph.<type>` nodes that reach review, and one row of statistics for each ruleset.
+    con: DuckDBPyConnection, rulesets: list[Ruleset], normaliser: Normaliser, file: Path
+) -> tuple[DuckDBPyRelation, list[Statistics]]:
+    """The pairs of `graph.<type>` nodes that reach review, kept in `file`, and each ruleset's statistics.
 
     A pair's `conclusive_score` is its score from the rules that may decide without a person, or null.
     """
-    con.execute(_TABLES)
-    types = {name for ruleset in rulesets for name in (ruleset.source_type, ruleset.target_type)}
-    nodes = {name: Nodes(con, name, normaliser) for name in types}
-    for position, ruleset in enumerate(rulesets):
-        for each in nodes.values():
-            each.forget_except(_attributes(rulesets[position:]))
-        source, target = nodes[ruleset.source_type], nodes[ruleset.target_type]
-        sources, targets = source.count(ruleset.source_filter), target.count(ruleset.target_filter)
-        row = {"ruleset": ruleset.name, "source_records": sources, "target_records": targets}
-        if sources and targets:
-            run = _Run(ruleset, source, target)
-            for chunk in run.scored():
-                con.from_arrow(chunk).query("chunk", _AS_DECIMALS).insert_into("scored_pairs")
-            row |= run.statistics()
-        con.execute(
-            f"insert into ruleset_statistics ({', '.join(row)}) values ({', '.join('?' * len(row))})",
-            list(row.values()),
-        )
-    # Within one type, a ruleset whose sides differ can find a pair both ways round.
-    pairs = con.sql("""
-        from scored_pairs where rowid not in (
-            select rowid from scored_pairs
-            qualify 1 < row_number() over (
-                partition by ruleset, left_key, right_key
-                order by conclusive_score desc nulls last, score desc, rowid
-            )
-        )
-    """)
-    return pairs, con.table("ruleset_statistics")
-
-
-_AS_DECIMALS = """
-    select * replace (score * 0.000001 as score, conclusive_score * 0.000001 as conclusive_score) from chunk
-"""
-
-
-def _attributes(rulesets: list[Ruleset]) -> set[tuple[str, str]]:
-    return {
-        (attribute, each.normalise)
-        for ruleset in rulesets
-        for rule in ruleset.rules
-        for each in rule.comparisons
-        for attribute in (each.source_attribute, each.target_attribute)
+    nodes = {
+        node_type: Nodes(con, node_type, {attribute for attribute, _ in used}, normaliser)
+        for node_type, used in _attributes(rulesets).items()
     }
+    statistics = []
+    with parquet.ParquetWriter(file, _PAIRS) as writer:
+        for position, ruleset in enumerate(rulesets):
+            wanted = _attributes(rulesets[position:])
+            nodes = {node_type: nodes[node_type] for node_type in wanted}
+            for node_type, used in wanted.items():
+                nodes[node_type].forget_except(used)
+            statistics.append(_score(ruleset, nodes[ruleset.source_type], nodes[ruleset.target_type], writer))
+    return con.read_parquet(str(file)).select(_AS_DECIMALS), statistics
+
+
+def _attributes(rulesets: list[Ruleset]) -> dict[str, set[tuple[str, str]]]:
+    """By node type, the attributes that these rulesets compare, each with how it is normalised."""
+    used: dict[str, set[tuple[str, str]]] = {}
+    for ruleset in rulesets:
+        for each in (each for rule in ruleset.rules for each in rule.comparisons):
+            used.setdefault(ruleset.source_type, set()).add((each.source_attribute, each.normalise))
+            used.setdefault(ruleset.target_type, set()).add((each.target_attribute, each.normalise))
+    return used
+
+
+def _score(ruleset: Ruleset, source: Nodes, target: Nodes, writer: parquet.ParquetWriter) -> Statistics:
+    sources, long_sources = source.count(ruleset.source_filter)
+    targets, long_targets = target.count(ruleset.target_filter)
+    if not (sources and targets):
+        return Statistics(ruleset.name, sources, targets)
+    run = _Run(ruleset, source, target)
+    for chunk in run.scored():
+        writer.write_table(chunk)
+    return Statistics(
+        ruleset.name,
+        sources,
+        targets,
+        candidates=run.tally.candidates,
+        common_value_records=_count(run.common),
+        long_list_records=long_sources + (0 if ruleset.symmetric else long_targets),
+        oversized_blocks=run.tally.oversized_blocks,
+        oversized_records=_count(run.tally.oversized),
+        unresolved_records=_count(run.tally.unresolved),
+        crowded_blocks=run.tally.crowded_blocks,
+    )
 
 
 class _Run:
@@ -90,71 +108,81 @@ class _Run:
     def __init__(self, ruleset: Ruleset, source: Nodes, target: Nodes) -> None:
         self._ruleset, self._source, self._target = ruleset, source, target
         self._pairing = Pairing(ruleset, source, target)
-        self._tally = Tally()
-        self._common: list[Array] = []
-        shared: dict[tuple[object, ...], Attribute] = {}
-        self._rules = []
-        for rule in ruleset.rules:
-            comparers = []
-            for each in rule.comparisons:
-                key = (each.source_attribute, each.target_attribute, each.normalise, each.common_above)
-                if key not in shared:
-                    shared[key], common = self._pairing.attribute(each)
-                    self._common.append(common)
-                comparers.append(Comparer(each, shared[key]))
-            self._rules.append(WeightedRule(ruleset, rule, comparers))
+        self._attributes: dict[tuple[object, ...], Attribute] = {}
+        self.tally = Tally()
+        self.common: list[Array] = []
 
     def scored(self) -> Iterator[pa.Table]:
+        left, right = unpack(distinct(np.concatenate([self._search(rule) for rule in self._ruleset.rules])))
+        if not len(left):
+            return
+        comparer = partial(self._comparer, among=distinct(np.concatenate([left, right])))
+        rules = [
+            WeightedRule(self._ruleset, rule, list(map(comparer, rule.comparisons)))
+            for rule in self._ruleset.rules
+        ]
+        # Within one type a pair can be found both ways round. The two must meet in one chunk.
+        pairs = self._unordered(left, right)
+        order = np.argsort(pairs, kind="stable")
+        edges = np.append(np.flatnonzero(firsts(pairs[order])), len(order))
+        for batch in batches(np.diff(edges), JUDGED_PAIRS):
+            chunk = order[edges[batch.start] : edges[batch.stop]]
+            yield self._judged(rules, left[chunk], right[chunk], pairs[chunk])
+
+    def _search(self, rule: Rule) -> Array:
+        comparers = [self._comparer(each) for each in rule.comparisons if each.deciding]
+        least = max(rule.threshold, self._ruleset.review_threshold)
         found = [np.zeros(0, np.int64)]
-        for rule in self._rules:
-            index = Index(self._pairing, rule.deciding, self._ruleset.max_block_pairs, self._tally)
-            found += (distinct(pack(*rule.sift(left, right))) for left, right in index.candidates())
-            found = [distinct(np.concatenate(found))]
-        for start in range(0, len(found[0]), JUDGED_PAIRS):
-            yield self._judged(*unpack(found[0][start : start + JUDGED_PAIRS]))
+        for left, right in Index(
+            self._pairing, comparers, self._ruleset.max_block_pairs, self.tally
+        ).candidates():
+            found.append(distinct(pack(*sift(comparers, least, left, right))))
+        return distinct(np.concatenate(found))
 
-    def statistics(self) -> dict[str, int]:
-        return {
-            "candidates": self._tally.candidates,
-            "common_value_records": _count(self._common),
-            "oversized_blocks": self._tally.oversized_blocks,
-            "oversized_records": _count(self._tally.oversized),
-            "unresolved_records": _count(self._tally.unresolved),
-            "crowded_blocks": self._tally.crowded_blocks,
-        }
+    def _comparer(self, each: Comparison, among: Array | None = None) -> Comparer:
+        """What the search did not need is normalised only `among` the records that it found."""
+        key = (each.source_attribute, each.target_attribute, each.normalise, each.common_above)
+        if key not in self._attributes:
+            self._attributes[key], common = self._pairing.attribute(
+                each, None if each.common_above else among
+            )
+            self.common.append(common)
+        return Comparer(each, self._attributes[key])
 
-    def _judged(self, left: Array, right: Array) -> pa.Table:
-        verdicts = [rule.judge(left, right) for rule in self._rules]
+    def _unordered(self, left: Array, right: Array) -> Array:
+        """Each pair as its two rows; within one type, the lower key first."""
+        left, right = self._pairing.rows[left], self._pairing.rows[right]
+        if self._source is self._target:
+            return pack(np.minimum(left, right), np.maximum(left, right))
+        return pack(left, right)
+
+    def _judged(self, rules: list[WeightedRule], left: Array, right: Array, pairs: Array) -> pa.Table:
+        verdicts = [rule.judge(left, right) for rule in rules]
         scores = np.array([each.score for each in verdicts])
         conclusive = np.array([each.conclusive for each in verdicts])
         if self._ruleset.combine == "max":
             score, conclusive_score = scores.max(axis=0), (scores * conclusive).max(axis=0)
         else:
-            score = scores.min(
-                axis=0, where=np.array([each.applies for each in verdicts]), initial=scores.max()
-            )
+            applies = np.array([each.applies for each in verdicts])
+            score = scores.min(axis=0, where=applies, initial=scores.max())
             conclusive_score = score * conclusive.all(axis=0)
-        keep = score >= self._ruleset.review_threshold
-        left, right = self._pairing.rows[left], self._pairing.rows[right]
+        best_first = np.lexsort((-score, -conclusive_score, pairs))
+        keep = best_first[firsts(pairs[best_first])]
+        keep = keep[score[keep] >= self._ruleset.review_threshold]
         if self._source is self._target:
-            keep &= left != right
-            left, right = np.minimum(left, right), np.maximum(left, right)
-        left, right, score, conclusive_score = (each[keep] for each in (left, right, score, conclusive_score))
-        explained = [
-            rule.evidence(each).filter(keep) for rule, each in zip(self._rules, verdicts, strict=True)
+            keep = keep[np.not_equal(*unpack(pairs[keep]))]
+        left_rows, right_rows = unpack(pairs[keep])
+        explained = [rule.evidence(each).take(keep) for rule, each in zip(rules, verdicts, strict=True)]
+        listed = pc.binary_join_element_wise(*explained, ",", null_handling="skip")
+        columns = [
+            pa.repeat(self._ruleset.name, len(keep)),
+            self._source.keys.take(left_rows),
+            self._target.keys.take(right_rows),
+            score[keep],
+            conclusive_score[keep],
+            pc.binary_join_element_wise(f'{{"combine":"{self._ruleset.combine}","rules":[', listed, "]}", ""),
         ]
-        rules = pc.binary_join_element_wise(*explained, ",", null_handling="skip")
-        opening = f'{{"combine":"{self._ruleset.combine}","rules":['
-        return pa.table(
-            {
-                "ruleset": pa.repeat(self._ruleset.name, len(left)),
-                "left_key": self._source.keys.take(left),
-                "right_key": self._target.keys.take(right),
-                "score": score.astype(np.int32),
-                "conclusive_score": pa.array(conclusive_score, pa.int32(), mask=conclusive_score == 0),
-                "evidence": pc.binary_join_element_wise(opening, rules, "]}", ""),
-            }
-        )
+        return pa.table(columns, schema=_PAIRS)
 
 
 def _count(records: list[Array]) -> int:

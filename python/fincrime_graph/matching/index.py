@@ -9,17 +9,21 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fincrime_graph.matching.arrays import Array, batches, distinct, firsts, ranges
+from fincrime_graph.matching.arrays import Array
+from fincrime_graph.matching.blocks import Blocks, Entries, Pairs
 from fincrime_graph.matching.compare import Comparer
 from fincrime_graph.matching.keys import Grain, keys, mix
 from fincrime_graph.matching.records import Pairing
 from fincrime_graph.matching.rulesets import ONE
 
-Pairs = Iterator[tuple[Array, Array]]
-
-CHUNK_PAIRS = 500_000
-# Records that merely resemble each other seldom match, so their blocks are split much sooner.
-NEAR_BLOCK_PAIRS = 200
+_KEYED_ENTRIES = 10_000
+# Records that merely resemble each other seldom match, so in a large population their blocks are split
+# sooner than max_block_pairs, and sooner still while a required comparison is left to split them by.
+SMALL_POPULATION = 10_000
+_NEAR_PAIRS = 200
+_UNFINISHED_PAIRS = 20
+# From this similarity up, a name has room for little more than one edit.
+_STRICT = 900_000
 
 
 @dataclass
@@ -33,17 +37,6 @@ class Tally:
     unresolved: list[Array] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Entries:
-    """Records and the block that each is in. A record can be in many."""
-
-    records: Array
-    blocks: Array
-
-    def where(self, keep: Array) -> "Entries":
-        return Entries(self.records[keep], self.blocks[keep])
-
-
 class Index:
     def __init__(
         self, pairing: Pairing, comparers: list[Comparer], max_block_pairs: int, tally: Tally
@@ -52,7 +45,7 @@ class Index:
         self._comparers = comparers
         self._most = max_block_pairs
         self._tally = tally
-        self._record_bits = np.uint64(len(pairing.rows).bit_length())
+        self._small = len(pairing.rows) <= SMALL_POPULATION
         self._oversized = np.zeros(len(pairing.rows), bool)
         self._placed = np.zeros(len(pairing.rows), bool)
 
@@ -68,60 +61,68 @@ class Index:
         yield from self._identical(everyone, required_first)
         if any(each.comparison.fuzzy for each in self._comparers):
             exact_first = sorted(required_first, key=lambda each: each.comparison.fuzzy)
-            yield from self._near(everyone, exact_first)
+            yield from self._near(everyone, exact_first, whole_population=True)
         self._tally.oversized.append(np.flatnonzero(self._oversized))
         self._tally.unresolved.append(np.flatnonzero(self._oversized & ~self._placed))
 
     def _identical(self, entries: Entries, comparers: list[Comparer]) -> Pairs:
         for comparer, further in _choices(entries, comparers):
-            keyed = self._keyed(entries, comparer, Grain.WHOLE)
-            if any(each.comparison.required for each in further):
-                yield from self._identical(keyed, further)
+            blocks = Blocks(_keyed(entries, comparer, Grain.WHOLE), self._pairing)
+            if _any_required(further):
+                yield from self._identical(blocks.members(blocks.pairs > 0), further)
                 continue
-            blocks = _Blocks(keyed, self._pairing, self._record_bits)
             large = blocks.pairs > self._most
             oversized = blocks.members(large)
             self._tally.oversized_blocks += int(large.sum())
             self._oversized[oversized.records] = True
-            self._placed[blocks.members(~large).records] = True
-            yield from self._counted(blocks.pairs_in(~large))
+            self._placed |= (
+                _marks(entries, self._pairing) & comparer.filled & ~_marks(oversized, self._pairing)
+            )
+            yield from self._pairs(blocks, ~large)
             yield from self._identical(oversized, further)
 
-    def _near(self, entries: Entries, comparers: list[Comparer]) -> Pairs:
+    def _near(self, entries: Entries, comparers: list[Comparer], *, whole_population: bool = False) -> Pairs:
         for comparer, further in _choices(entries, comparers):
+            most = self._most
+            if not self._small:
+                most = min(most, _UNFINISHED_PAIRS if _any_required(further) else _NEAR_PAIRS)
             remaining = entries
-            for grain in _grains(comparer, further):
-                blocks = _Blocks(self._keyed(remaining, comparer, grain), self._pairing, self._record_bits)
-                large = blocks.pairs > min(NEAR_BLOCK_PAIRS, self._most)
-                yield from self._counted(blocks.pairs_in(~large))
+            for grain in _grains(comparer, further, coarse=self._small or not whole_population):
+                blocks = Blocks(_keyed(remaining, comparer, grain), self._pairing)
+                large = blocks.pairs > most
+                yield from self._pairs(blocks, ~large)
                 crowded = blocks.members(large)
-                still = np.zeros(len(self._pairing.rows), bool)
-                still[crowded.records] = True
-                remaining = remaining.where(still[remaining.records])
-                crowded_blocks = int(large.sum())
-                del blocks
+                remaining = remaining.where(_marks(crowded, self._pairing)[remaining.records])
             if not further:
-                self._tally.crowded_blocks += crowded_blocks
+                self._tally.crowded_blocks += int(large.sum())
             yield from self._near(crowded, further)
 
-    def _keyed(self, entries: Entries, comparer: Comparer, grain: Grain) -> Entries:
-        """Split each block by one comparison's keys."""
-        origin, codes = comparer.attribute.codes.expand(entries.records)
+    def _pairs(self, blocks: Blocks, chosen: Array) -> Pairs:
+        self._tally.candidates += int(blocks.pairs[chosen].sum())
+        return blocks.pairs_in(chosen)
+
+
+def _keyed(entries: Entries, comparer: Comparer, grain: Grain) -> Iterator[Entries]:
+    """Split each block by one comparison's keys, a batch at a time."""
+    for start in range(0, len(entries.records), _KEYED_ENTRIES):
+        batch = entries.where(slice(start, start + _KEYED_ENTRIES))
+        origin, codes = comparer.attribute.codes.expand(batch.records)
         if grain is Grain.WHOLE:
             found = mix(codes.astype(np.uint64) + np.uint64(1))
         else:
-            needed = np.zeros(len(comparer.attribute.values), bool)
-            needed[codes] = True
-            value_keys = keys(comparer.attribute.values.filter(needed), grain)
-            inner, found = value_keys.expand((np.cumsum(needed, dtype=np.int32) - 1)[codes])
-            origin = origin[inner]
-        found += mix(entries.blocks)[origin]
-        return Entries(entries.records[origin], found)
+            value, found = keys(comparer.attribute.values.take(codes), grain)
+            origin = origin[value]
+        yield Entries(batch.records[origin], found + mix(batch.blocks)[origin])
 
-    def _counted(self, pairs: Pairs) -> Pairs:
-        for left, right in pairs:
-            self._tally.candidates += len(left)
-            yield left, right
+
+def _marks(entries: Entries, pairing: Pairing) -> Array:
+    marks = np.zeros(len(pairing.rows), bool)
+    marks[entries.records] = True
+    return marks
+
+
+def _any_required(comparers: list[Comparer]) -> bool:
+    return any(each.comparison.required for each in comparers)
 
 
 def _choices(entries: Entries, comparers: list[Comparer]) -> Iterator[tuple[Comparer, list[Comparer]]]:
@@ -134,41 +135,11 @@ def _choices(entries: Entries, comparers: list[Comparer]) -> Iterator[tuple[Comp
             return
 
 
-def _grains(comparer: Comparer, further: list[Comparer]) -> list[Grain]:
+def _grains(comparer: Comparer, further: list[Comparer], *, coarse: bool) -> list[Grain]:
     if not comparer.comparison.fuzzy:
         return [Grain.WHOLE]
-    # The finest keys are many, so they are kept for a comparison that carries its rule.
-    carries = not further and comparer.comparison.weight * 2 > ONE
-    return [Grain.ENDS, Grain.THIRDS, Grain.GAPS] if carries else [Grain.ENDS, Grain.THIRDS]
-
-
-class _Blocks:
-    """Entries grouped by block; within one, sources come before targets."""
-
-    def __init__(self, entries: Entries, pairing: Pairing, record_bits: np.uint64) -> None:
-        # The record replaces the key's low bits: sorting plain numbers is far faster than sorting by them.
-        packed = distinct(entries.blocks >> record_bits << record_bits | entries.records.astype(np.uint64))
-        self._entries = Entries((packed & (1 << record_bits) - 1).astype(np.int32), packed >> record_bits)
-        self._symmetric = pairing.symmetric
-        self._starts = np.flatnonzero(firsts(self._entries.blocks)).astype(np.int32)
-        self._sizes = np.diff(self._starts, append=np.int32(len(packed)))
-        self._sources = np.add.reduceat(
-            self._entries.records < pairing.first_target, self._starts, dtype=np.int32
-        )
-        sources = self._sources.astype(np.int64)
-        self.pairs: Array = (
-            sources * (sources - 1) // 2 if self._symmetric else sources * (self._sizes - sources)
-        )
-
-    def members(self, chosen: Array) -> Entries:
-        return self._entries.where(np.repeat(chosen, self._sizes))
-
-    def pairs_in(self, chosen: Array) -> Pairs:
-        chosen = chosen & (self.pairs > 0)
-        starts, sources = self._starts[chosen], self._sources[chosen]
-        block, left = ranges(starts, sources)
-        first_partner = left + 1 if self._symmetric else (starts + sources)[block]
-        partners = (starts + self._sizes[chosen])[block] - first_partner
-        for batch in batches(partners, CHUNK_PAIRS):
-            origin, right = ranges(first_partner[batch], partners[batch])
-            yield self._entries.records[left[batch][origin]], self._entries.records[right]
+    # Pieces and gaps make many keys, so they are kept for a comparison that carries its rule.
+    if further or comparer.comparison.weight * 2 <= ONE:
+        return [Grain.ENDS, Grain.THIRDS] if coarse else [Grain.THIRDS]
+    several_edits = coarse or comparer.comparison.threshold < _STRICT
+    return [Grain.PIECES, Grain.THIRDS, Grain.GAPS] if several_edits else [Grain.THIRDS, Grain.GAPS]

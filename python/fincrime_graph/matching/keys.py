@@ -1,51 +1,48 @@
 """Typo-tolerant index keys, from coarse to fine. Two values one edit apart share a key at every grain."""
 
 from enum import Enum
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.matching.arrays import Array, Lists, batches, ranges
+from fincrime_graph.matching.arrays import Array, ranges
 
-_BATCH_BYTES = 1_000_000
-# Bounds the keys of a long value: only its first characters are left out in turn.
-_MOST_GAPS = 32
+_BASE = 0x9E3779B97F4A7C15
+# Bounds the keys of a long value: pieces and gaps are taken from its start only.
+_MOST_KEYS = 32
+_PIECE = 4
 
 
 class Grain(Enum):
     WHOLE = "the value itself"
     ENDS = "its first two characters, and its last two"
+    PIECES = "its ends, and every four characters in a row"
     THIRDS = "the value with a third left out"
     GAPS = "the value with one character left out"
 
 
-def keys(values: pa.Array, grain: Grain) -> Lists:
-    """The keys of each value, as 64-bit numbers. A collision can only add a candidate."""
+def keys(values: pa.Array, grain: Grain) -> tuple[Array, Array]:
+    """Every key of these values as a 64-bit number, with its value. A collision can only add a candidate."""
     sizes = pc.binary_length(values).to_numpy()
-    starts = np.cumsum(sizes) - sizes
-    data = np.frombuffer(values.buffers()[2] or b"", np.uint8)
-    owners, found = [np.zeros(0, np.int32)], [np.zeros(0, np.uint64)]
-    for batch in batches(sizes, _BATCH_BYTES):
-        first = starts[batch.start]
-        text = _Text(data[first : first + sizes[batch].sum()])
-        owner, head, tail = _cuts(sizes[batch], grain)
-        start = (starts[batch] - first)[owner]
-        key = (
-            text.number(start, head)
-            + text.number(start + sizes[batch][owner] - tail, tail) * text.powers[head]
-        )
-        owners.append(owner + np.int32(batch.start))
-        # Only gaps line up across positions ("arow" is "arrow" without either r).
-        found.append(mix(key if grain is Grain.GAPS else mix(key) + head.astype(np.uint64)))
-    return Lists.of(np.concatenate(owners), np.concatenate(found), len(values))
+    ends = np.cumsum(sizes)
+    text = _Text(np.frombuffer(values.buffers()[2] or b"", np.uint8, count=sizes.sum()))
+    if grain is Grain.PIECES:
+        owner, start = ranges(ends - sizes, np.clip(sizes - _PIECE + 1, 0, _MOST_KEYS))
+        end_owner, end_keys = keys(values, Grain.ENDS)
+        return np.append(owner, end_owner), np.append(mix(text.number(start, _PIECE)), end_keys)
+    owner, head, tail = _cuts(sizes, grain)
+    key = text.number((ends - sizes)[owner], head) + text.number(ends[owner] - tail, tail) * text.powers[head]
+    # Only gaps line up across positions: "arow" is "arrow" without either r.
+    return owner, mix(key if grain is Grain.GAPS else mix(key) + head.astype(np.uint64))
 
 
 def mix(numbers: Array) -> Array:
     """Spread the bits of unsigned numbers (the SplitMix64 finaliser)."""
     numbers = (numbers ^ numbers >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     numbers = (numbers ^ numbers >> 27) * np.uint64(0x94D049BB133111EB)
-    return numbers ^ numbers >> 31
+    return np.asarray(numbers ^ numbers >> 31)
 
 
 def _cuts(sizes: Array, grain: Grain) -> tuple[Array, Array, Array]:
@@ -61,9 +58,9 @@ def _cuts(sizes: Array, grain: Grain) -> tuple[Array, Array, Array]:
         owner, step = ranges(zeros, np.where(third == shorter, 3, 6))
         part = np.where(step < 3, third[owner], shorter[owner])
         return owner, part * (step % 3), part * (2 - step % 3)
-    owner, step = ranges(zeros, np.minimum(sizes, _MOST_GAPS) + 1)
+    owner, step = ranges(zeros, np.minimum(sizes, _MOST_KEYS) + 1)
     size = sizes[owner]
-    head = np.where(step == np.minimum(size, _MOST_GAPS), size, step)
+    head = np.where(step == np.minimum(size, _MOST_KEYS), size, step)
     return owner, head, np.maximum(size - head - 1, 0)
 
 
@@ -76,18 +73,18 @@ def _third(sizes: Array) -> Array:
 class _Text:
     """Bytes whose every stretch can be read as one number, a polynomial modulo 2**64, in constant time."""
 
-    _BASE = 0x9E3779B97F4A7C15
-
     def __init__(self, data: Array) -> None:
-        self.powers = self._powers(self._BASE, len(data))
-        self._inverses = self._powers(pow(self._BASE, -1, 2**64), len(data))
-        self._sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(data * self.powers[:-1])])
+        self.powers, self._inverses = _powers(len(data).bit_length())
+        self._sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(data * self.powers[: len(data)])])
 
-    def number(self, start: Array, size: Array) -> Array:
+    def number(self, start: Array, size: Array | int) -> Array:
         return np.asarray((self._sums[start + size] - self._sums[start]) * self._inverses[start])
 
-    @staticmethod
-    def _powers(base: int, most: int) -> Array:
-        factors = np.full(most + 1, base, np.uint64)
-        factors[0] = 1
-        return np.cumprod(factors)
+
+@lru_cache(maxsize=4)
+def _powers(bits: int) -> tuple[Array, Array]:
+    """The first 2**bits powers of the base, and of its inverse."""
+    factors = np.empty((2, 1 << bits), np.uint64)
+    factors[0], factors[1], factors[:, 0] = _BASE, pow(_BASE, -1, 2**64), 1
+    powers, inverses = np.cumprod(factors, axis=1)
+    return powers, inverses

@@ -42,17 +42,20 @@ class Words:
     def where(self, keep: Array) -> "Words":
         return replace(self, codes=self.codes[keep], owners=self.owners[keep])
 
-    def first(self) -> "Words":
-        return self.where(firsts(self.owners))
-
     def spelled(self, spellings: dict[str, str]) -> "Words":
         found = pc.index_in(self.vocabulary, pa.array(list(spellings), pa.string()))
         standard = pa.array(list(spellings.values()), pa.string()).take(found)
         return replace(self, vocabulary=pc.coalesce(standard, self.vocabulary))
 
+    def having(self, flags: Array) -> Array:
+        """For each word, how many words of its value are flagged."""
+        return np.bincount(self.owners[flags], minlength=self.count)[self.owners]
+
+    def ordered(self, rank: Array) -> "Words":
+        return self.where(np.argsort(pack(self.owners, rank), kind="stable"))
+
     def alphabetical(self) -> "Words":
-        rank = pc.rank(self.vocabulary).to_numpy().astype(np.int32)
-        return self.where(np.argsort(pack(self.owners, rank[self.codes]), kind="stable"))
+        return self.ordered(pc.rank(self.vocabulary).to_numpy().astype(np.int32)[self.codes])
 
     def joined(self, separator: str = " ") -> pa.Array:
         offsets = Lists.of(self.owners, self.codes, self.count).offsets
@@ -80,7 +83,12 @@ class Normaliser:
         plain = _plain(raw)
         blank = pc.is_in(_compact(plain), self._placeholders)
         forms = WAYS[way](self, raw, plain)
+        forms[1:] = [pc.if_else(pc.equal(form, forms[0]), "", form) for form in forms[1:]]
         return [pc.if_else(pc.or_(blank, pc.equal(form, "")), None, form) for form in forms]
+
+    def blank(self, raw: pa.Array) -> pa.Array:
+        letters = _compact(_plain(raw))
+        return pc.or_(pc.is_in(letters, self._placeholders), pc.equal(letters, ""))
 
     def _words(self, *kinds: str) -> dict[str, str]:
         return {word: standard for kind in kinds for word, standard in self._kinds.get(kind, {}).items()}
@@ -92,6 +100,13 @@ class Normaliser:
         legal = words.among(self._words("legal_form")) & ~firsts(words.owners)
         return words.where(~legal).spelled(self._words("generation", "abbreviation"))
 
+    def _name_orders(self, plain: pa.Array, separator: str) -> list[pa.Array]:
+        # Sorted words survive a change of order; the written order survives a typo in a first letter.
+        words = self._bare_name(plain)
+        spelled_out = words.like("..")
+        without_initials = words.where(spelled_out | (words.having(spelled_out) < 2))
+        return [words.joined(separator), without_initials.alphabetical().joined(separator)]
+
     def verbatim(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         return [pc.utf8_trim_whitespace(raw)]
 
@@ -99,20 +114,24 @@ class Normaliser:
         return [Words.split(plain).joined()]
 
     def name(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        # Sorted words survive a change of order; the written order survives a typo in a first letter.
-        words = self._bare_name(plain)
-        return [words.joined(), words.alphabetical().joined()]
+        return self._name_orders(plain, " ")
 
     def name_words(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        words = self._bare_name(plain)
-        spelled_out = words.where(words.like("..") | firsts(words.owners))
-        return [words.joined(""), spelled_out.alphabetical().joined("")]
+        return [
+            pc.if_else(pc.greater(pc.binary_length(form), 1), form, "")
+            for form in self._name_orders(plain, "")
+        ]
 
     def name_marks(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        marks = self._words("legal_form", "generation")
         words = Words.split(plain)
-        marked = words.where(words.like("^[0-9]") | (words.among(marks) & ~firsts(words.owners)))
-        return [_or_none(marked.spelled(marks).alphabetical().joined(), words)]
+        later = ~firsts(words.owners)
+        legal = words.among(self._words("legal_form")) & later
+        series = words.like("^[a-z]$") & (words.having(legal) > 0)
+        generation = words.among(self._words("generation")) & later
+        marks = words.where(legal | series | generation | words.like("^[0-9]"))
+        return [
+            _or_none(marks.spelled(self._words("legal_form", "generation")).alphabetical().joined(), words)
+        ]
 
     def name_initials(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         words = self._bare_name(plain)
@@ -120,13 +139,17 @@ class Normaliser:
 
     def address(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         words = Words.split(plain)
-        return [
-            words.where(~words.among(self._words("address_noise"))).spelled(self._words("street")).joined()
-        ]
+        words = words.where(~words.among(self._words("address_noise")))
+        # "Flat 3" is written before the street as often as after it.
+        unit = words.among(self._words("unit"))
+        unit |= np.roll(unit, 1) & ~firsts(words.owners)
+        return [words.ordered(unit).spelled(self._words("street", "unit")).joined("")]
 
-    def house_number(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+    def address_numbers(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         words = Words.split(plain)
-        return [_or_none(words.where(words.like("^[0-9]")).first().joined(), words)]
+        # A long number is a house only at the start; later it is a postcode.
+        numbers = words.like("^[0-9]{1,4}[a-z]?$") | (words.like("^[0-9]") & firsts(words.owners))
+        return [_or_none(words.where(numbers).alphabetical().joined(), words)]
 
     def identifier(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         return [pc.replace_substring_regex(_compact(plain), _FILLER, "")]
@@ -150,7 +173,7 @@ WAYS: dict[str, Callable[[Normaliser, pa.Array, pa.Array], list[pa.Array]]] = {
         Normaliser.name_marks,
         Normaliser.name_initials,
         Normaliser.address,
-        Normaliser.house_number,
+        Normaliser.address_numbers,
         Normaliser.identifier,
         Normaliser.phone,
         Normaliser.email,

@@ -1,6 +1,7 @@
-"""The seed tables as objects. Weights, thresholds and scores are whole millionths, so they compare exactly."""
+"""The seed tables as objects. Weights, thresholds and scores are millionths, so they compare exactly."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -26,6 +27,11 @@ class Comparison:
     @property
     def required(self) -> bool:
         return self.role == "required"
+
+    @property
+    def deciding(self) -> bool:
+        """Whether it can change a score. A guard of no weight changes only a route."""
+        return self.required or self.weight > 0
 
 
 @dataclass(frozen=True)
@@ -115,8 +121,8 @@ def _comparison(row: Row) -> Comparison:
     )
 
 
-def millionths(value: Any) -> int:
-    return int(round(value * ONE))
+def millionths(value: Decimal) -> int:
+    return round(value * ONE)
 
 
 def alternatives(attribute: str) -> list[list[str]]:

@@ -22,33 +22,31 @@ class Verdicts:
     similarities: Array
 
 
+def sift(comparers: list[Comparer], least_score: int, left: Array, right: Array) -> tuple[Array, Array]:
+    """Keep the pairs that reach a score, dropping each as soon as it cannot. Cheap comparisons go first."""
+    compared = np.zeros(len(left), np.int64)
+    for comparer in comparers:
+        compared += (comparer.filled[left] & comparer.filled[right]) * comparer.comparison.weight
+    possible = compared * SAME
+    for comparer in sorted(comparers, key=lambda each: (each.comparison.fuzzy, not each.comparison.required)):
+        similarity = comparer.similarity(left, right, skip_hopeless=True)
+        agrees = similarity >= comparer.threshold
+        possible -= (similarity != BLANK) * (SAME - similarity * agrees) * comparer.comparison.weight
+        keep = _average(possible, compared) >= least_score
+        if comparer.comparison.required:
+            keep &= agrees
+        left, right, compared, possible = left[keep], right[keep], compared[keep], possible[keep]
+    return left, right
+
+
 class WeightedRule:
     def __init__(self, ruleset: Ruleset, rule: Rule, comparers: list[Comparer]) -> None:
         self.rule = rule
         self.comparers = comparers
-        self._least_score = max(rule.threshold, ruleset.review_threshold)
         self._least_weight = ruleset.min_compared_weight
         self._weights = np.array([each.weight for each in rule.comparisons])
         self._thresholds = np.array([each.threshold for each in comparers])
         self._roles = np.array([each.role for each in rule.comparisons])
-        # Guards of no weight cannot change a score, so they are neither indexed nor used to sift.
-        self.deciding = [each for each in comparers if each.comparison.weight or each.comparison.required]
-
-    def sift(self, left: Array, right: Array) -> tuple[Array, Array]:
-        """Keep the pairs that reach the rule's threshold, dropping each as soon as it cannot."""
-        compared = np.zeros(len(left), np.int64)
-        for comparer in self.deciding:
-            compared += (comparer.filled[left] & comparer.filled[right]) * comparer.comparison.weight
-        possible = compared * SAME
-        for comparer in sorted(self.deciding, key=lambda c: (c.comparison.fuzzy, not c.comparison.required)):
-            similarity = comparer.similarity(left, right, skip_hopeless=True)
-            agrees = similarity >= comparer.threshold
-            possible -= (similarity != BLANK) * (SAME - similarity * agrees) * comparer.comparison.weight
-            keep = _average(possible, compared) >= self._least_score
-            if comparer.comparison.required:
-                keep &= agrees
-            left, right, compared, possible = left[keep], right[keep], compared[keep], possible[keep]
-        return left, right
 
     def judge(self, left: Array, right: Array) -> Verdicts:
         similarities = np.column_stack([each.similarity(left, right) for each in self.comparers])
@@ -64,11 +62,10 @@ class WeightedRule:
         return Verdicts(score * counts, applies, counts, conclusive, similarities)
 
     def evidence(self, verdicts: Verdicts) -> pa.Array:
-        """JSON for each pair for which the rule counts, else null. Pairs that compare alike share the work."""
+        """JSON for each pair for which the rule counts, else null. Pairs that compare alike share it."""
         rows = np.flatnonzero(verdicts.counts)
-        _, first, pattern = np.unique(
-            verdicts.similarities[rows], axis=0, return_index=True, return_inverse=True
-        )
+        as_bytes = verdicts.similarities[rows].view(f"V{verdicts.similarities[0].nbytes}").ravel()
+        _, first, pattern = np.unique(as_bytes, return_index=True, return_inverse=True)
         texts = [
             self._explain(verdicts.similarities[row].tolist(), int(verdicts.score[row]))
             for row in rows[first]
@@ -84,8 +81,11 @@ class WeightedRule:
         comparisons = []
         for each, similarity in found:
             agrees = similarity >= each.threshold * FINE
-            if each.role == "guard" and similarity != BLANK and not agrees and "guard" not in held:
+            objects = each.role == "guard" and similarity != BLANK and not agrees
+            if objects and "guard" not in held:
                 held.append("guard")
+            if not (each.deciding or objects):
+                continue
             comparisons.append(
                 {
                     "source": each.source_attribute,

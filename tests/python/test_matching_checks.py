@@ -1,0 +1,64 @@
+"""Each fault in the matching seeds is refused by its line."""
+
+import pytest
+
+from fincrime_graph.errors import Refusal
+from fincrime_graph.matching.checks import problems
+from matching_support import configured, graph, match, on
+
+GOOD = {"r": [on("name", 1)]}
+
+
+@pytest.mark.parametrize(
+    ("rules", "settings", "expected"),
+    [
+        ({"r": [on("name", 0.5), on("city", 0.4)]}, {}, "rules.csv line 2: the weights of rule r sum to 0.9"),
+        (GOOD | {"s": []}, {}, "rules.csv line 3: rule s has no comparisons"),
+        (GOOD, {"rule": {"threshold": 80}}, "rules.csv line 2: threshold is 80"),
+        ({}, {}, "rulesets.csv line 2: ruleset mine has no rules"),
+        (GOOD, {"review_threshold": 0.9}, "rulesets.csv line 2: review_threshold is above auto_threshold"),
+        (GOOD, {"review_threshold": 0}, "rulesets.csv line 2: review_threshold is 0"),
+        (GOOD, {"auto_threshold": 1.5}, "rulesets.csv line 2: auto_threshold is 1.5"),
+        (GOOD, {"max_block_pairs": 0}, "rulesets.csv line 2: max_block_pairs is out of range"),
+        (GOOD, {"target_type": "ship"}, "rulesets.csv line 2: target_type ship is not a node type"),
+        (GOOD, {"source_filter": "city = ('x'"}, "source_filter is not valid SQL"),
+        (
+            GOOD,
+            {"source_filter": "true; drop table graph.customer"},
+            "source_filter is not a single condition",
+        ),
+        (GOOD, {"source_filter": "city in (select 'x')"}, "source_filter may use only the node's own"),
+        (GOOD, {"source_filter": "random() < 0.5"}, "source_filter depends on chance"),
+        (GOOD, {"target_filter": "town = 'x'"}, "target_filter names town"),
+        (GOOD, {"target_filter": "shout(city) = 'x'"}, "target_filter uses an unknown function"),
+        (GOOD, {"target_filter": "upper(city)"}, "target_filter is not true or false"),
+        ({"r": [on("name", 1, target_attribute="name|nick")]}, {}, "line 2: target_attribute 'nick' is not"),
+        ({"r": [on("name+other_names", 1, target_attribute="name")]}, {}, "'other_names' is a list"),
+        ({"r": [on("name", 1, threshold=-1)]}, {}, "comparisons.csv line 2: threshold is -1"),
+        ({"r": [on("name", 1), on("city", 0)]}, {}, "comparisons.csv line 3: a weight of 0 has no effect"),
+        ({"r": [on("name", 1, common_above=0)]}, {}, "comparisons.csv line 2: common_above is below 1"),
+        (
+            {"r": [on("name", 1), on("city", 1, rule="typo")]},
+            {},
+            "line 3: rule typo of mine is not in rules.csv",
+        ),
+    ],
+)
+def test_a_planted_fault_is_named(rules, settings, expected):
+    [message] = problems(graph(), configured(rules, **settings))
+    assert expected in message
+
+
+def test_a_rule_of_an_unknown_ruleset_is_named():
+    found = problems(graph(), configured(GOOD, rule={"ruleset": "yours"}))
+    assert any(message.startswith("rules.csv line 2: ruleset yours is not in") for message in found)
+
+
+def test_a_disabled_ruleset_may_wait_for_its_node_type():
+    assert match(graph(), configured(GOOD, target_type="ship", enabled=False)) == ([], {})
+
+
+def test_a_filter_that_fails_on_a_row_does_not_quote_it():
+    with pytest.raises(Refusal, match="try_cast") as refusal:
+        match(graph(customer=[{"name": "Ottilie"}]), configured(GOOD, source_filter="name::integer > 1"))
+    assert "Ottilie" not in str(refusal.value)
