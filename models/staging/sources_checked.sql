@@ -46,7 +46,8 @@ problems as (
         when not regexp_full_match(files.extract || coalesce(part, ''), '[\w.-]+')
             then 'name the extract and its part with letters, digits, dots, dashes and underscores'
         when contains(pattern, '/') then 'the pattern is a file name, with no folder'
-        when least(max_drop_percent, max_reject_percent) < 0 or greatest(max_drop_percent, max_reject_percent) > 100
+        when least(max_drop_percent, max_reject_percent, max_ignored_percent) < 0
+            or greatest(max_drop_percent, max_reject_percent, max_ignored_percent) > 100
             then 'a percentage is from 0 to 100'
         when max_age_days < 0 then 'max_age_days cannot be negative'
         when time_zone <> 'UTC' and time_zone not in (select zones.name from pg_timezone_names() as zones)
@@ -69,9 +70,9 @@ problems as (
             not regexp_full_match(mappings.column_name, '[a-z][a-z0-9_]*')
             or regexp_full_match(
                 mappings.column_name,
-                'source(_file|_line|_part|_variant)?|refers_to|reason|label|name|node_id|edge_id|is_unknown_account'
-                || '|(record|customer|related_customer|(counterparty_)?(account|institution)|case|start|end)_key'
+                'source(_file|_line|_part|_variant)?|reason|label|name|(node|edge)_id|is_unknown_account'
             )
+            or mappings.column_name in (select contract.key_name from contract)
         ) then 'an extra column needs a lower-case name that the project does not use itself'
         when count(distinct mappings.column_type) over (partition by mappings.input_table, mappings.column_name) > 1
             then 'another row gives this column another data_type'

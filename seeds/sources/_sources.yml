@@ -74,6 +74,10 @@ seeds:
         description: A file with a greater share of bad rows stops the run.
         data_type: double
         config: {meta: {default: 5}}
+      - name: max_ignored_percent
+        description: An optional column in which a greater share of the distinct values is bad stops the run.
+        data_type: double
+        config: {meta: {default: 50}}
       - name: on_conflict
         description: >
           For rows with one key and different values. `stop` stops the run; `keep_one` loads the row whose
@@ -160,6 +164,11 @@ seeds:
         description: True when a row without a valid value is rejected.
         data_type: boolean
         config: {meta: {default: false}}
+      - name: key_name
+        description: >
+          For an id, the column that holds it as `<source>:<id>`: `record_key` for the row's own id, and any
+          other name for a reference.
+        data_type: varchar
       - name: allowed_values
         description: The values it may hold, separated by `|`. Other spellings of a value follow it after `=`.
         data_type: varchar

@@ -5,9 +5,9 @@ import random
 import shutil
 
 import pytest
-from landing_support import D1, D2, D3, D4, Bank, payments, people
 
 from fincrime_graph.errors import Refusal
+from landing_support import D1, D2, D3, D4, Bank, payments, people
 
 
 @pytest.fixture
@@ -131,8 +131,9 @@ def test_each_icij_file_is_the_whole_of_its_own_part(bank):
 
 def test_the_per_leak_layout_loads_with_its_repeats_and_odd_dates(bank):
     files = {
-        "paradise_papers.nodes.entity.csv": '"labels(n)","n.node_id","n.name","n.incorporation_date","n.sourceID"\n'
-        '"[""Entity""]","1","Zeta Ltd","23-MAR-2006","Paradise"\n"x","1","Acme Ltd","01-JAN-0199","Paradise"\n',
+        "paradise_papers.nodes.entity.csv": '"labels(n)","n.node_id","n.name","n.incorporation_date",'
+        '"n.sourceID"\n"[""Entity""]","1","Zeta Ltd","23-MAR-2006","Paradise"\n'
+        '"x","1","Acme Ltd","01-JAN-0199","Paradise"\n',
         "panama_papers.nodes.entity.csv": "node_id,name,sourceID\n2,Bolt SA,Panama\n",
         "panama_papers.nodes.address.csv": "node_id,name,address\n3,1 Main St,\n4,,2 High St\n",
         "panama_papers.edges.csv": "START_ID,TYPE,END_ID,link,start_date\n"

@@ -7,10 +7,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from landing_support import D1, D2, D3, Bank, payments, people
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.warehouse.draft import Draft
+from landing_support import D1, D2, D3, Bank, payments, people
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_a_column_that_is_mostly_unreadable_stops_the_run(bank):
     bank.land(
         D1, "customers.csv", "customer_id,date_of_birth\n" + "".join(f"{n},{n}/1/80\n" for n in range(1, 20))
     )
-    with pytest.raises(Refusal, match="most of column date_of_birth"):
+    with pytest.raises(Refusal, match="too much of column date_of_birth"):
         bank.run(D1)
 
 

@@ -30,6 +30,7 @@ def read(tmp_path, content, name="file.csv", **options):
         ("Customer ID;FullName\r007;Ng, Al\r008;\r", (2, 3)),
         ("Customers, as of today\n\nCUSTOMER_ID\tfull-name\n007\tNg, Al\n\t\n\n008\t \n", (4, 7)),
         ('c.customer_id, c.full_name\n 007 , "Ng, Al"\n008, \n\x1a', (2, 3)),
+        ('customer_id,full_name\n\u00a0007\u200b,"Ng, Al\0\0"\n008,\0\n', (2, 3)),
         ("sep=|\nfull_name|customer_id|\nNg, Al|007|\n|008\n", (3, 4)),
         ('customer_id,full_name\n007,"Ng, Al"\ncustomer_id,full_name\n008,\n', (2, 4)),
     ],

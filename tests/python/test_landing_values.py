@@ -6,13 +6,13 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from landing_support import SEEDS
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.dates import DateReader
 from fincrime_graph.landing.delimited import read_rows
 from fincrime_graph.landing.expressions import columns_read, evaluate, sandbox
 from fincrime_graph.landing.numbers import COMMA, read_numbers
+from landing_support import SEEDS
 
 EXAMPLES = read_rows(SEEDS / "date_formats.csv", ["format", "example"]).to_pydict()
 FORMATS = tuple(EXAMPLES["format"])
@@ -107,6 +107,7 @@ def test_times_become_utc(value, expected, company):
         ("1\u202f234,5", "1234.5"),
         ("1'234.5", "1234.5"),
         ("12,34,567.00", "1234567"),
+        ("１２.５", "12.5"),
         ("(12.00)", "-12"),
         ("12.00-", "-12"),
         ("\u221212", "-12"),

@@ -34,9 +34,8 @@ def test_two_icij_editions_give_exactly_their_differences(shared, tmp_path):
     bank.run(D1).run(D2)
 
     old, new = editions
-    expected = {id: "delete" for id in old.keys() - new.keys()} | {
-        id: "insert" for id in new.keys() - old.keys()
-    }
+    expected = dict.fromkeys(old.keys() - new.keys(), "delete")
+    expected |= dict.fromkeys(new.keys() - old.keys(), "insert")
     expected |= {id: "update" for id in old.keys() & new.keys() if old[id] != new[id]}
     versions = bank.draft.versions("received.icij__external_entities")
     assert dict(bank.query(f"select entity_id, _change from ({versions}) where _date = '{D2}'")) == expected

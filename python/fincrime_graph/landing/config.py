@@ -30,6 +30,7 @@ class Column:
     data_type: str
     is_key: bool = False
     is_required: bool = False
+    key_name: str | None = None
     allowed_values: tuple[str, ...] = ()
     default_value: str | None = None
     minimum: float | None = None
@@ -54,6 +55,7 @@ class Extract:
     max_age_days: int | None
     max_drop_percent: float
     max_reject_percent: float
+    max_ignored_percent: float
     on_conflict: str
     encoding: str
     time_zone: str
@@ -101,10 +103,10 @@ class Feed:
     def key(self) -> list[str]:
         return [column.name for column in self.columns if column.is_key]
 
-    def rank(self, part: str) -> int | None:
-        """Of two parts that hold one record, the higher rank wins. None for a part no longer declared."""
-        ranks = {extract.base_part: rank for rank, extract in enumerate(self.extracts)}
-        return ranks.get(part.partition(":")[0])
+    def rank(self, part: str) -> int:
+        """Of two parts that hold one record, the higher rank wins. 0 for a part no longer declared."""
+        ranks = {extract.base_part: rank for rank, extract in enumerate(self.extracts, 1)}
+        return ranks.get(part.partition(":")[0], 0)
 
 
 @dataclass(frozen=True)
@@ -122,13 +124,17 @@ def split(text: str | None) -> tuple[str, ...]:
     return tuple(item.strip() for item in (text or "").split("|") if item.strip())
 
 
-def read_config(con: duckdb.DuckDBPyConnection) -> Config:
+def read_contract(con: duckdb.DuckDBPyConnection) -> dict[str, tuple[Column, ...]]:
     contract: dict[str, tuple[Column, ...]] = {}
     for row in read_seed(con, "input_columns"):
         table, name, allowed = row.pop("input_table"), row.pop("column_name"), row.pop("allowed_values")
         del row["line"]
         contract[table] = (*contract.get(table, ()), Column(name, allowed_values=split(allowed), **row))
+    return contract
 
+
+def read_config(con: duckdb.DuckDBPyConnection) -> Config:
+    contract = read_contract(con)
     sources = {row["source"]: row for row in read_seed(con, "sources")}
     formats = tuple(row["format"].upper() for row in read_seed(con, "date_formats"))
     files = sorted(read_seed(con, "source_files"), key=lambda row: (row["load_order"], row["extract"]))
@@ -137,7 +143,7 @@ def read_config(con: duckdb.DuckDBPyConnection) -> Config:
     feeds = []
     for source, table in sorted({(row["source"], row["input_table"]) for row in files}):
         own = [row for row in mappings if (row["source"], row["input_table"]) == (source, table)]
-        columns = _with_extras(contract[table], own)
+        columns = with_extras(contract[table], own)
         extracts = tuple(
             Extract(**row, columns=_mapped(columns, own, row["extract"]), date_formats=formats)
             for row in files
@@ -148,7 +154,7 @@ def read_config(con: duckdb.DuckDBPyConnection) -> Config:
     return Config(frozenset(sources), contract, tuple(feeds))
 
 
-def _with_extras(contract: tuple[Column, ...], mappings: list[SeedRow]) -> tuple[Column, ...]:
+def with_extras(contract: tuple[Column, ...], mappings: list[SeedRow]) -> tuple[Column, ...]:
     names = {column.name for column in contract}
     extras = {row["column_name"]: row["data_type"] for row in mappings if row["column_name"] not in names}
     return contract + tuple(Column(name, data_type) for name, data_type in sorted(extras.items()))

@@ -43,7 +43,7 @@ class DateReader:
             if self._accepts_iso(days := text.cast(pa.date32())):
                 return days
         distinct = pc.unique(text).drop_null()
-        days = self._days(pc.struct_field(pc.extract_regex(distinct, _CLOCK), "day"))
+        days = self._days(pc.struct_field(_split(distinct), "day"))
         return days.take(pc.index_in(text, distinct))
 
     def times(self, text: pa.ChunkedArray, zone: str, con: duckdb.DuckDBPyConnection) -> pa.ChunkedArray:
@@ -54,7 +54,7 @@ class DateReader:
                 if self._accepts_iso(times):
                     return times if written_in else to_utc(times, zone, con)
 
-        parts = pa.table([pc.extract_regex(text, _CLOCK)], names=["_"]).flatten()
+        parts = pa.table([_split(text)], names=["_"]).flatten()
         parts = parts.rename_columns([name.removeprefix("_.") for name in parts.column_names])
         parts = parts.set_column(0, "day", self._days(parts["day"]))
         query = f"""
@@ -141,6 +141,10 @@ def to_utc(times: pa.ChunkedArray, zone: str, con: duckdb.DuckDBPyConnection) ->
 
 def is_format(text: str) -> bool:
     return sorted(token[0] for token in _TOKEN.findall(text)) == ["D", "M", "Y"]
+
+
+def _split(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.extract_regex(pc.utf8_normalize(text, "NFKC"), _CLOCK)
 
 
 def _utc(wall: str, zone: str) -> str:

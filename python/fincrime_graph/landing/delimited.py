@@ -26,6 +26,9 @@ from fincrime_graph.landing.header import Header, check_distinct, find_header
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**17
 MAX_HEADER_LINE = 30
+# White space, the NULs of fixed-width exports, and the invisible characters that pasting leaves.
+_ASCII_PADDING = " \t\n\r\v\f\0"
+_PADDING = _ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
 @dataclass
@@ -70,7 +73,8 @@ def read_delimited(path: Path, known: Collection[str], where: str, encoding: str
 
 def tidy(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trim values and make blanks null."""
-    text = pc.utf8_trim_whitespace(text)
+    is_ascii = pc.all(pc.string_is_ascii(text)).as_py()
+    text = pc.ascii_trim(text, _ASCII_PADDING) if is_ascii else pc.utf8_trim(text, _PADDING)
     blank = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
@@ -108,7 +112,7 @@ def _tidy_block(block: pa.Table, header: Header) -> pa.Table:
         block = block.filter(reduce(pc.or_, map(pc.is_valid, columns)))
     named = [(index, cell) for index, cell in enumerate(header.cells) if cell]
     if pc.any(pc.equal(block.column(named[-1][0]), named[-1][1])).as_py():
-        same = (pc.equal(pc.utf8_ltrim(block.column(index), "\ufeff"), cell) for index, cell in named)
+        same = (pc.equal(block.column(index), cell) for index, cell in named)
         block = block.filter(pc.invert(reduce(pc.and_, same).fill_null(False)))
     return block
 

@@ -13,6 +13,7 @@ from fincrime_graph.landing.values import expectation
 # A few rows are a large share of a small table. A threshold of 0 tolerates none.
 TOLERATED_DROP = 3
 TOLERATED_REJECTS = 5
+TOLERATED_VALUES = 10
 
 
 def names_of(extract: Extract) -> set[str]:
@@ -41,8 +42,12 @@ class Gates:
         if is_void or _exceeds(bad, read, extract.max_reject_percent, TOLERATED_REJECTS):
             problem = f"{where} has too many rejected rows, {bad:,} of {read:,}: {summary(mapped.rejected)}."
             self._fail(extract, problem, "accept_rejects", "Fix the file or, to load the others,")
-        for column in mapped.misread_columns:
-            problem = f"{where}: most of column {column.name} is not {expectation(column)}."
+        for column, (unread, readable) in mapped.readability.items():
+            # Distinct values, so that one placeholder on every row is not taken for an unknown format.
+            tolerated = TOLERATED_VALUES if readable else 2
+            if not _exceeds(unread, unread + readable, extract.max_ignored_percent, tolerated):
+                continue
+            problem = f"{where}: too much of column {column.name} is not {expectation(column)}."
             remedy = "Fix the file, declare the format in source_columns.csv or, to leave those values empty,"
             self._fail(extract, problem, "accept_rejects", remedy)
 

@@ -17,8 +17,6 @@ from fincrime_graph.landing.header import snake_case
 from fincrime_graph.landing.parquet import read_parquet
 from fincrime_graph.landing.values import Converter, as_text, expectation
 
-# With this many different unreadable values, and more of them than readable ones, the column is misdeclared.
-MISREAD_VALUES = 10
 _IGNORED = pa.schema({"line": pa.int64(), "column_name": pa.string(), "reason": pa.string()})
 
 
@@ -32,7 +30,8 @@ class Mapped:
     ignored: pa.Table
     # Every field of the rows of the wrong width, any of which may be the row's id.
     loose_fields: set[str] = field(default_factory=set)
-    misread_columns: list[Column] = field(default_factory=list)
+    # For each optional column with bad values, how many different bad and good ones it has.
+    readability: dict[Column, tuple[int, int]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -122,7 +121,7 @@ class _Mapper:
         self.provenance = {"source_file": constant(name, self.count), "source_line": rows.lines}
         self.columns: dict[str, pa.ChunkedArray] = {}
         self.ignored = [_IGNORED.empty_table()]
-        self.misread: list[Column] = []
+        self.readability: dict[Column, tuple[int, int]] = {}
         # Each row's first reason for rejection, as a position in `reasons`.
         self.reasons = [""]
         self.verdicts = np.zeros(self.count, np.int16)
@@ -151,8 +150,7 @@ class _Mapper:
             else:
                 self._ignore(is_bad, column, reason)
                 bad = len(pc.unique(text.filter(is_bad)))
-                if bad >= MISREAD_VALUES and bad > pc.count_distinct(values).as_py():
-                    self.misread.append(column)
+                self.readability[column] = bad, len(pc.unique(text.drop_null())) - bad
         if column.default_value and values.null_count:
             values = values.fill_null(pa.scalar(column.default_value).cast(values.type))
         self.columns[column.name] = values
@@ -166,7 +164,7 @@ class _Mapper:
         ignored = ignored.filter(pc.invert(pc.is_in(ignored["line"], rejected["source_line"])))
         loose = {cell.strip() for cells in self.rows.misfits.values() for cell in cells}
         good = table.filter(~is_bad) if len(rejected) else table
-        return Mapped(good, rejected, ignored, loose, self.misread, warnings)
+        return Mapped(good, rejected, ignored, loose, self.readability, warnings)
 
     def _text(self, column: Column) -> tuple[pa.ChunkedArray, pa.DataType]:
         names = [name for name in _reads(column) if name in self.rows.columns]

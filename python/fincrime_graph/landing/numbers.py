@@ -12,8 +12,6 @@ from fincrime_graph.landing.dates import STRAY_SHARE
 
 POINT, COMMA = "1,234.56", "1.234,56"
 ARROW_TYPES = {"integer": pa.int64(), "number": pa.float64(), "money": pa.decimal128(18, 4)}
-# No-break spaces and apostrophes, which group digits as a space does, and the minus sign. Escaped for SQL.
-_ODD_MARKS = "\u00a0\u202f\u2019''\u2212"
 
 
 def _pattern(decimal: str, group: str) -> str:
@@ -25,7 +23,7 @@ def _pattern(decimal: str, group: str) -> str:
 _READINGS = rf"""
     with bare as (
         select weight, trim(regexp_replace(
-            translate(text, '{_ODD_MARKS}', '    -'), ' ?[\p{{Sc}}%] ?', ''
+            translate(text, '’''−', '  -'), ' ?[\p{{Sc}}%] ?', ''
         )) as text
         from texts
     ), signed as (
@@ -55,10 +53,14 @@ def read_numbers(
     """`settled` holds the format that earlier files showed, and is updated with what this one shows."""
     if declared == POINT or (not declared and point_is_usual and COMMA not in settled):
         with suppress(pa.ArrowInvalid):
-            return _plain(text, data_type)
+            numbers = _plain(text, data_type)
+            if not settled and pc.any(pc.match_substring(text, ".")).as_py():
+                settled.add(POINT)
+            return numbers
 
     counts = pc.value_counts(text.drop_null())
-    texts = pa.table({"text": counts.field("values"), "weight": counts.field("counts")})
+    distinct = counts.field("values")
+    texts = pa.table({"text": pc.utf8_normalize(distinct, "NFKC"), "weight": counts.field("counts")})
     readings = con.from_arrow(con.from_arrow(texts).query("texts", _READINGS).to_arrow_table())
     form = declared or _settle(readings, settled, point_is_usual)
     readable, marks = ("by_point", "'., '") if form == POINT else ("by_comma", "',. '")
@@ -67,7 +69,7 @@ def read_numbers(
     if data_type != "number":
         # Nothing is rounded but the noise that a binary float leaves, as in 12.300000000000001.
         value = f"if({value} = try_cast({plain} as decimal(38, 8)), {value}, null)"
-    return readings.select(value).to_arrow_table().column(0).take(pc.index_in(text, texts["text"]))
+    return readings.select(value).to_arrow_table().column(0).take(pc.index_in(text, distinct))
 
 
 def _plain(text: pa.ChunkedArray, data_type: str) -> pa.ChunkedArray:

@@ -13,6 +13,7 @@ from fincrime_graph.landing import duplicates
 from fincrime_graph.landing.batches import Batch, amounts_query
 from fincrime_graph.landing.config import SQL_TYPES, Feed
 from fincrime_graph.landing.deliveries import Delivery
+from fincrime_graph.landing.expressions import sandbox
 from fincrime_graph.landing.mapping import constant
 from fincrime_graph.landing.values import TYPES
 from fincrime_graph.sql import identifier, identifiers, literal, literals
@@ -58,7 +59,7 @@ class Received:
     @property
     def orphans(self) -> list[str]:
         """Parts whose extract was renamed or removed. The next full extract replaces them."""
-        return [part for part in self.sizes if self.feed.rank(part) is None]
+        return [part for part in self.sizes if not self.feed.rank(part)]
 
     def size_before(self, part: str) -> int:
         return self.sizes.get(part) or sum(self.sizes[orphan] for orphan in self.orphans)
@@ -135,7 +136,7 @@ class Received:
             self._reconcile(batches)
 
     def _reconcile(self, batches: list[Batch]) -> None:
-        """What is stored under the files' keys must add up to what was read, less what later files changed."""
+        """What is stored under the files' keys must equal what was read, less what later files changed."""
         amounts = [batch.amounts for batch in batches if batch.amounts is not None]
         if not amounts:
             return
@@ -162,7 +163,7 @@ class Received:
         """The rows that a later batch changes or deletes, with their positions."""
         if not several:
             return duplicates.numbered(rows.slice(0, 0))
-        with duckdb.connect() as con:
+        with sandbox() as con:
             con.register("suspects", duplicates.suspects(rows, self.key, con))
             con.register("numbered", duplicates.numbered(rows))
             con.register("_deleted", self._keys(deletions))

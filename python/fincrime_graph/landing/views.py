@@ -3,13 +3,12 @@
 from collections.abc import Collection
 
 from fincrime_graph.landing.audit import Receipt
-from fincrime_graph.landing.config import SQL_TYPES, Config, Feed
+from fincrime_graph.landing.config import Config, Feed
+from fincrime_graph.landing.contract import ORIGIN, staged_columns
 from fincrime_graph.landing.received import identity
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
-
-_ORIGIN = {"source": "varchar", "refers_to": "varchar", "source_file": "varchar", "source_line": "bigint"}
 
 # One row per extract that is expected or has a greatest age.
 FRESHNESS = """
@@ -45,8 +44,7 @@ def write_views(draft: Draft, config: Config, receipts: Collection[Receipt]) -> 
     """`staging.<table>` holds every source's current rows of one input table, if there are any."""
     for table, contract in config.contract.items():
         feeds = [feed for feed in config.feeds if feed.input_table == table]
-        columns = [*contract, *(column for feed in feeds for column in feed.columns)]
-        types = {column.name: SQL_TYPES[column.data_type] for column in columns} | _ORIGIN
+        types = staged_columns([*contract, *(column for feed in feeds for column in feed.columns)])
         branches = [_current(draft, feed, types, receipts) for feed in feeds if feed.history in draft.tables]
         draft.write_view(f"staging.{table}", "\nunion all\n".join(branches) or no_rows(types))
 
@@ -62,9 +60,13 @@ def write_views(draft: Draft, config: Config, receipts: Collection[Receipt]) -> 
 
 def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collection[Receipt]) -> str:
     stored = draft.tables[feed.history].columns
-    own = [name for name in [*(column.name for column in feed.columns), *_ORIGIN] if name in stored]
+    own = [name for name in [*(column.name for column in feed.columns), *ORIGIN] if name in stored]
     values = {name: identifier(name) for name in own}
-    values |= {"source": literal(feed.source), "refers_to": literal(feed.refers_to)}
+    values["source"] = literal(feed.source)
+    for column in feed.columns:
+        if column.key_name:
+            source = feed.source if column.key_name == "record_key" else feed.refers_to
+            values[column.key_name] = f"{literal(f'{source}:')} || {values.get(column.name, 'null')}"
     columns = ", ".join(
         f"try_cast({values.get(name, 'null')} as {kind}) as {identifier(name)}"
         for name, kind in types.items()
@@ -74,9 +76,8 @@ def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collecti
     parts = {r.part for r in receipts if (r.source, r.input_table) == (feed.source, feed.input_table)}
     if len(parts) < 2:
         return query
-    ranked = literals(
-        sorted(parts, key=lambda part: (feed.rank(part) is not None, feed.rank(part) or 0, part))
-    )
+    by_rank = sorted(parts, key=lambda part: (feed.rank(part), part))
+    ranked = literals(by_rank)
     same = " and ".join(f"other.{name} = kept.{name}" for name in map(identifier, identity(feed)))
     return f"""{query} anti join {feed.history} as other on {same}
         and list_position([{ranked}], other.source_part) > list_position([{ranked}], kept.source_part)"""
