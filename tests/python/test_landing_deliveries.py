@@ -178,3 +178,21 @@ def test_any_history_of_fulls_and_deltas_equals_applying_them_in_order(bank, see
                 id: value for id, value in expected.items() if id not in files.get("changes_deleted", ())
             }
         assert bank.run(today).names == expected
+
+
+def test_late_transactions_do_not_undo_a_later_deletion_or_correction(bank):
+    bank.land(D2, "transactions.csv", payments(("1", 5), ("2", 5)))
+    bank.land(D2, "transactions_deleted.csv", "transaction_id,account_id\n2,A1\n")
+    assert bank.run(D2).amounts == {"1": 5}
+    bank.land(D1, "transactions.csv", payments(("0", 1), ("1", 4), ("2", 4)))
+    assert bank.run(D3).amounts == {"0": 1, "1": 5}
+
+
+def test_a_renamed_extract_replaces_its_old_rows_behind_the_drop_gate(bank):
+    bank.land(D1, "customers.csv", people(*range(10)))
+    bank.run(D1)
+    bank.extract("customers", extract="clients")
+    bank.land(D2, "customers.csv", people(1))
+    with pytest.raises(Refusal, match="the last load had 10"):
+        bank.run(D2)
+    assert bank.run(D2, accept_drop="bank.clients").names.keys() == {"1"}

@@ -187,3 +187,20 @@ def test_what_is_not_loaded_or_not_fresh_is_reported(bank):
     bank.land(D1, "customers.csv", "customer_id,surname\n1,Ng\n")
     assert bank.run(D1).said("columns that are not loaded: surname") and not bank.said("missing")
     assert bank.run("2024-02-01").said("bank.customers is stale")
+
+
+def test_seed_rows_may_spell_one_file_column_differently(bank):
+    bank.column("customers", "customer_id", file_column="clientNo")
+    bank.column("customers", "full_name", expression="'Client ' || clientno")
+    bank.land(D1, "customers.csv", "CLIENT NO\n1\n")
+    assert bank.run(D1).names == {"1": "Client 1"}
+
+
+def test_encoding_time_zone_and_strictness_come_from_the_seed_row(bank):
+    bank.extract("events", encoding="cp1252", time_zone="America/New_York", max_reject_percent=0)
+    rows = "event_id;ts;event_type\n1;2024-01-02 20:00;dépôt\n"
+    bank.land(D1, "events.csv", rows.encode("cp1252"))
+    assert bank.run(D1).values("events", "event_type", "ts") == {"dépôt": datetime(2024, 1, 3, 1)}
+    bank.land(D1, "events.csv", (rows + "2;;\n").encode("cp1252"))
+    with pytest.raises(Refusal, match="1 of 2: ts is empty"):
+        bank.run(D1)

@@ -54,7 +54,8 @@ class DateReader:
                 if self._accepts_iso(times):
                     return times if written_in else to_utc(times, zone, con)
 
-        parts = pa.table([_split(text)], names=["_"]).flatten()
+        distinct = pc.unique(text).drop_null()
+        parts = pa.table([_split(distinct)], names=["_"]).flatten()
         parts = parts.rename_columns([name.removeprefix("_.") for name in parts.column_names])
         parts = parts.set_column(0, "day", self._days(parts["day"]))
         query = f"""
@@ -82,7 +83,8 @@ class DateReader:
                 when zone_hours <= 14 and zone_minutes < 60
                     then wall - to_minutes(if(zone[1] = '-', -1, 1) * (zone_hours * 60 + zone_minutes))
             end from walls"""
-        return con.from_arrow(parts).query("parts", query).to_arrow_table().column(0)
+        times = con.from_arrow(parts).query("parts", query).to_arrow_table().column(0)
+        return times.take(pc.index_in(text, distinct))
 
     def _accepts_iso(self, values: pa.ChunkedArray) -> bool:
         """Whether values that all read as ISO dates are to be taken as such."""

@@ -25,10 +25,10 @@ def snake_case(name: str) -> str:
 
 def column_names(cells: Sequence[str], known: Collection[str]) -> list[str]:
     """Spell each cell as the known name that it stands for, if there is one, else in snake case."""
-    spellings = {_letters(name): name for name in sorted(known)}
-    names = [cell if cell in known else spellings.get(_letters(cell), "") for cell in cells]
+    spellings = {letters(name): name for name in sorted(known)}
+    names = [cell if cell in known else spellings.get(letters(cell), "") for cell in cells]
     # Database exports put the table's alias in front: `n.node_id`.
-    bare = [spellings.get(_letters(cell.rpartition(".")[2]), "") for cell in cells]
+    bare = [spellings.get(letters(cell.rpartition(".")[2]), "") for cell in cells]
     return [
         name or (short if short not in names and bare.count(short) == 1 else "") or snake_case(cell)
         for cell, name, short in zip(cells, names, bare, strict=True)
@@ -56,5 +56,5 @@ def find_header(lines: Sequence[str], known: Collection[str]) -> Header | None:
     )
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).lower()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 import duckdb
+import pyarrow as pa
 
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.landing import expressions
@@ -48,8 +49,8 @@ def load_landing(run: Run) -> None:
     with _all_or_nothing(draft):
         while loads:
             # Taken off the list, so that each feed's memory is free before the next is written.
-            plan, batches = loads.pop(0)
-            Received(draft, plan.feed).store(batches)
+            _store(draft, *loads.pop(0))
+            pa.default_memory_pool().release_unused()
         if plans or "landing.files" not in draft.tables:
             audit.write(draft, _kept(plans, [r for r in receipts if r.business_date == draft.business_date]))
     write_views(draft, config, read_receipts(draft) if plans else receipts)
@@ -150,8 +151,12 @@ def _check_against_history(plan: Plan, batch: Batch, received: Received, gates: 
     if batch.load_type != "deletion" and versions and versions[-1] != first.receipt.sha256 and not is_rebuilt:
         received.check_changed(batch)
     is_late = any(receipt.folder_date > first.receipt.folder_date for receipt in loaded)
-    if batch.load_type == "append" and is_late:
+    if batch.part in plan.appended and is_late:
         received.check_late(batch)
+
+
+def _store(draft: Draft, plan: Plan, batches: list[Batch]) -> None:
+    Received(draft, plan.feed).store(batches)
 
 
 def _kept(plans: list[Plan], attempt: list[Receipt]) -> list[Receipt]:

@@ -13,7 +13,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.landing import expressions
 from fincrime_graph.landing.config import Column, Extract
 from fincrime_graph.landing.delimited import Rows, read_delimited
-from fincrime_graph.landing.header import snake_case
+from fincrime_graph.landing.header import letters, snake_case
 from fincrime_graph.landing.parquet import read_parquet
 from fincrime_graph.landing.values import Converter, as_text, expectation
 
@@ -56,6 +56,9 @@ def map_file(
         rows = read_delimited(path, known, name, extract.encoding)
     if not rows.columns:
         raise Refusal(f"{name} is empty: it has not even a header. Have it sent again.")
+    # Two seed rows may spell one column differently.
+    present = {letters(column): values for column, values in rows.columns.items()}
+    rows.columns |= {wanted: present[letters(wanted)] for wanted in known if letters(wanted) in present}
     _check_required(rows, columns, name)
     warnings = _warnings(rows, columns, known, name)
 

@@ -18,6 +18,8 @@ class Plan:
     attempt: list[Receipt]
     load: list[Delivery] = field(default_factory=list)
     superseded: list[Delivery] = field(default_factory=list)
+    # Parts whose new files load without the files after them loading again.
+    appended: set[str] = field(default_factory=set)
 
     @property
     def is_done(self) -> bool:
@@ -90,6 +92,7 @@ def _plan_part(plan: Plan, available: list[Delivery]) -> None:
     elif not new or all(receipt.load_type == "append" for receipt in receipts):
         # Appended rows seldom meet, so a late file is checked row by row instead of replayed.
         plan.load += new
+        plan.appended.update(delivery.receipt.part for delivery in new)
         return
     else:
         start = available.index(new[0])
