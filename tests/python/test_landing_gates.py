@@ -204,3 +204,13 @@ def test_encoding_time_zone_and_strictness_come_from_the_seed_row(bank):
     bank.land(D1, "events.csv", (rows + "2;;\n").encode("cp1252"))
     with pytest.raises(Refusal, match="1 of 2: ts is empty"):
         bank.run(D1)
+
+
+def test_an_empty_extract_cannot_replace_rows_that_no_earlier_date_loaded(bank):
+    bank.land(D1, "customers.csv", people(1))
+    bank.land(D2, "customers.csv", people())
+    with pytest.raises(Refusal, match="is empty"):
+        bank.run(D2)
+    bank.run(D1).land(D1, "customers.csv", people())
+    with pytest.raises(Refusal, match="is empty"):
+        bank.run(D1)

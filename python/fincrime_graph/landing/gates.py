@@ -36,6 +36,11 @@ class Gates:
             problem = f"{where} {size}; the last load had {before:,}."
             self._fail(extract, problem, "accept_drop", "Have it sent again or, if the drop is real,")
 
+    def check_first_empty(self, extract: Extract, where: str, displaced: list[str]) -> None:
+        if displaced:
+            problem = f"{where} is empty, and would replace the rows of {displaced[-1]}."
+            self._fail(extract, problem, "accept_drop", "Have it sent again or, if the drop is real,")
+
     def check_rejects(self, extract: Extract, where: str, mapped: Mapped) -> None:
         bad, read = len(mapped.rejected), len(mapped.rejected) + len(mapped.good)
         is_void = bad == read and bad >= (1 if extract.load_type == "full" else 2)

@@ -144,7 +144,10 @@ def _check_against_history(plan: Plan, batch: Batch, received: Received, gates: 
     if batch.load_type == "full":
         rows = sum(d.receipt.rows_read - d.receipt.rows_duplicate for d in batch.deliveries)
         where = " + ".join(delivery.name for delivery in batch.deliveries)
-        gates.check_size(first.extract, where, rows, received.size_before(batch.part))
+        before = received.size_before(batch.part)
+        if rows == before == 0:
+            gates.check_first_empty(first.extract, where, plan.displaced(first.receipt))
+        gates.check_size(first.extract, where, rows, before)
         return
     is_rebuilt = any(d.load_type == "full" and d.receipt.part == batch.part for d in plan.load)
     versions = [receipt.sha256 for receipt in loaded if receipt.file == first.name]

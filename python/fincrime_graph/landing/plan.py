@@ -27,6 +27,15 @@ class Plan:
         planned = [delivery.receipt for delivery in self.load + self.superseded]
         return sorted(map(_signature, planned)) == sorted(map(_signature, self.attempt))
 
+    def displaced(self, receipt: Receipt) -> list[str]:
+        """The larger files that a full extract replaces, although no earlier date loaded them."""
+        others = self.attempt + [delivery.receipt for delivery in self.superseded]
+        return [
+            other.file
+            for other in others
+            if (other.part, other.load_type) == (receipt.part, "full") and other.bytes > receipt.bytes
+        ]
+
     def loaded_before(self, part: str) -> list[Receipt]:
         return [receipt for receipt in self.earlier if receipt.part == part and receipt.status == "loaded"]
 
