@@ -18,7 +18,7 @@ from fincrime_graph.matching.rulesets import ONE
 
 _KEYED_ENTRIES = 10_000
 # Records that merely resemble each other seldom match, so in a large population their blocks are split
-# sooner than max_block_pairs, and sooner still while a required comparison is left to split them by.
+# sooner than max_block_pairs, and sooner still while a required comparison or a finer key is left.
 SMALL_POPULATION = 10_000
 _NEAR_PAIRS = 200
 _UNFINISHED_PAIRS = 20
@@ -83,19 +83,33 @@ class Index:
 
     def _near(self, entries: Entries, comparers: list[Comparer], *, whole_population: bool = False) -> Pairs:
         for comparer, further in _choices(entries, comparers):
-            most = self._most
-            if not self._small:
-                most = min(most, _UNFINISHED_PAIRS if _any_required(further) else _NEAR_PAIRS)
             remaining = entries
-            for grain in _grains(comparer, further, coarse=self._small or not whole_population):
+            for grain, most in self._grains(comparer, further, whole_population):
                 blocks = Blocks(_keyed(remaining, comparer, grain), self._pairing)
-                large = blocks.pairs > most
+                large = blocks.pairs > (self._most if self._small else min(most, self._most))
                 yield from self._pairs(blocks, ~large)
                 crowded = blocks.members(large)
                 remaining = remaining.where(_marks(crowded, self._pairing)[remaining.records])
             if not further:
                 self._tally.crowded_blocks += int(large.sum())
             yield from self._near(crowded, further)
+
+    def _grains(
+        self, comparer: Comparer, further: list[Comparer], whole_population: bool
+    ) -> list[tuple[Grain, int]]:
+        """The keys to try, coarse to fine, each with the most pairs to take from one of its blocks."""
+        each = comparer.comparison
+        most = _UNFINISHED_PAIRS if _any_required(further) else _NEAR_PAIRS
+        if not each.fuzzy:
+            return [(Grain.WHOLE, most)]
+        # Two characters tell nothing apart in the whole of a large population.
+        ends = [(Grain.ENDS, most)] if self._small or not whole_population else []
+        # Pieces and gaps make many keys, so they are kept for a comparison that carries its rule.
+        if further or each.weight * 2 <= ONE:
+            return [*ends, (Grain.THIRDS, most)]
+        if self._small or (whole_population and each.threshold < _STRICT):
+            return [(Grain.PIECES, most), (Grain.THIRDS, most), (Grain.GAPS, most)]
+        return [*ends, (Grain.THIRDS, _UNFINISHED_PAIRS), (Grain.GAPS, most)]
 
     def _pairs(self, blocks: Blocks, chosen: Array) -> Pairs:
         self._tally.candidates += int(blocks.pairs[chosen].sum())
@@ -133,13 +147,3 @@ def _choices(entries: Entries, comparers: list[Comparer]) -> Iterator[tuple[Comp
         yield comparer, comparers[position + 1 :]
         if comparer.comparison.required:
             return
-
-
-def _grains(comparer: Comparer, further: list[Comparer], *, coarse: bool) -> list[Grain]:
-    if not comparer.comparison.fuzzy:
-        return [Grain.WHOLE]
-    # Pieces and gaps make many keys, so they are kept for a comparison that carries its rule.
-    if further or comparer.comparison.weight * 2 <= ONE:
-        return [Grain.ENDS, Grain.THIRDS] if coarse else [Grain.THIRDS]
-    several_edits = coarse or comparer.comparison.threshold < _STRICT
-    return [Grain.PIECES, Grain.THIRDS, Grain.GAPS] if several_edits else [Grain.THIRDS, Grain.GAPS]

@@ -10,6 +10,7 @@ from anyascii import anyascii
 
 from fincrime_graph.matching.arrays import Array, Lists, firsts, pack
 
+_SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _FILLER = "^(0+|" + "|".join(f"{character}{{5,}}" for character in "123456789x") + ")$"
 # The end of a number is the same with or without its country code and trunk prefix.
 _PHONE_DIGITS = 9
@@ -186,11 +187,14 @@ def _plain(raw: pa.Array) -> pa.Array:
     foreign = pc.invert(pc.string_is_ascii(raw)).fill_null(False)
     latin = pa.array(map(anyascii, raw.filter(foreign).to_pylist()), pa.string())
     text = pc.ascii_lower(pc.replace_with_mask(raw, foreign, latin))
-    odd = pc.match_substring_regex(text, "[^a-z0-9 ]").fill_null(False)
-    punctuated = text.filter(odd)
+    dotted = pc.match_substring_regex(text, "[.'`]").fill_null(False)
+    closed_up = text.filter(dotted)
     for pattern, replacement in ((r"\b([a-z])\.([a-z]{2})", r"\1 \2"), (r"\b([a-z])\.|['`]", r"\1")):
-        punctuated = pc.replace_substring_regex(punctuated, pattern, replacement)
-    return pc.replace_with_mask(text, odd, pc.replace_substring_regex(punctuated, "[^a-z0-9 ]+", " "))
+        closed_up = pc.replace_substring_regex(closed_up, pattern, replacement)
+    text = pc.replace_with_mask(text, dotted, closed_up)
+    valid, offsets, data = text.buffers()
+    spaced = pa.py_buffer(data.to_pybytes().translate(_SPACED))
+    return pa.Array.from_buffers(pa.string(), len(text), [valid, offsets, spaced], offset=text.offset)
 
 
 def _compact(plain: pa.Array) -> pa.Array:

@@ -52,9 +52,9 @@ class Nodes:
         shortened = f"list_sort(list_distinct({column}))[:{MOST_VALUES}]"
         return f"if(len({column}) > {MOST_VALUES}, {shortened}, {column})::varchar[] as {column}"
 
-    @property
+    @cached_property
     def keys(self) -> pa.Array:
-        return self._properties["record_key"].chunk(0)
+        return self._properties["record_key"].combine_chunks()
 
     def count(self, condition: str | None) -> tuple[int, int]:
         """How many records pass a filter, and how many of those have a list that is cut short."""

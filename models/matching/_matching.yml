@@ -1,0 +1,98 @@
+version: 2
+
+models:
+  - name: ruleset_problems
+    description: One row per fault in the matching seeds. Any row stops the run.
+    columns:
+      - name: message
+        description: The file, the line, the fault and its remedy.
+
+  - name: int_pairs_scored
+    description: One row per ruleset and pair of nodes that reaches review.
+    columns:
+      - name: ruleset
+        description: The ruleset of rulesets.csv that made the match.
+      - name: left_key
+        description: The source node's record key. Within one node type, the lower of the two keys.
+      - name: right_key
+        description: The target node's record key.
+      - name: score
+        description: From 0 to 1; the best or the worst of the ruleset's rules, as its combine says.
+      - name: conclusive_score
+        description: The score from the rules that may decide without a person. Empty if there are none.
+      - name: evidence
+        description: >
+          JSON with each rule that counts and its comparisons (attributes, method, similarity, weight and
+          contribution). It holds no compared values.
+
+  - name: matches
+    description: One row per ruleset and matched pair of nodes, with its route.
+    columns:
+      - name: ruleset
+        description: The ruleset of rulesets.csv that made the match.
+      - name: left_type
+        description: The source node's type.
+      - name: left_key
+        description: The source node's record key. Within one node type, the lower of the two keys.
+      - name: right_type
+        description: The target node's type.
+      - name: right_key
+        description: The target node's record key.
+      - name: score
+        description: From 0 to 1; the best or the worst of the ruleset's rules, as its combine says.
+      - name: route
+        description: Either auto or review.
+      - name: status
+        description: Accepted for an automatic match, pending for one that awaits review.
+      - name: evidence
+        description: >
+          JSON with each rule that counts and its comparisons (attributes, method, similarity, weight and
+          contribution). It holds no compared values.
+
+  - name: similar_to
+    description: One edge per accepted match.
+    columns:
+      - name: edge_id
+        description: The edge's stable id.
+      - name: source_node_id
+        description: The node on the match's left.
+      - name: target_node_id
+        description: The node on the match's right.
+      - name: ruleset
+        description: The ruleset of rulesets.csv that made the match.
+      - name: score
+        description: From 0 to 1; the best or the worst of the ruleset's rules, as its combine says.
+      - name: evidence
+        description: >
+          JSON with each rule that counts and its comparisons (attributes, method, similarity, weight and
+          contribution). It holds no compared values.
+
+sources:
+  - name: matching
+    tables:
+      - name: statistics
+        description: One row per enabled ruleset, written with int_pairs_scored, with what it could not compare.
+        columns:
+          - name: ruleset
+            description: The ruleset.
+          - name: source_records
+            description: Source nodes that pass the filter.
+          - name: target_records
+            description: Target nodes that pass the filter.
+          - name: candidates
+            description: Pairs that the index offered, counted once for each rule and key that they share.
+          - name: common_value_records
+            description: Records with a value that was a blank in some comparison, being past its common_above.
+          - name: long_list_records
+            description: >
+              Records with a list of more than 100 values, of which the first 100 in sort order were used.
+          - name: oversized_blocks
+            description: >
+              Blocks of identical values with more than max_block_pairs pairs, which were split further.
+          - name: oversized_records
+            description: Records in those blocks.
+          - name: unresolved_records
+            description: Those of them that no further comparison of the rule could place in a smaller block.
+          - name: crowded_blocks
+            description: >
+              Blocks of merely similar values that were still too large with nothing left to split them by.
