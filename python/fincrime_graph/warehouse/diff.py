@@ -5,7 +5,6 @@ from datetime import date
 
 from fincrime_graph.sql import identifier, identifiers, literal
 from fincrime_graph.warehouse.manifest import Table
-from fincrime_graph.warehouse.queries import row_hash
 
 
 def inserts(new: str, day: date) -> str:
@@ -13,22 +12,24 @@ def inserts(new: str, day: date) -> str:
 
 
 def changes(new: str, old: str, table: Table, day: date, removable: str, uncompared: Collection[str]) -> str:
-    """`old` has each row's `_date`. Of it only keys and hashes are held in memory."""
-    compared = row_hash(identifiers(name for name in table.columns if name not in uncompared))
-    key = identifiers(table.key)
+    """`old` has each row's `_date`.
+
+    Values are compared, not their hashes: DuckDB's `hash()` gives wide decimals 0.00 and -0.01 the same one.
+    """
+    compared = [identifier(name) for name in table.columns if name not in [*uncompared, *table.key]]
+    differs = "".join(f" or new.{column} is distinct from old.{column}" for column in compared)
+    columns = [identifier(name) if name in table.key else f"new.{identifier(name)}" for name in table.columns]
     return f"""
         select
-            {identifiers(table.columns)},
+            {", ".join(columns)},
             {literal(day)} as _date,
-            case when _was is null then 'insert' when _is is null then 'delete' else 'update' end as _change,
-            _supersedes
-        from (select *, {compared} as _is from ({new})) as new
-        full join (
-            select {key}, {compared} as _was, _date as _supersedes, ({removable}) as _removable from ({old})
-        ) as old using ({key})
-        where _was is null or _is <> _was or (_is is null and _removable)
+            case when old._date is null then 'insert' when _present then 'update' else 'delete' end as _change,
+            old._date as _supersedes
+        from (select *, true as _present from ({new})) as new
+        full join (select *, ({removable}) as _removable from ({old})) as old using ({identifiers(table.key)})
+        where if(_present, old._date is null{differs}, _removable)
     """
 
 
 def sharing_keys(old: str, new: str, key: list[str]) -> str:
-    return f"from ({old}) as old semi join ({new}) as new using ({', '.join(map(identifier, key))})"
+    return f"from ({old}) as old semi join ({new}) as new using ({identifiers(key)})"

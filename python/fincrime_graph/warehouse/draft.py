@@ -1,5 +1,6 @@
 """A business date under construction. Readers see none of it until it is published."""
 
+import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -78,7 +79,9 @@ class Draft:
             rows = diff.changes(query, old, table, self.business_date, removable or "true", uncompared)
         else:
             rows = diff.inserts(query, self.business_date)
-        self._write_date(name, stored, table, rows + (f" order by {identifier(order_by)}" if order_by else ""))
+        self._write_date(
+            name, stored, table, rows + (f" order by {identifier(order_by)}" if order_by else "")
+        )
         return self.changes(name)
 
     def write_log(self, name: str, query: str, fingerprint: str = "") -> int:
@@ -112,6 +115,32 @@ class Draft:
             return Changes(insert=sum(segment.rows for segment in today))
         counts = f"select _change, count(*) from {queries.files(self.folder.root, today)} group by all"
         return Changes(**dict(self.con.execute(counts).fetchall()))
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Work on a connection whose temporary tables, and their memory, are released at the end."""
+        outer = self.con
+        with outer.cursor() as self.con:
+            try:
+                yield
+            finally:
+                self.con = outer
+
+    @contextmanager
+    def evaluated(self, query: str) -> Iterator[str]:
+        """The name of a temporary table with the query's rows, for work that reads them more than once."""
+        name = f"rows_{uuid.uuid4().hex}"
+        self.con.execute(f"create temporary table {name} as {query}")
+        try:
+            yield name
+        finally:
+            self.con.execute(f"drop table {name}")
+
+    def count(self, query: str) -> int:
+        return int(self.con.execute(f"select count(*) from ({query})").fetchall()[0][0])
+
+    def save(self) -> None:
+        self.folder.save_draft(self.manifest)
 
     def put(self, name: str, table: Table) -> None:
         mount_table(self.con, self.folder.root, name, table)

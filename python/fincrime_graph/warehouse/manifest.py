@@ -41,6 +41,8 @@ class Table:
     fingerprint: str = ""
     # The dbt model or seed whose removal removes it.
     owner: str = ""
+    # The hash of its owner's file when it was built.
+    checksum: str = ""
     # `node` or `edge` for a type of the graph.
     element: str = ""
 

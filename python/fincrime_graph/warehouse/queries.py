@@ -23,20 +23,20 @@ def history_name(name: str) -> str:
     return "history." + name.replace(".", "__")
 
 
+def qualified_names(query: str) -> set[str]:
+    """Everything in a query that looks like `schema.table`, in lower case."""
+    return set(_QUALIFIED_NAME.findall(_NOT_CODE.sub(" ", query).replace('"', "").lower()))
+
+
 def tables_named(query: str, tables: Collection[str]) -> list[str]:
     """The tables that a query reads, directly or through their history views."""
-    found = set(_QUALIFIED_NAME.findall(_NOT_CODE.sub(" ", query).replace('"', "").lower()))
+    found = qualified_names(query)
     return sorted(name for name in tables if {name.lower(), history_name(name).lower()} & found)
 
 
 def no_rows(columns: Mapping[str, str]) -> str:
     nulls = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind in columns.items())
     return f"select {nulls} where false"
-
-
-def row_hash(columns: str) -> str:
-    """Compares two rows within one query. It is never stored: DuckDB may change it between versions."""
-    return f"hash({columns})"
 
 
 def no_pattern(path: Path) -> str:
@@ -56,7 +56,9 @@ def scan(root: Path, segments: list[Segment], columns: Mapping[str, str], as_of:
     if not segments:
         return no_rows(columns)
     padded = f"select * from {files(root, segments)} union all by name {no_rows(columns)}"
-    typed = ", ".join(f"try_cast({identifier(n)} as {kind}) as {identifier(n)}" for n, kind in columns.items())
+    typed = ", ".join(
+        f"try_cast({identifier(n)} as {kind}) as {identifier(n)}" for n, kind in columns.items()
+    )
     return f"select {typed} from ({padded})" + (f" where _date <= {literal(as_of)}" if as_of else "")
 
 
@@ -75,7 +77,9 @@ def live(root: Path, table: Table, as_of: date | None = None) -> str:
     columns = table.columns | VERSION_COLUMNS
     segments = [segment for segment in table.segments if as_of or not segment.archived]
     closing = [segment for segment in segments if as_of or segment.closes]
-    query = f"select {identifiers(table.columns)}, _date from ({scan(root, segments, columns, as_of)}) as kept"
+    query = (
+        f"select {identifiers(table.columns)}, _date from ({scan(root, segments, columns, as_of)}) as kept"
+    )
     if not closing:
         return query
     later = scan(root, closing, columns, as_of)

@@ -53,7 +53,7 @@ class SegmentWriter:
         """As `write`, but keeps `old` if it holds the same rows, so that a rerun changes nothing."""
         new = self.write(query)
         alike = [(s.rows, s.layout) for s in old] == [(s.rows, s.layout) for s in new]
-        return old if alike and (not new or self._checksum(old) == self._checksum(new)) else new
+        return old if alike and (not new or self._same_rows(old, new)) else new
 
     def compact(self, table: Table, segments: list[Segment]) -> list[Segment]:
         """The same rows in fewer or better-sorted files. Each rewrite is paid for by the changes before it."""
@@ -62,7 +62,9 @@ class SegmentWriter:
         if sum(segment.closes for segment in active) * 3 > sum(segment.rows for segment in active):
             rows = f"from {queries.files(self._root, active)}"
             ended = f"(_change = 'delete' or {queries.is_ended(table.key, rows)})"
-            archived += [replace(s, archived=True) for s in self.write(f"from ({rows}) as kept where {ended}")]
+            archived += [
+                replace(s, archived=True) for s in self.write(f"from ({rows}) as kept where {ended}")
+            ]
             active = [replace(s, closes=0) for s in self.write(f"from ({rows}) as kept where not {ended}")]
         return [replace(s, archived=True) for s in self._merge_small(archived)] + self._merge_small(active)
 
@@ -83,6 +85,6 @@ class SegmentWriter:
         closes = sum(segment.closes for segment in small)
         return [s for s in segments if s not in small] + [replace(s, closes=closes) for s in merged]
 
-    def _checksum(self, segments: list[Segment]) -> list[tuple[int]]:
-        source = queries.files(self._root, segments)
-        return self._con.execute(f"select sum({queries.row_hash('*columns(*)')}) from {source}").fetchall()
+    def _same_rows(self, old: list[Segment], new: list[Segment]) -> bool:
+        extra = f"from {queries.files(self._root, new)} except all from {queries.files(self._root, old)}"
+        return not self._con.execute(f"select 1 from ({extra}) limit 1").fetchall()

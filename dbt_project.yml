@@ -1,0 +1,47 @@
+name: fincrime_graph
+version: "0.1.0"
+profile: fincrime_graph
+require-dbt-version: [">=1.11.0", "<1.12.0"]
+
+test-paths: [tests/data]
+clean-targets: [target, logs]
+
+flags:
+  send_anonymous_usage_stats: false
+  skip_nodes_if_on_run_start_fails: true
+
+on-run-start: "{{ begin_run() }}"
+on-run-end: "{{ publish_run(results) }}"
+
+seeds:
+  fincrime_graph:
+    +schema: config
+
+models:
+  fincrime_graph:
+    +materialized: stored_view
+    staging:
+      +schema: staging
+      +tags: load
+    inputs:
+      +schema: inputs
+      +tags: load
+    graph:
+      +schema: graph
+      intermediate:
+        +schema: intermediate
+      nodes:
+        +materialized: node
+        +tags: nodes
+        # A hook's refs become dependencies. These are read by the materialization, not by the query.
+        +pre-hook: "{% do ref('graph_types') %}"
+      edges:
+        +materialized: edge
+        +tags: edges
+        +pre-hook: "{% do ref('graph_types') %}{% do ref('nodes') %}"
+    matching:
+      +schema: matching
+      +tags: matching
+    audit:
+      +schema: audit
+      +tags: [load, nodes, edges, matching]

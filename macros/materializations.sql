@@ -1,0 +1,50 @@
+{# Every model is kept in the warehouse. python/fincrime_graph/run/models.py has what each kind does. #}
+
+{% macro build_model() %}
+    {% set summary = fincrime().build(model.unique_id, compiled_code) %}
+    {% do store_raw_result('main', message=summary, code=none, rows_affected=none) %}
+    {% do return({'relations': [this.incorporate(type='view')]}) %}
+{% endmacro %}
+
+
+{% materialization stored_view, default %}{% do return(build_model()) %}{% endmaterialization %}
+
+{% materialization node, default %}{% do return(build_model()) %}{% endmaterialization %}
+
+{% materialization edge, default %}{% do return(build_model()) %}{% endmaterialization %}
+
+{% materialization stored, default, supported_languages=['sql', 'python'] %}
+    {% do return(build_model()) %}
+{% endmaterialization %}
+
+{% materialization history, default, supported_languages=['sql', 'python'] %}
+    {% do return(build_model()) %}
+{% endmaterialization %}
+
+{% materialization log, default, supported_languages=['sql', 'python'] %}
+    {% do return(build_model()) %}
+{% endmaterialization %}
+
+{% materialization gate, default, supported_languages=['sql', 'python'] %}
+    {% do return(build_model()) %}
+{% endmaterialization %}
+
+
+{# dbt's own kinds would vanish with the in-memory database. #}
+
+{% materialization view, adapter='duckdb' %}{% do return(build_model()) %}{% endmaterialization %}
+
+{% materialization table, adapter='duckdb', supported_languages=['sql', 'python'] %}
+    {% do return(build_model()) %}
+{% endmaterialization %}
+
+{% materialization incremental, adapter='duckdb', supported_languages=['sql', 'python'] %}
+    {% do exceptions.raise_compiler_error(
+        "Use materialized='history' with a unique_key, or materialized='log', in place of incremental."
+    ) %}
+{% endmaterialization %}
+
+{% materialization seed, adapter='duckdb' %}
+    {% do store_raw_result('main', message='loaded by every dbt run', code=none, rows_affected=none) %}
+    {% do return({'relations': []}) %}
+{% endmaterialization %}

@@ -1,0 +1,57 @@
+-- One row per business date, input table and currency: what the inputs hold against what the graph does.
+{{ config(materialized='log') }}
+{%- set counted = {
+    'customers': ['customer'], 'institutions': ['institution'], 'events': ['event'], 'cases': ['case'],
+    'external_entities': ['external_entity'], 'external_addresses': ['external_address'],
+    'account_holders': ['has_account'], 'relationships': ['related_to'],
+    'external_relationships': ['address_of', 'external_relationship'],
+} %}
+
+with in_inputs as (
+    select 'transactions' as input_table, currency, count(*) as row_count, sum(abs(amount)) as amount
+    from {{ ref('transactions') }}
+    where ts >= {{ window_start('transaction') }}
+    group by currency
+    {%- for table in ['accounts'] + counted | list %}
+    union all
+    select '{{ table }}', null, count(*), null from {{ ref(table) }}
+    {%- endfor %}
+),
+
+in_graph as (
+    select 'transactions' as input_table, currency, count(*) as row_count, sum(amount) as amount
+    from {{ ref('transaction') }}
+    group by currency
+    union all
+    select 'transactions', paired_currency, count(*), sum(paired_amount)
+    from {{ ref('transaction') }}
+    where paired_record_key is not null
+    group by paired_currency
+    union all
+    select 'accounts', null, count(*), null from {{ ref('account') }}
+    where not is_unknown
+    {%- for table, types in counted.items() %}
+    {%- for type in types %}
+    union all
+    select '{{ table }}', null, count(*), null from {{ ref(type) }}
+    {%- endfor %}
+    union all
+    select '{{ table }}', null, count(*), null from {{ ref('dangling_edges') }}
+    where edge_type in {{ types }}
+    {%- endfor %}
+)
+
+select
+    business_date() as business_date,
+    input_table,
+    currency,
+    coalesce(sum(row_count) filter (is_input), 0)::bigint as input_rows,
+    coalesce(sum(row_count) filter (not is_input), 0)::bigint as graph_rows,
+    sum(amount) filter (is_input) as input_amount,
+    sum(amount) filter (not is_input) as graph_amount
+from (
+    select *, true as is_input from in_inputs
+    union all
+    select *, false as is_input from in_graph
+)
+group by input_table, currency

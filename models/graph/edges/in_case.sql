@@ -1,0 +1,8 @@
+-- One row per event that belongs to a case.
+select
+    'event' as source_type,
+    record_key as source_key,
+    'case' as target_type,
+    case_key as target_key
+from {{ ref('events') }}
+where case_key is not null

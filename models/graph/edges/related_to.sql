@@ -1,0 +1,10 @@
+-- One row per relationship between two customers.
+select
+    'customer' as source_type,
+    customer_key as source_key,
+    'customer' as target_type,
+    related_customer_key as target_key,
+    relationship as edge_key,
+    relationship,
+    ownership_percent
+from {{ ref('relationships') }}

@@ -1,0 +1,62 @@
+-- One row per transfer that appears on both its accounts, for the legs whose edges this run builds.
+{{ config(materialized='stored', tags=['edges']) }}
+
+with legs as (
+    select record_key, account_key, counterparty_account_key, ts, amount, currency, is_unknown_account
+    from {{ ref('transactions') }}
+    where
+        ts >= {{ window_start('transaction') }}
+        {%- if follows_on() %}
+        and record_key in (select chosen.record_key from {{ ref('int_legs_selected') }} as chosen)
+        {%- endif %}
+),
+
+-- One id on two accounts, in opposite directions, and neither leg names a third account.
+by_id as (
+    select
+        debit.record_key as debit_key,
+        debit.account_key as debit_account_key,
+        credit.* exclude (counterparty_account_key)
+    from legs as debit
+    inner join legs as credit using (record_key)
+    where
+        debit.amount < 0 and credit.amount > 0
+        and abs(date_diff('day', debit.ts, credit.ts)) <= {{ days_between_legs() }}
+        and coalesce(debit.counterparty_account_key = credit.account_key, true)
+        and coalesce(credit.counterparty_account_key = debit.account_key, true)
+    qualify count(*) over (partition by debit.record_key) = 1
+),
+
+-- Otherwise the nth debit of an amount between two accounts on a date is their nth credit.
+unpaired as (
+    select
+        chosen.record_key,
+        chosen.account_key,
+        chosen.ts,
+        chosen.amount,
+        chosen.currency,
+        chosen.is_unknown_account,
+        if(chosen.amount < 0, chosen.account_key, chosen.counterparty_key) as payer_key,
+        if(chosen.amount < 0, chosen.counterparty_key, chosen.account_key) as payee_key,
+        chosen.booked_on,
+        row_number() over (
+            partition by chosen.account_key, chosen.counterparty_key, chosen.booked_on, chosen.amount, chosen.currency
+            order by chosen.ts, chosen.record_key
+        ) as nth
+    from {{ ref('int_legs_selected') }} as chosen
+    anti join by_id as debits
+        on chosen.record_key = debits.debit_key and chosen.account_key = debits.debit_account_key
+    anti join by_id as credits
+        on chosen.record_key = credits.record_key and chosen.account_key = credits.account_key
+    where chosen.is_internal and chosen.account_key <> chosen.counterparty_key
+)
+
+select * from by_id
+union all by name
+select
+    debit.record_key as debit_key,
+    debit.account_key as debit_account_key,
+    credit.* exclude (payer_key, payee_key, booked_on, nth)
+from unpaired as debit
+inner join unpaired as credit using (payer_key, payee_key, booked_on, nth)
+where debit.amount < 0 and credit.amount = -debit.amount and debit.currency is not distinct from credit.currency

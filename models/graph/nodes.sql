@@ -1,0 +1,6 @@
+-- One row per node, of every type.
+{{ config(materialized='stored_view') }}
+{% for type in graph_types('node') %}
+{{ 'union all' if not loop.first }}
+select node_id, '{{ type }}' as node_type, record_key, label from graph."{{ type }}"
+{%- endfor %}

@@ -1,0 +1,5 @@
+-- One row per company, officer or intermediary in a public data set.
+select
+    * exclude (source_file, source_line),
+    coalesce(name, entity_id) as label
+from {{ ref('external_entities') }}

@@ -1,0 +1,70 @@
+"""The `fcg` command. Each command imports what it needs when it runs, so that starting is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from fincrime_graph.cli.formats import Format
+from fincrime_graph.dates import business_date
+from fincrime_graph.errors import Refusal
+
+app = typer.Typer(
+    help="Builds and reads an investigation graph. Input is in FCG_LANDING, results are in FCG_WAREHOUSE.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A rich traceback would print the values of variables.
+    pretty_exceptions_enable=False,
+)
+
+Names = list[str] | None
+
+
+@app.command()
+def run(
+    date: Annotated[str, typer.Argument(help="The business date, as 2024-01-02 or 20240102.")],
+    to: Annotated[str | None, typer.Option(metavar="DATE", help="Run each date up to this one.")] = None,
+    accept_drop: Annotated[Names, typer.Option(metavar="SOURCE.TABLE", help="Load a shrunken file.")] = None,
+    accept_rejects: Annotated[
+        Names, typer.Option(metavar="SOURCE.TABLE", help="Load despite rejects.")
+    ] = None,
+    skip_source: Annotated[Names, typer.Option(metavar="SOURCE", help="Leave it for a later run.")] = None,
+    rewind: Annotated[bool, typer.Option("--rewind", help="Withdraw the dates after DATE.")] = False,
+) -> None:
+    """Run `dbt run` for a date or a range of dates."""
+    from fincrime_graph.cli.run import run_dates
+
+    overrides = {"accept_drop": accept_drop, "accept_rejects": accept_rejects, "skip_source": skip_source}
+    first = business_date(date)
+    run_dates(first, business_date(to) if to else first, {**overrides, "rewind": rewind})
+
+
+@app.command()
+def query(
+    sql: Annotated[str, typer.Argument(help="A DuckDB query, such as: select * from graph.nodes")],
+    as_of: Annotated[str | None, typer.Option(metavar="DATE", help="Read as of this business date.")] = None,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+) -> None:
+    """Read published data."""
+    from fincrime_graph.cli.query import print_query
+
+    print_query(sql, business_date(as_of) if as_of else None, format)
+
+
+@app.command()
+def demo(
+    customers: Annotated[int, typer.Option(help="The size of the bank.")] = 2000,
+    seed: Annotated[int, typer.Option(help="Another seed gives another bank.")] = 0,
+) -> None:
+    """Generate a bank, run three business dates and show what was found."""
+    from fincrime_graph.cli.demo import run_demo
+
+    run_demo(customers, seed)
+
+
+def main() -> None:
+    try:
+        app()
+    except (Refusal, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,71 @@
+"""`fcg demo`."""
+
+import json
+import os
+import sys
+from datetime import date
+from pathlib import Path
+
+from fincrime_graph import places
+from fincrime_graph.cli.formats import print_table
+from fincrime_graph.cli.run import run_dates
+from fincrime_graph.errors import Refusal
+from fincrime_graph.synthetic import Bank
+from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.warehouse.reader import connect
+
+DAYS = 3
+
+_FINDINGS = {
+    "Nodes": "select node_type, count(*) as nodes from graph.nodes group by all order by all",
+    "Edges": "select edge_type, count(*) as edges from graph.edges group by all order by all",
+    "Matches": """
+        select ruleset, count(*) filter (route = 'auto') as automatic, count(*) filter (route = 'review') as review
+        from matching.matches group by all order by all
+    """,
+    "Some of them, with names that differ": """
+        select matches.ruleset, one.label as record, other.label as resembles, matches.score, matches.route
+        from matching.matches
+        join graph.nodes as one on (one.node_type, one.record_key) = (left_type, left_key)
+        join graph.nodes as other on (other.node_type, other.record_key) = (right_type, right_key)
+        where lower(one.label) <> lower(other.label)
+        qualify row_number() over (partition by ruleset order by score desc, left_key, right_key) <= 2
+        order by all
+    """,
+}
+
+
+def run_demo(customers: int, seed: int) -> None:
+    landing, warehouse = places.landing(), places.warehouse()
+    bank = Bank(customers, seed=seed)
+    _claim(landing, warehouse, json.dumps({"customers": customers, "seed": seed}))
+    print(f"Generating a bank of {customers:,} invented customers in {landing}", flush=True)
+    days = [bank.land(landing, day) for day in range(DAYS)]
+    with Folder(warehouse).reading() as manifest:
+        start = date.fromisoformat(manifest.business_date) if manifest.business_date else days[0]
+    run_dates(start, max(start, days[-1]), {})
+    with connect(warehouse) as con:
+        print()
+        for title, query in _FINDINGS.items():
+            print_table(con.sql(query), title)
+    programs = os.path.relpath(Path(sys.executable).parent)
+    print(
+        "Look further:\n"
+        f"""  {programs}/fcg query "select * from matching.matches where route = 'review' limit 5"\n"""
+        f"  {programs}/dbt test\n"
+        "Before you load your own data, delete the demo's two folders or set FCG_LANDING and FCG_WAREHOUSE."
+    )
+
+
+def _claim(landing: Path, warehouse: Path, description: str) -> None:
+    """Invented customers must never land among real ones."""
+    marker = landing / ".demo"
+    if marker.exists() and marker.read_text() == description:
+        return
+    for folder in (landing, warehouse):
+        if folder.exists() and any(folder.iterdir()):
+            raise Refusal(
+                f"{folder} is in use. Set FCG_LANDING and FCG_WAREHOUSE to new folders for the demo."
+            )
+    landing.mkdir(parents=True, exist_ok=True)
+    marker.write_text(description)

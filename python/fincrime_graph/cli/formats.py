@@ -1,0 +1,68 @@
+"""Prints a query's rows. Whatever a value holds, it stays text in a terminal or a spreadsheet."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+MOST_TABLE_ROWS = 1000
+
+# Negative numbers and phone numbers start like a formula but cannot call anything.
+_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d\s().-]*(e[+-]?\d+)?$)")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: str | None) -> Text:
+        return Text(_CONTROL.sub("\ufffd", value or ""))
+
+    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    for name, kind in zip(rows.columns, rows.types, strict=True):
+        numeric = kind.id.endswith(("int", "integer", "decimal", "double", "float"))
+        table.add_column(cell(name), justify="right" if numeric else "left", overflow="fold")
+    shown = _as_text(rows).fetchmany(MOST_TABLE_ROWS + 1)
+    for row in shown[:MOST_TABLE_ROWS]:
+        table.add_row(*map(cell, row))
+    # A pipe has no width to fit.
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    if len(shown) > MOST_TABLE_ROWS:
+        print(f"These are the first {MOST_TABLE_ROWS:,} rows. --format csv gives all.", file=sys.stderr)
+
+
+def print_csv(rows: "DuckDBPyRelation") -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(rows.columns)
+    for row in _each(_as_text(rows)):
+        writer.writerow([f"'{value}" if value and _FORMULA.match(value) else value for value in row])
+
+
+def print_json(rows: "DuckDBPyRelation") -> None:
+    sys.stdout.write("[")
+    for index, (row,) in enumerate(_each(rows.set_alias("_row").select("to_json(_row)"))):
+        sys.stdout.write(f"{',' if index else ''}\n{row}")
+    sys.stdout.write("\n]\n")
+
+
+def _as_text(rows: "DuckDBPyRelation") -> "DuckDBPyRelation":
+    return rows.select("columns(*)::varchar")
+
+
+def _each(rows: "DuckDBPyRelation") -> Iterator[tuple[Any, ...]]:
+    while batch := rows.fetchmany(10_000):
+        yield from batch

@@ -1,0 +1,113 @@
+"""The dbt-duckdb plugin: all that the project's macros can ask of the library, as `adapter.fincrime`."""
+
+import fnmatch
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from dbt.adapters.duckdb.impl import DuckDBAdapter
+from dbt.adapters.duckdb.plugins import BasePlugin
+from dbt.flags import get_flags
+from dbt_common.events.functions import fire_event
+from dbt_common.events.types import Note
+from dbt_common.exceptions import DbtRuntimeError
+
+from fincrime_graph import places
+from fincrime_graph.errors import Refusal, describe_failure
+from fincrime_graph.graph.types import window
+from fincrime_graph.run import active, lifecycle, models
+from fincrime_graph.run.project import Project
+from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.warehouse.reader import published
+
+WRITING_COMMANDS = ("run", "build")
+
+
+def _say(message: str) -> None:
+    fire_event(Note(msg=message))
+
+
+@contextmanager
+def _reported(where: str = "") -> Iterator[None]:
+    """dbt prints its own errors as a message, and others with a traceback."""
+    try:
+        yield
+    except Refusal as error:
+        raise DbtRuntimeError(str(error)) from None
+    except (duckdb.Error, OSError) as error:
+        raise DbtRuntimeError(where + describe_failure(error)) from None
+
+
+class Bridge:
+    def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
+        self._con = con
+        self._held = ExitStack()
+        # DuckDB uses every core for one model, so dbt's threads take turns.
+        self._turn = threading.RLock()
+        self._manifest = Manifest()
+        self._built = 0
+        self.writes = get_flags().WHICH in WRITING_COMMANDS
+        if not self.writes:
+            with _reported():
+                self._manifest = self._held.enter_context(published(con, places.warehouse()))
+
+    def begin(self, graph: Mapping[str, Any], config: Any) -> None:
+        # The paths in dbt's parse cache go stale when a project is copied; these do not.
+        roots = {name: Path(package.project_root) for name, package in config.dependencies.items()}
+        project = Project(graph["nodes"].values(), roots)
+        with _reported():
+            run = lifecycle.open_run(self._con, project, config.cli_vars, get_flags().FULL_REFRESH, _say)
+            self._manifest = self._held.enter_context(run).draft.manifest
+
+    def tables(self, pattern: str) -> list[str]:
+        """The names of the stored tables that match a pattern such as `received.*`."""
+        return sorted(fnmatch.filter(list(self._manifest.tables), pattern))
+
+    def graph_types(self, element: str, retired: bool = True) -> list[str]:
+        """A retired type has no rows left, but has history."""
+        return sorted(
+            name.removeprefix("graph.")
+            for name, table in list(self._manifest.tables.items())
+            if table.element == element and (retired or table.owner)
+        )
+
+    def follows_on(self) -> bool:
+        return self.writes and active().follows_on
+
+    def window_start(self, name: str) -> str:
+        span = window(self._con, name) if self._manifest.tables else None
+        return span.start if span else "date '-infinity'"
+
+    def build(self, model_id: str, code: str) -> str:
+        run = active()
+        model = run.project.nodes[model_id]
+        with self._turn, _reported(f"{model.file}: "):
+            if lifecycle.waits(run, model):
+                return "waits for models that were not selected"
+            self._built += 1
+            with lifecycle.building(run, model):
+                return models.build(run, model, code)
+
+    def finish(self, results: Sequence[Any]) -> None:
+        run = active()
+        for result in results:
+            if model := run.project.nodes.get(result.node.unique_id):
+                step = {"model": model.name, "stage": model.stage, "status": str(result.status)}
+                run.record.steps.append(step | {"seconds": result.execution_time})
+        failures = [str(result.message) for result in results if str(result.status) in ("error", "fail")]
+        with _reported(), self._held:
+            if run.draft.manifest.pending and not (failures or self._built):
+                raise Refusal(
+                    "What the selected models need has not run for this date. Put + before the selector."
+                )
+            _say(lifecycle.finish(run, failures))
+
+
+class Plugin(BasePlugin):  # type: ignore[misc]
+    def configure_connection(self, conn: duckdb.DuckDBPyConnection) -> None:
+        # dbt has no public way to give macros a function. A UDF would do, but might hold one of DuckDB's threads.
+        DuckDBAdapter.fincrime = Bridge(conn.cursor())
+        DuckDBAdapter._available_ |= {"fincrime"}

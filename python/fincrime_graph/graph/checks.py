@@ -1,0 +1,113 @@
+"""Finds what is wrong with a node or edge query, where possible before any file is loaded."""
+
+import re
+from collections import Counter
+
+import duckdb
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from fincrime_graph.errors import Refusal, refuse_all
+from fincrime_graph.graph.types import ELEMENTS, IDS, NAME, REQUIRED, window
+from fincrime_graph.run.project import Node
+from fincrime_graph.run.state import Run
+from fincrime_graph.sql import relation
+
+_PROPERTY = re.compile(r"[^\W\d_]\w*")
+# A type that used these would change with no change in its input, and differ from its rebuild.
+_UNREPEATABLE = re.compile(
+    r"rand(om)?|uuid(v\d)?|gen_random_uuid|now|today|(get_)?current_\w+|localtime(stamp)?|read_\w+|\w+_scan"
+)
+
+
+def check_queries(run: Run, edited: set[str]) -> None:
+    """Check the queries that are new or edited since they last ran."""
+    # Below an edit, the columns that a query will find are not known yet.
+    unsettled = run.project.descendants(edited)
+    problems = []
+    for model in run.project.models:
+        if model.materialized in ELEMENTS and model.id in edited:
+            try:
+                query = _check_text(run, model)
+                if query and model.id not in unsettled:
+                    check_columns(run.draft.con, model, query)
+            except Refusal as error:
+                problems.append(str(error))
+    refuse_all(problems)
+
+
+def check_columns(con: duckdb.DuckDBPyConnection, model: Node, query: str) -> None:
+    """Bind the query to the tables that it reads, and check the columns that it gives."""
+    try:
+        described = con.execute(f"describe {query}").fetchall()
+    except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
+        cause, _, _ = str(error).partition("\n\nLINE")
+        raise Refusal(f"{model.file}: {cause}") from None
+    _check_names(model, [name for name, *_ in described])
+    dated = [name for name, kind, *_ in described if kind.startswith(("DATE", "TIMESTAMP"))]
+    if (span := window(con, model.name)) and span.column not in dated:
+        raise Refusal(
+            f"{model.file}: graph_types.csv windows it by {span.column}, which is not a date column."
+        )
+
+
+def _check_names(model: Node, names: list[str]) -> None:
+    element = model.materialized
+    counts = Counter(name.lower() for name in names)
+    problems = [
+        f"it does not select {name}. Every {element} query selects {', '.join(REQUIRED[element])}"
+        for name in REQUIRED[element]
+        if name not in counts
+    ]
+    for name, count in counts.items():
+        if count > 1:
+            problems.append(f"it selects {name} twice")
+        elif name in [*IDS[element], f"{element}_type"]:
+            problems.append(f"it selects {name}, which the run adds. Rename that column")
+        elif not _PROPERTY.fullmatch(name):
+            problems.append(f"the column {name} needs a name of letters, digits and _. Give it one with `as`")
+    refuse_all([f"{model.file}: {problem}." for problem in problems])
+
+
+def _check_text(run: Run, model: Node) -> str | None:
+    """Check what needs no tables. Returns the query, or None if it uses macros that only dbt knows."""
+    if not NAME.fullmatch(model.name) or model.relation != f"graph.{model.name}":
+        raise Refusal(f"{model.file}: name the file in lower case and _, and give it no alias or schema.")
+    refs = {node.name: relation(node.relation) for node in run.project.nodes.values()}
+    try:
+        template = SandboxedEnvironment(undefined=jinja2.StrictUndefined).from_string(model.code)
+        query = template.render(ref=lambda *names: refs[names[-1]], config=lambda **_: "")
+    except jinja2.TemplateError:
+        return None
+    _check_syntax(model, query)
+    return query
+
+
+def _check_syntax(model: Node, query: str) -> None:
+    # Imported here, since most runs have no edited query.
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        parsed = sqlglot.parse(query, dialect="duckdb")
+    except sqlglot.ParseError as error:
+        first = error.errors[0]
+        raise Refusal(
+            f"{model.file} line {first['line']}, column {first['col']}: not valid SQL near {first['highlight']}."
+        ) from None
+    except sqlglot.TokenError:
+        raise Refusal(f"{model.file}: a quote or a comment is not closed.") from None
+    select, *others = [part for part in parsed if part and not isinstance(part, exp.Semicolon)] or [None]
+    if others or not isinstance(select, exp.Query):
+        raise Refusal(f"{model.file} must be one select statement.")
+    for function in select.find_all(exp.Func):
+        if _UNREPEATABLE.fullmatch(name := function.sql(dialect="duckdb").partition("(")[0].lower()):
+            raise Refusal(
+                f"{model.file} calls {name}, so a rerun could give other rows. "
+                "Use business_date() for the date, and read files as a source."
+            )
+    named = all(
+        isinstance(column, exp.Alias | exp.Column) and not column.is_star for column in select.selects
+    )
+    if named and isinstance(select, exp.Select) and not select.find(exp.Columns):
+        _check_names(model, select.named_selects)

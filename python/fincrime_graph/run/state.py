@@ -1,0 +1,59 @@
+"""What the models of one run share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fincrime_graph.errors import Refusal
+from fincrime_graph.run.project import Project
+from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.warehouse.runs import RunRecord
+
+
+@dataclass
+class Run:
+    draft: Draft
+    project: Project
+    record: RunRecord
+    landing: Path
+    variables: Mapping[str, object]
+    full_refresh: bool
+    say: Callable[[str], None]
+
+    def option(self, name: str) -> list[str]:
+        """A `--vars` value, given as a list or as words separated by commas."""
+        value = self.variables.get(name)
+        words = value if isinstance(value, list) else str("" if value is None else value).split(",")
+        return [word for word in (str(word).strip() for word in words) if word]
+
+    def notice(self, kind: str, message: str) -> None:
+        """Tell the operator, and keep it in `audit.notices`."""
+        self.record.notices.append({"kind": kind, "message": message})
+        self.record.save(self.draft.folder)
+        self.say(f"{kind.capitalize()}: {message}")
+
+    @property
+    def follows_on(self) -> bool:
+        """Whether the date before was built as this one is, so that working on changes alone is enough."""
+        manifest = self.draft.manifest
+        earlier = [day for day in manifest.configurations if day < manifest.business_date]
+        return (
+            bool(earlier)
+            and not self.full_refresh
+            and manifest.configurations[max(earlier)] == self.record.configuration_sha256
+        )
+
+
+_active: Run | None = None
+
+
+def activate(run: Run | None) -> None:
+    global _active
+    _active = run
+
+
+def active() -> Run:
+    """The run in progress. dbt hands a Python model only a connection, so models ask here."""
+    if _active is None:
+        raise Refusal("Models are built only by `dbt run` and `dbt build`, with the project's hooks on.")
+    return _active
