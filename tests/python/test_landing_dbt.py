@@ -46,6 +46,11 @@ def test_inputs_have_their_keys_and_the_data_tests_see_what_is_wrong(project):
     project.land("bank", "2023-01-01", "customers.csv", people("007"))
     project.land("bank", D1, "accounts.csv", "account_id\nA1\n")
     project.land("cards", D1, "t.csv", payments(("1", 5), ("2", "bad")) + "3,2024-01-02,A9,1,EUR\n")
+    project.land("bank", D1, "consents.csv", "customer_id,purpose,granted,ts\n007,offers,yes,2024-01-01\n")
+    # Two faulty models, for the data tests to find.
+    project.write("models/inputs/consents.sql", "select c.* from {{ received('consents') }} as c, range(2)")
+    no_reasons = "select * replace (null::varchar as reason) from landing.rejected_rows"
+    project.write("models/audit/rejected_rows.sql", "-- depends_on: {{ ref('landed') }}\n" + no_reasons)
     assert "bank.customers is stale" in project.run(D1).stdout
 
     assert project.query("select record_key, customer_type, is_customer from inputs.customers") == [
@@ -66,4 +71,4 @@ def test_inputs_have_their_keys_and_the_data_tests_see_what_is_wrong(project):
     statuses = {result["unique_id"].split(".")[2]: result["status"] for result in results}
     assert statuses["landing_sources_are_fresh"] == "fail"
     assert statuses["inputs_references_resolve"] == "warn"
-    assert statuses["inputs_keys_are_unique"] == statuses["landing_rows_reconcile"] == "pass"
+    assert statuses["inputs_keys_are_unique"] == statuses["landing_rows_reconcile"] == "fail"
