@@ -58,6 +58,16 @@ models:
         description: The node on the match's left.
       - name: target_node_id
         description: The node on the match's right.
+      - name: source_type
+        description: The source node's type.
+      - name: source_key
+        description: The source node's record key.
+      - name: target_type
+        description: The target node's type.
+      - name: target_key
+        description: The target node's record key.
+      - name: edge_key
+        description: The ruleset, which tells apart edges between the same two nodes.
       - name: ruleset
         description: The ruleset of rulesets.csv that made the match.
       - name: score

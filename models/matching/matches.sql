@@ -20,6 +20,6 @@ select
     right_key,
     score::double as score,
     route,
-    if(route = 'auto', 'accepted', 'pending') as status,
-    evidence
+    evidence,
+    if(route = 'auto', 'accepted', 'pending') as status
 from routed

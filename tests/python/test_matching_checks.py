@@ -1,6 +1,10 @@
 """Each fault in the matching seeds is refused by its line."""
 
+from pathlib import Path
+
+import duckdb
 import pytest
+from jinja2 import Template
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.matching.checks import problems
@@ -62,3 +66,28 @@ def test_a_filter_that_fails_on_a_row_does_not_quote_it():
     with pytest.raises(Refusal, match="try_cast") as refusal:
         match(graph(customer=[{"name": "Ottilie"}]), configured(GOOD, source_filter="name::integer > 1"))
     assert "Ottilie" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("test", "plant"),
+    [
+        ("matches_are_unique", "insert into matches from matches"),
+        ("matches_have_nodes", "delete from nodes where record_key = 'b'"),
+        ("routes_follow_rulesets", "update matches set score = 0.79"),
+        ("edges_reconcile", "delete from similar_to"),
+    ],
+)
+def test_each_data_test_can_fail(test, plant):
+    con = duckdb.connect()
+    con.execute("""
+        create table matches as select 'r' as ruleset, 't' as left_type, 'a' as left_key, 't' as right_type,
+            'b' as right_key, 0.8::double as score, 'auto' as route, 'accepted' as status;
+        create table rulesets as
+            select 'r' as ruleset, true as enabled, 0.7 as review_threshold, 0.8 as auto_threshold;
+        create table nodes as select 't' as node_type, unnest(['a', 'b']) as record_key;
+        create table similar_to as select 'r' as ruleset;
+    """)
+    query = Template((Path(__file__).parents[1] / f"data/matching_{test}.sql").read_text()).render(ref=str)
+    assert not con.execute(query).fetchall()
+    con.execute(plant)
+    assert con.execute(query).fetchall()
