@@ -1,10 +1,11 @@
 {#
     The names of all node or edge types. While dbt parses, this makes the caller depend on every file in
     models/graph/nodes/ or edges/, so that adding a file is all that an analyst does.
+    A retired type has lost its file and its rows, but not its history.
 #}
-{% macro graph_types(element) %}
+{% macro graph_types(element, retired=true) %}
     {% if execute %}
-        {% do return(fincrime().graph_types(element)) %}
+        {% do return(fincrime().graph_types(element, retired)) %}
     {% endif %}
     {% set manifest = builtins.ref.manifest %}
     {% for file in manifest.files.values() if file.parse_file_type == 'model' %}
@@ -16,6 +17,12 @@
     {% do env_var('FCG_REPARSE', '') %}
     {% do manifest.env_vars.update({'FCG_REPARSE': invocation_id}) %}
     {% do return([]) %}
+{% endmacro %}
+
+
+{# The stored tables whose names match a pattern such as received.* #}
+{% macro stored_tables(pattern) %}
+    {% do return(fincrime().tables(pattern) if execute else []) %}
 {% endmacro %}
 
 

@@ -1,6 +1,7 @@
 -- One row per edge that is held out of the graph because a node of it is missing.
 -- depends_on: {{ ref('edges') }}
-{% for table in (fincrime().tables('dangling.*') if execute else []) %}
+{% for table in stored_tables('dangling.*') %}
+{%- set type = table.split('.')[1] %}
 {{ 'union all' if not loop.first }}
-select '{{ table | replace("dangling.", "") }}' as edge_type, * from dangling."{{ table | replace('dangling.', '') }}"
+select '{{ type }}' as edge_type, * from dangling."{{ type }}"
 {%- endfor %}

@@ -13,8 +13,8 @@ with in_inputs as (
     where ts >= {{ window_start('transaction') }}
     group by currency
     {%- for table in ['accounts'] + counted | list %}
-    union all
-    select '{{ table }}', null, count(*), null from {{ ref(table) }}
+    union all by name
+    select '{{ table }}' as input_table, count(*) as row_count from {{ ref(table) }}
     {%- endfor %}
 ),
 
@@ -22,23 +22,33 @@ in_graph as (
     select 'transactions' as input_table, currency, count(*) as row_count, sum(amount) as amount
     from {{ ref('transaction') }}
     group by currency
-    union all
-    select 'transactions', paired_currency, count(*), sum(paired_amount)
+    union all by name
+    select
+        'transactions' as input_table,
+        paired_currency as currency,
+        count(*) as row_count,
+        sum(paired_amount) as amount
     from {{ ref('transaction') }}
     where paired_record_key is not null
     group by paired_currency
-    union all
-    select 'accounts', null, count(*), null from {{ ref('account') }}
+    union all by name
+    select 'accounts' as input_table, count(*) as row_count from {{ ref('account') }}
     where not is_unknown
     {%- for table, types in counted.items() %}
     {%- for type in types %}
-    union all
-    select '{{ table }}', null, count(*), null from {{ ref(type) }}
+    union all by name
+    select '{{ table }}' as input_table, count(*) as row_count from {{ ref(type) }}
     {%- endfor %}
-    union all
-    select '{{ table }}', null, count(*), null from {{ ref('dangling_edges') }}
-    where edge_type in {{ types }}
+    union all by name
+    select '{{ table }}' as input_table, count(*) as row_count from {{ ref('dangling_edges') }}
+    where edge_type in ('{{ types | join("', '") }}')
     {%- endfor %}
+),
+
+sides as (
+    select *, true as is_input from in_inputs
+    union all by name
+    select *, false as is_input from in_graph
 )
 
 select
@@ -49,9 +59,5 @@ select
     coalesce(sum(row_count) filter (not is_input), 0)::bigint as graph_rows,
     sum(amount) filter (is_input) as input_amount,
     sum(amount) filter (not is_input) as graph_amount
-from (
-    select *, true as is_input from in_inputs
-    union all
-    select *, false as is_input from in_graph
-)
+from sides
 group by input_table, currency

@@ -1,7 +1,7 @@
 -- One row per node or edge and business date on which it changed.
 {{ config(tags=['edges', 'matching']) }}
 -- depends_on: {{ ref('nodes') }}, {{ ref('edges') }}
-{% for element in ['node', 'edge'] if execute %}
+{% for element in ['node', 'edge'] %}
 {{ 'union all' if not loop.first }}
 {%- for type in graph_types(element) %}
 {{ 'union all' if not loop.first }}

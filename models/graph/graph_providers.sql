@@ -3,7 +3,7 @@
 -- depends_on: {{ ref('nodes') }}
 
 with node_types as (
-    select unnest({{ fincrime().graph_types('node', retired=false) if execute }}) as node_type
+    select unnest({{ graph_types('node', retired=false) }}) as node_type
 ),
 
 declared as (

@@ -66,8 +66,7 @@ class Bridge:
         """The names of the stored tables that match a pattern such as `received.*`."""
         return sorted(fnmatch.filter(list(self._manifest.tables), pattern))
 
-    def graph_types(self, element: str, retired: bool = True) -> list[str]:
-        """A retired type has no rows left, but has history."""
+    def graph_types(self, element: str, retired: bool) -> list[str]:
         return sorted(
             name.removeprefix("graph.")
             for name, table in list(self._manifest.tables.items())

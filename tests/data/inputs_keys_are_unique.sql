@@ -16,12 +16,12 @@
 } %}
 
 {% for input_table, key in keys.items() %}
-    select
-        '{{ input_table }}' as input_table,
-        min(source_file) as file,
-        arg_min(source_line, source_file) as line
-    from {{ ref(input_table) }}
-    group by source, {{ key }}
-    having count(*) > 1 or {{ key.split(',')[0] }} is null
-    {{ 'union all' if not loop.last }}
+select
+    '{{ input_table }}' as input_table,
+    min(source_file) as file,
+    arg_min(source_line, source_file) as line
+from {{ ref(input_table) }}
+group by source, {{ key }}
+having count(*) > 1 or {{ key.split(',')[0] }} is null
+{{ 'union all' if not loop.last }}
 {% endfor %}

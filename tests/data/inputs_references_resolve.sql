@@ -16,9 +16,9 @@
 ] %}
 
 {% for input_table, key, referred in references %}
-    select referring.source_file as file, referring.source_line as line, '{{ key }}' as reference
-    from {{ ref(input_table) }} as referring
-    anti join {{ ref(referred) }} as referred on referring.{{ key }} = referred.record_key
-    where referring.{{ key }} is not null
-    {{ 'union all' if not loop.last }}
+select referring.source_file as file, referring.source_line as line, '{{ key }}' as reference
+from {{ ref(input_table) }} as referring
+anti join {{ ref(referred) }} as referred on referring.{{ key }} = referred.record_key
+where referring.{{ key }} is not null
+{{ 'union all' if not loop.last }}
 {% endfor %}

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from dbt_project import ROOT, DbtProject
 
+from dbt_project import ROOT, DbtProject
 from fincrime_graph.warehouse.draft import open_draft
 
 

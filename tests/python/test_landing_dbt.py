@@ -2,7 +2,7 @@
 
 import json
 
-from fincrime_graph.landing.contract import input_columns
+from fincrime_graph.landing.contract import staged_shape
 from fincrime_graph.warehouse.reader import connect
 from landing_support import D1, payments, people, seed_line
 
@@ -60,8 +60,9 @@ def test_inputs_have_their_keys_and_the_data_tests_see_what_is_wrong(project):
     assert project.query(rows) == [("cards:1", "bank:A1", False, "X"), ("cards:3", "bank:A9", True, "X")]
     assert project.query("select file, line from audit.rejected_rows") == [(f"cards/{D1}/t.csv", 3)]
     with connect(project.warehouse) as con:
-        for table, columns in input_columns(con).items():
-            described = con.execute(f"describe inputs.{table}").fetchall()
+        for table in ("customers", "transactions"):
+            columns = staged_shape(con, table)
+            described = con.execute(f"describe staging.{table}").fetchall()
             assert {name: kind for name, kind, *_ in described} == {
                 name: str(con.sqltype(kind)) for name, kind in columns.items()
             }

@@ -61,12 +61,12 @@ def test_a_blank_renormalises_and_little_weight_is_not_conclusive(blank):
 
 
 def test_max_takes_the_best_rule_and_min_the_worst():
-    rules = {"a": [on("name", 1)], "b": [on("city", 0.75), on("phone", 0.25)]}
+    rules = {"a": [on("email", 1)], "b": [on("city", 0.75), on("phone", 0.25)]}
     pair = [ANNA, ANNA | {"phone": "2"}]
     assert scores(pair, rules) == [("1", True)]
     assert scores(pair, rules, combine="min") == [("0.75", True)]
     assert scores(pair, rules, combine="min", rule={"threshold": 0.8}) == []
-    assert scores([ANNA, {"name": "anna"}], rules, combine="min") == [("1", False)]
+    assert scores([ANNA, {"email": "a"}], rules, combine="min") == [("1", False)]
 
 
 def test_a_thin_rule_does_not_lend_its_score_to_a_conclusive_one():
@@ -77,10 +77,18 @@ def test_a_thin_rule_does_not_lend_its_score_to_a_conclusive_one():
 
 def test_roles_and_review_only():
     differing = [ANNA, ANNA | {"phone": "2"}]
-    assert scores(differing, {"r": [on("name", 1), on("phone", 0, role="guard")]}) == [("1", False)]
-    assert scores(differing, {"r": [on("name", 1), on("gender", 0, role="guard")]}) == [("1", True)]
-    assert scores(differing, {"r": [on("name", 1), on("gender", 0, role="required")]}) == []
-    assert scores(differing, {"r": [on("name", 1)]}, rule={"review_only": True}) == [("1", False)]
+    assert scores(differing, {"r": [on("email", 1), on("phone", 0, role="guard")]}) == [("1", False)]
+    assert scores(differing, {"r": [on("email", 1), on("gender", 0, role="guard")]}) == [("1", True)]
+    assert scores(differing, {"r": [on("email", 1), on("gender", 0, role="required")]}) == []
+    assert scores(differing, {"r": [on("email", 1)]}, rule={"review_only": True}) == [("1", False)]
+
+
+def test_names_alone_are_never_automatic():
+    rules = {"r": [on("name", 0.9), on("phone", 0.1)]}
+    assert scores([ANNA, ANNA], rules) == [("1", True)]
+    assert scores([ANNA, {"name": "anna"}], rules) == [("1", False)]
+    assert scores([ANNA, ANNA], {"r": [on("name", 1)]}) == [("1", False)]
+    assert scores([ANNA, ANNA], {"r": [on("name", 1)]}, min_compared_weight=0) == [("1", True)]
 
 
 def test_a_common_value_is_a_blank():
@@ -92,7 +100,7 @@ def test_a_common_value_is_a_blank():
 
 def test_the_best_pair_of_values_counts():
     records = [{"name": "anna", "other_names": ["arrow", None]}, {"name": "arow", "other_names": ["zed"]}]
-    assert scores(records, {"r": [on("name|other_names", 1, "fuzzy")]}) == [("0.8", True)]
+    assert scores(records, {"r": [on("name|other_names", 1, "fuzzy")]}) == [("0.8", False)]
 
 
 def test_joined_properties_need_their_first_part():

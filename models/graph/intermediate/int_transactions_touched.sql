@@ -2,7 +2,7 @@
 -- Legs pair only within such a group or by a shared id, so no other edge needs to be built again.
 {{ config(materialized='stored', tags=['edges']) }}
 -- depends_on: {{ ref('transactions') }}
-{%- set feeds = fincrime().tables('received.*__transactions') if follows_on() else [] %}
+{%- set feeds = stored_tables('received.*__transactions') if follows_on() else [] %}
 
 with legs as (
     select

@@ -1,13 +1,13 @@
 -- One row per customer, owner or director, with the further values that customer_details gives.
 with details as (
     select
-        customer_key as record_key,
         {%- for kind, plural in [
             ('name', 'names'), ('address', 'addresses'), ('phone', 'phones'),
             ('email', 'emails'), ('identifier', 'identifiers')
         ] %}
         list_sort(list(distinct value) filter (kind = '{{ kind }}')) as other_{{ plural }},
         {%- endfor %}
+        customer_key as record_key
     from {{ ref('customer_details') }}
     group by customer_key
 ),

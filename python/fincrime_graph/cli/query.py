@@ -1,5 +1,6 @@
 """`fcg query`."""
 
+from collections.abc import Callable
 from datetime import date
 
 import duckdb
@@ -9,12 +10,18 @@ from fincrime_graph.cli.formats import Format, print_csv, print_json, print_tabl
 from fincrime_graph.errors import Refusal
 from fincrime_graph.warehouse.reader import connect
 
+_PRINTERS: dict[Format, Callable[[duckdb.DuckDBPyRelation], None]] = {
+    Format.table: print_table,
+    Format.csv: print_csv,
+    Format.json: print_json,
+}
+
 
 def print_query(sql: str, as_of: date | None, format: Format) -> None:
     with connect(places.warehouse(), as_of, sql) as con:
         try:
             if [statement.type for statement in con.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise Refusal("fcg query only reads. Give it one select statement.")
-            {Format.table: print_table, Format.csv: print_csv, Format.json: print_json}[format](con.sql(sql))
+            _PRINTERS[format](con.sql(sql))
         except duckdb.Error as error:
             raise Refusal(str(error)) from None

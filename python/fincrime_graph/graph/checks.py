@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 
 import duckdb
 import jinja2
@@ -9,9 +11,11 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.types import ELEMENTS, IDS, NAME, REQUIRED, window
+from fincrime_graph.landing.contract import staged_shape
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
-from fincrime_graph.sql import relation
+from fincrime_graph.sql import identifier, relation
+from fincrime_graph.warehouse.queries import no_rows
 
 _PROPERTY = re.compile(r"[^\W\d_]\w*")
 # A type that used these would change with no change in its input, and differ from its rebuild.
@@ -20,17 +24,19 @@ _UNREPEATABLE = re.compile(
 )
 
 
+class _NotYetKnown(Exception):
+    """The query needs a macro or a table that only dbt's run of it will have."""
+
+
 def check_queries(run: Run, edited: set[str]) -> None:
     """Check the queries that are new or edited since they last ran."""
-    # Below an edit, the columns that a query will find are not known yet.
-    unsettled = run.project.descendants(edited)
+    unbuilt = edited | run.project.descendants(edited)
     problems = []
     for model in run.project.models:
         if model.materialized in ELEMENTS and model.id in edited:
             try:
-                query = _check_text(run, model)
-                if query and model.id not in unsettled:
-                    check_columns(run.draft.con, model, query)
+                with run.draft.session(), suppress(_NotYetKnown):
+                    _check_query(run, model, unbuilt)
             except Refusal as error:
                 problems.append(str(error))
     refuse_all(problems)
@@ -69,21 +75,35 @@ def _check_names(model: Node, names: list[str]) -> None:
     refuse_all([f"{model.file}: {problem}." for problem in problems])
 
 
-def _check_text(run: Run, model: Node) -> str | None:
-    """Check what needs no tables. Returns the query, or None if it uses macros that only dbt knows."""
+def _check_query(run: Run, model: Node, unbuilt: set[str]) -> None:
     if not NAME.fullmatch(model.name) or model.relation != f"graph.{model.name}":
         raise Refusal(f"{model.file}: name the file in lower case and _, and give it no alias or schema.")
-    refs = {node.name: relation(node.relation) for node in run.project.nodes.values()}
+    con, nodes = run.draft.con, {node.name: node for node in run.project.nodes.values()}
+
+    def stand_in(name: str) -> str:
+        """The table itself if it is up to date. An input model is run on no rows."""
+        node = nodes[name]
+        if node.materialized == "seed" or (node.id not in unbuilt and node.relation in run.draft.tables):
+            return relation(node.relation)
+        if node.stage != "inputs":
+            raise _NotYetKnown
+        query = _render(node, stand_in, received=lambda table: f"({no_rows(staged_shape(con, table))})")
+        con.execute(f"create or replace temporary view {identifier(name)} as {query}")
+        return identifier(name)
+
+    check_syntax(model, _render(model, identifier))
+    check_columns(con, model, _render(model, stand_in))
+
+
+def _render(model: Node, ref: Callable[[str], str], **macros: object) -> str:
     try:
         template = SandboxedEnvironment(undefined=jinja2.StrictUndefined).from_string(model.code)
-        query = template.render(ref=lambda *names: refs[names[-1]], config=lambda **_: "")
+        return template.render(ref=lambda *names: ref(names[-1]), config=lambda **_: "", **macros)
     except jinja2.TemplateError:
-        return None
-    _check_syntax(model, query)
-    return query
+        raise _NotYetKnown from None
 
 
-def _check_syntax(model: Node, query: str) -> None:
+def check_syntax(model: Node, query: str) -> None:
     # Imported here, since most runs have no edited query.
     import sqlglot
     from sqlglot import exp
@@ -97,8 +117,8 @@ def _check_syntax(model: Node, query: str) -> None:
         ) from None
     except sqlglot.TokenError:
         raise Refusal(f"{model.file}: a quote or a comment is not closed.") from None
-    select, *others = [part for part in parsed if part and not isinstance(part, exp.Semicolon)] or [None]
-    if others or not isinstance(select, exp.Query):
+    statements = [part for part in parsed if part and not isinstance(part, exp.Semicolon)]
+    if len(statements) != 1 or not isinstance(select := statements[0], exp.Query):
         raise Refusal(f"{model.file} must be one select statement.")
     for function in select.find_all(exp.Func):
         if _UNREPEATABLE.fullmatch(name := function.sql(dialect="duckdb").partition("(")[0].lower()):

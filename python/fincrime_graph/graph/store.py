@@ -120,7 +120,7 @@ def _write(run: Run, model: Node, rows: str, id_column: str) -> str:
         scope = f"({columns}) in (select ({columns}) from {relation(table)})"
         scope += f" or {identifier(span.column)} < {span.start}" if span else ""
     changes = draft.write_history(
-        model.relation, rows, [id_column], scope=scope, order_by=span and span.column
+        model.relation, rows, [id_column], scope=scope, order_by=span.column if span else None
     )
     draft.tables[model.relation] = replace(draft.tables[model.relation], element=model.materialized)
     return str(changes)

@@ -1,5 +1,6 @@
 """The seed tables as objects. Weights, thresholds and scores are millionths, so they compare exactly."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 ONE = 1_000_000
+_NAME = re.compile(r"(name|names|^label)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class Comparison:
     @property
     def fuzzy(self) -> bool:
         return self.method != "exact"
+
+    @property
+    def on_names(self) -> bool:
+        attributes = re.split(r"[|+]", self.source_attribute)
+        return self.normalise.startswith("name") or all(_NAME.search(each.strip()) for each in attributes)
 
     @property
     def required(self) -> bool:

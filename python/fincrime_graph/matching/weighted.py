@@ -46,6 +46,7 @@ class WeightedRule:
         self._least_weight = ruleset.min_compared_weight
         self._weights = np.array([each.weight for each in rule.comparisons])
         self._thresholds = np.array([each.threshold for each in comparers])
+        self._beyond_names = np.array([each.deciding and not each.on_names for each in rule.comparisons])
         self._roles = np.array([each.role for each in rule.comparisons])
 
     def judge(self, left: Array, right: Array) -> Verdicts:
@@ -57,7 +58,7 @@ class WeightedRule:
         required = self._roles == "required"
         counts = (compared > 0) & (score >= self.rule.threshold) & agrees[:, required].all(axis=1)
         guarded = (filled & ~agrees)[:, self._roles == "guard"].any(axis=1)
-        conclusive = counts & (compared >= self._least_weight) & ~guarded & (not self.rule.review_only)
+        conclusive = counts & self._enough(filled) & ~guarded & (not self.rule.review_only)
         applies = (compared > 0) | required.any()
         return Verdicts(score * counts, applies, counts, conclusive, similarities)
 
@@ -74,10 +75,17 @@ class WeightedRule:
         position[rows] = pattern
         return pa.array(texts, pa.string()).take(pa.array(position, mask=~verdicts.counts))
 
+    def _enough(self, filled: Array) -> Array:
+        """Whether enough was compared to decide without a person. Names alone never are, whatever they weigh."""
+        beyond_names = (filled & self._beyond_names).any(axis=1) | (self._least_weight == 0)
+        enough: Array = beyond_names & (filled @ self._weights >= self._least_weight)
+        return enough
+
     def _explain(self, similarities: list[int], score: int) -> str:
         found = list(zip(self.rule.comparisons, similarities, strict=True))
         compared = sum(each.weight for each, similarity in found if similarity != BLANK)
-        held = ["review_only"] * self.rule.review_only + ["compared_weight"] * (compared < self._least_weight)
+        enough = self._enough(np.array([similarities]) != BLANK)[0]
+        held = ["review_only"] * self.rule.review_only + ["compared_weight"] * (not enough)
         comparisons = []
         for each, similarity in found:
             agrees = similarity >= each.threshold * FINE

@@ -1,0 +1,45 @@
+"""The whole `dbt run` on generated banks: the first load, then a day on which 1% of customers change."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from benchmarks.measure import Cost, measure, print_markdown
+from fincrime_graph.synthetic import Bank
+from fincrime_graph.warehouse.reader import connect
+
+DBT = Path(sys.executable).parent / "dbt"
+
+
+def dbt_run(folder: Path, day: date) -> tuple[Cost, dict[str, float]]:
+    """Run one date on `folder`'s landing and warehouse. Returns its cost, and the seconds of each stage."""
+    env = {
+        "FCG_LANDING": str(folder / "landing"),
+        "FCG_WAREHOUSE": str(folder / "warehouse"),
+        "DBT_TARGET_PATH": str(folder / "target"),
+        "DBT_LOG_PATH": str(folder / "logs"),
+    }
+    cost = measure([DBT, "run", "--vars", f"{{business_date: {day}}}"], env)
+    with connect(folder / "warehouse") as con:
+        stages = "select stage, sum(seconds) from audit.steps where business_date = ? group by stage"
+        return cost, dict(con.execute(stages, [day]).fetchall())
+
+
+def run(sizes: Sequence[int]) -> None:
+    rows = []
+    for customers in sizes:
+        with tempfile.TemporaryDirectory() as name:
+            folder, bank = Path(name), Bank(customers, seed=2)
+            for day, label in enumerate(["first load", "next day"]):
+                cost, stages = dbt_run(folder, bank.land(folder / "landing", day))
+                stages["load"] = stages.pop("staging") + stages.pop("inputs")
+                stages["dbt itself"] = cost.seconds - sum(stages.values())
+                stored = sum(file.stat().st_size for file in (folder / "warehouse").rglob("*.parquet"))
+                rows.append(
+                    {"customers": f"{customers:,}", "date": label, "total s": f"{cost.seconds:.1f}"}
+                    | {stage: f"{seconds:.1f}" for stage, seconds in sorted(stages.items())}
+                    | {"peak GB": f"{cost.peak_gb:.2f}", "stored MB": f"{stored / 1e6:,.0f}"}
+                )
+    print_markdown(rows)

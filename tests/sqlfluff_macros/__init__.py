@@ -1,0 +1,33 @@
+"""What the project's macros give when sqlfluff renders a model without dbt."""
+
+
+def received(table):
+    return f"staging.{table}"
+
+
+def versions(table):
+    return "history.some_table"
+
+
+def window_start(type):
+    return "business_date()"
+
+
+def follows_on():
+    return True
+
+
+def days_between_legs():
+    return 7
+
+
+def graph_types(element, retired=True):
+    return ["one", "other"]
+
+
+def stored_tables(pattern):
+    return [pattern.replace("*", "one"), pattern.replace("*", "other")]
+
+
+def ref(model):
+    return f"graph.{model}_model"
