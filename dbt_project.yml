@@ -25,7 +25,7 @@ models:
       +tags: load
     inputs:
       +schema: inputs
-      +tags: load
+      +tags: [load, nodes]
     graph:
       +schema: graph
       intermediate:
