@@ -177,8 +177,6 @@ models:
         description: The record key that counterparty_account_id stands for.
       - name: counterparty_institution_key
         description: The record key that counterparty_institution_id stands for.
-      - name: is_unknown_account
-        description: True while `accounts` has no such account. The transaction is kept.
       - *source
       - *source_file
       - *source_line

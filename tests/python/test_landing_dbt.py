@@ -56,8 +56,8 @@ def test_inputs_have_their_keys_and_the_data_tests_see_what_is_wrong(project):
     assert project.query("select record_key, customer_type, is_customer from inputs.customers") == [
         ("bank:007", "person", True)
     ]
-    rows = "select record_key, account_key, is_unknown_account, mcc from inputs.transactions order by all"
-    assert project.query(rows) == [("cards:1", "bank:A1", False, "X"), ("cards:3", "bank:A9", True, "X")]
+    rows = "select record_key, account_key, mcc from inputs.transactions order by all"
+    assert project.query(rows) == [("cards:1", "bank:A1", "X"), ("cards:3", "bank:A9", "X")]
     assert project.query("select file, line from audit.rejected_rows") == [(f"cards/{D1}/t.csv", 3)]
     with connect(project.warehouse) as con:
         for table in ("customers", "transactions"):

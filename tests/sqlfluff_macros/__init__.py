@@ -31,3 +31,7 @@ def stored_tables(pattern):
 
 def ref(model):
     return f"graph.{model}_model"
+
+
+def with_counterparty_node(rows):
+    return f"select * from {rows}"

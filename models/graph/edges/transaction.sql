@@ -2,13 +2,20 @@
 -- A transfer that appears on both its accounts is its debit leg, with the credit leg in the paired_ columns.
 {{ config(meta={'scope': 'int_transactions_touched'}) }}
 
-with legs as (
+with unknown_accounts as (
+    select record_key from {{ ref('account') }}
+    where is_unknown
+),
+
+legs as (
     select
         legs.* replace (
-            if(pairs.account_key is null, legs.counterparty_type, 'account') as counterparty_type,
-            coalesce(pairs.account_key, legs.counterparty_key) as counterparty_key,
-            legs.is_unknown_account or coalesce(pairs.is_unknown_account, false) as is_unknown_account
+            if(pairs.account_key is null, coalesce(legs.counterparty_type, 'account'), 'account') as counterparty_type,
+            -- Cash and fees loop back to their account, since one shared node would link every customer.
+            coalesce(pairs.account_key, legs.counterparty_key, legs.account_key) as counterparty_key
         ),
+        legs.account_key in (from unknown_accounts)
+        or coalesce(pairs.account_key, legs.account_key) in (from unknown_accounts) as is_unknown_account,
         pairs.record_key as paired_record_key,
         pairs.amount as paired_amount,
         pairs.currency as paired_currency
@@ -28,6 +35,6 @@ select
     abs(amount) as amount,
     * exclude (
         amount, account_key, counterparty_account_key, counterparty_institution_key,
-        is_internal, has_counterparty, counterparty_type, counterparty_key
+        is_internal, counterparty_type, counterparty_key
     )
 from legs

@@ -1,14 +1,10 @@
 -- One row per transfer that appears on both its accounts, for the legs whose edges this run builds.
 {{ config(materialized='stored', tags=['edges']) }}
 
-with legs as (
-    select record_key, account_key, counterparty_account_key, ts, amount, currency, is_unknown_account
+with legs as not materialized (
+    select record_key, account_key, counterparty_account_key, ts, amount, currency
     from {{ ref('transactions') }}
-    where
-        ts >= {{ window_start('transaction') }}
-        {%- if follows_on() %}
-        and record_key in (select chosen.record_key from {{ ref('int_legs_selected') }} as chosen)
-        {%- endif %}
+    where ts >= {{ window_start('transaction') }}
 ),
 
 -- One id on two accounts, in opposite directions, and neither leg names a third account.
@@ -22,6 +18,9 @@ by_id as (
     where
         debit.amount < 0 and credit.amount > 0
         and abs(date_diff('day', debit.ts, credit.ts)) <= {{ days_between_legs() }}
+        {%- if follows_on() %}
+        and debit.record_key in (select chosen.record_key from {{ ref('int_legs_selected') }} as chosen)
+        {%- endif %}
         and coalesce(debit.counterparty_account_key = credit.account_key, true)
         and coalesce(credit.counterparty_account_key = debit.account_key, true)
     qualify count(*) over (partition by debit.record_key) = 1
@@ -35,7 +34,6 @@ unpaired as (
         chosen.ts,
         chosen.amount,
         chosen.currency,
-        chosen.is_unknown_account,
         if(chosen.amount < 0, chosen.account_key, chosen.counterparty_key) as payer_key,
         if(chosen.amount < 0, chosen.counterparty_key, chosen.account_key) as payee_key,
         chosen.booked_on,

@@ -1,10 +1,20 @@
--- One row per transaction leg whose edge this run builds.
+-- One row per transaction leg whose edge this run builds, with the node on its other side.
 {{ config(tags=['edges']) }}
+{%- set touched = ref('int_transactions_touched') %}
 
-select * from {{ ref('int_counterparties_resolved') }}
-where
-    true
-    {%- set touched = ref('int_transactions_touched') %}
-    {%- if follows_on() %}
-    and (booked_on, abs(amount)) in (select (booked_on, amount) from {{ touched }})
-    {%- endif %}
+with legs as (
+    select
+        * exclude (source_file, source_line),
+        ts::date as booked_on
+    from {{ ref('transactions') }} as transactions
+    where
+        ts >= {{ window_start('transaction') }}
+        {%- if follows_on() %}
+        and exists (
+            select 1 from {{ touched }} as touched
+            where transactions.ts::date = touched.booked_on and abs(transactions.amount) = touched.amount
+        )
+        {%- endif %}
+)
+
+{{ with_counterparty_node('legs') }}

@@ -23,7 +23,7 @@ accounts as (
     left join {{ versions(ref('account')) }} as earlier
         on today.node_id = earlier.node_id and today._supersedes = earlier._date
     where
-        today._date = business_date() and {{ follows_on() }}
+        today._date = business_date()
         and (today.is_unknown, today.institution_id) is distinct from (earlier.is_unknown, earlier.institution_id)
 ),
 
@@ -36,7 +36,7 @@ touched as (
     where ts >= {{ window_start('transaction') }} - {{ days_between_legs() }} and ts < {{ window_start('transaction') }}
     union all
     select transaction_id from {{ ref('transactions') }}
-    where account_key in (from accounts) or counterparty_account_key in (from accounts)
+    where {{ follows_on() }} and (account_key in (from accounts) or counterparty_account_key in (from accounts))
 )
 
 select distinct

@@ -4,8 +4,9 @@ with unknown as (
         account_key as record_key,
         split_part(account_key, ':', 1) as source,
         min(account_id) as account_id
-    from {{ ref('transactions') }}
-    where is_unknown_account and ts >= {{ window_start('transaction') }}
+    from {{ ref('transactions') }} as transactions
+    anti join {{ ref('accounts') }} as accounts on transactions.account_key = accounts.record_key
+    where ts >= {{ window_start('transaction') }}
     group by account_key
 )
 

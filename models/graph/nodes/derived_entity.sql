@@ -2,30 +2,36 @@
 -- Its name and address are those most used; other spellings are kept beside them.
 with spellings as (
     select
-        counterparty_key as record_key,
+        source,
+        counterparty_account_key,
         counterparty_account_id,
         counterparty_institution_id,
-        counterparty_name as name,
-        counterparty_address as address,
-        counterparty_country as country,
+        counterparty_name,
+        counterparty_address,
+        counterparty_country,
         count(*) as uses
-    from {{ ref('int_counterparties_resolved') }}
-    where counterparty_type = 'derived_entity'
+    from {{ ref('transactions') }}
+    where ts >= {{ window_start('transaction') }}
     group by all
+),
+
+resolved as (
+    {{ with_counterparty_node('spellings') }}
 ),
 
 counterparties as (
     select
-        record_key,
+        counterparty_key as record_key,
         min(counterparty_account_id) as counterparty_account_id,
         min(counterparty_institution_id) as counterparty_institution_id,
-        arg_max(name, (uses, name)) as name,
-        arg_max(address, (uses, address)) as address,
-        arg_max(country, (uses, country)) as country,
-        list_sort(list_distinct(list(name))) as names,
-        list_sort(list_distinct(list(address))) as addresses
-    from spellings
-    group by record_key
+        arg_max(counterparty_name, (uses, counterparty_name)) as name,
+        arg_max(counterparty_address, (uses, counterparty_address)) as address,
+        arg_max(counterparty_country, (uses, counterparty_country)) as country,
+        list_sort(list_distinct(list(counterparty_name))) as names,
+        list_sort(list_distinct(list(counterparty_address))) as addresses
+    from resolved
+    where counterparty_type = 'derived_entity'
+    group by counterparty_key
 )
 
 select
