@@ -1,0 +1,1 @@
+"""Measures matches and entities against labels."""
