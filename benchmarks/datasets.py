@@ -34,7 +34,7 @@ _SOURCES = {
     # One of its lists has dates in the email column.
     "chicago_ece": """
         select "Id" as id, "True Id" as party_id, 'organisation' as customer_type,
-            "Site name" as full_name, phone, address, zip as postcode,
+            "Site name" as full_name, "Phone" as phone, "Address" as address, "Zip" as postcode,
             if(contains("Email Address", '@'), "Email Address", null) as email
         from text('chicago_ece/csv_example_input_with_true_ids.csv')""",
     "patstat_nl": """
