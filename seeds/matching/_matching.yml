@@ -144,14 +144,16 @@ seeds:
     config: {meta: {key: [kind, word]}}
     columns:
       - name: kind
-        description: What the word is.
+        description: What the word is. docs/names.md says what each kind does.
         data_type: varchar
         config:
           meta:
             required: true
-            values: [title, legal_form, generation, abbreviation, street, unit, address_noise]
+            values:
+              [title, honorific, legal_form, short_form, generation, particle, connector, generic,
+               abbreviation, synonym, number, street, unit, address_noise]
       - name: word
-        description: One word. Letter case and punctuation do not matter.
+        description: One word, or a legal form of several. Letter case and punctuation do not matter.
         data_type: varchar
         config: {meta: {required: true}}
       - name: standard

@@ -1,0 +1,1 @@
+"""Knowledge about names, and the comparison of two of them."""

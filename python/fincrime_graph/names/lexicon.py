@@ -1,0 +1,136 @@
+"""What the seeds know about the words of names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
+
+from fincrime_graph.matching.arrays import Array, firsts
+from fincrime_graph.matching.normalise import Words, plain
+
+SEEDS = ("words", "sounds", "nicknames", "common_words")
+# These scripts put no spaces between the syllables that Latin spellings write as words.
+_SYLLABLE = r"([\p{Han}\p{Hangul}])"
+
+
+class Lexicon:
+    def __init__(
+        self, words: pa.Table, sounds: pa.Table, nicknames: pa.Table, common_words: pa.Table
+    ) -> None:
+        self._nicknames, self._common_words = nicknames, common_words
+        self._rules: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for rule in sounds.to_pylist():
+            self._rules[rule["stage"]].append((rule["written"], rule["read_as"] or ""))
+        self._kinds: dict[str, dict[str, str]] = defaultdict(dict)
+        written, standard = (_tidy(words[column].combine_chunks()) for column in ("word", "standard"))
+        for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
+            if word:
+                self._kinds[kind][word] = spelling or word
+
+    @classmethod
+    def read(cls, con: DuckDBPyConnection) -> "Lexicon":
+        return cls(*(con.sql(f"from config.{seed} order by line").to_arrow_table() for seed in SEEDS))
+
+    def words(self, *kinds: str) -> dict[str, str]:
+        """The words of these kinds in the `words` seed, each with its standard spelling."""
+        return {word: standard for kind in kinds for word, standard in self._kinds[kind].items()}
+
+    def clean(self, names: pa.Array) -> pa.Array:
+        """Lower-case ASCII words with one space between them, and long legal forms abbreviated."""
+        foreign = pc.invert(pc.string_is_ascii(names)).fill_null(False)
+        if foreign.true_count:
+            spaced = pc.replace_substring_regex(names.filter(foreign), _SYLLABLE, r" \1 ")
+            for written, read_as in self._rules["script"]:
+                spaced = pc.replace_substring_regex(spaced, _script_pattern(written), rf"\1{read_as}\2")
+            names = pc.replace_with_mask(names, foreign, spaced)
+        texts = Words.split(plain(names.fill_null(""))).joined()
+        forms, pattern = self._kinds["legal_form"], self._long_forms
+        long = pc.match_substring_regex(texts, pattern.pattern)
+        short = [
+            pattern.sub(lambda form: forms.get(form[0], ""), text) for text in texts.filter(long).to_pylist()
+        ]
+        return pc.replace_with_mask(texts, long, pa.array(short, pa.string()))
+
+    def sounds(self, words: pa.Array) -> pa.Array:
+        """For lower-case ASCII words, a key that the spellings and romanisations of one name share."""
+        return _respell(words, self._rules["sound"])
+
+    def skeletons(self, sounds: pa.Array) -> pa.Array:
+        """The consonants of sounds: all that some scripts write, and too little to tell names apart."""
+        return _respell(sounds, self._rules["skeleton"])
+
+    def are_nicknames(self, words: pa.Array, left: Array, right: Array) -> Array:
+        """Whether one of `words[left[i]]` and `words[right[i]]` is a short or foreign form of the other."""
+        known, pairs = self._nickname_table
+        codes = pc.index_in(self.sounds(words), known).fill_null(len(known)).to_numpy()
+        found: Array = pairs[codes[left], codes[right]]
+        return found
+
+    @cached_property
+    def nicknames(self) -> dict[str, set[str]]:
+        """For a sound, the sounds of its nicknames and of the names that it is a nickname of."""
+        from nicknames import NickNamer
+
+        pairs = [(name, nick) for name, nicks in NickNamer().nickname_lookup.items() for nick in nicks]
+        for row in self._nicknames.to_pylist():
+            pairs += [(row["name"], nick) for nick in row["nicknames"].split()]
+        related = defaultdict(set)
+        for name, nick in zip(*map(self._sounds_of, zip(*pairs, strict=True)), strict=True):
+            if name != nick:
+                related[name].add(nick)
+                related[nick].add(name)
+        return dict(related)
+
+    @cached_property
+    def bands(self) -> dict[str, str]:
+        """The band in `common_words` of each sound that has one. Its first row counts."""
+        rows = reversed(self._common_words.to_pylist())
+        bands = [(word, row["band"]) for row in rows for word in row["words"].split()]
+        return dict(zip(self._sounds_of(word for word, _ in bands), (band for _, band in bands), strict=True))
+
+    @cached_property
+    def _nickname_table(self) -> tuple[pa.Array, Array]:
+        codes = {sound: code for code, sound in enumerate(self.nicknames)}
+        pairs = np.zeros((len(codes) + 1, len(codes) + 1), bool)
+        for sound, others in self.nicknames.items():
+            pairs[codes[sound], [codes[other] for other in others]] = True
+        return pa.array(list(codes), pa.string()), pairs
+
+    @cached_property
+    def _long_forms(self) -> re.Pattern[str]:
+        phrases = sorted((form for form in self._kinds["legal_form"] if " " in form), key=len, reverse=True)
+        return re.compile(rf"\b(?:{'|'.join(phrases)})\b")
+
+    def _sounds_of(self, words: Iterable[str]) -> list[str]:
+        compact = pc.replace_substring(plain(pa.array(list(words), pa.string())), " ", "")
+        sounds: list[str] = self.sounds(compact).to_pylist()
+        return sounds
+
+
+def _tidy(texts: pa.Array) -> list[str]:
+    return [" ".join(text.split()) for text in plain(texts.fill_null("")).to_pylist()]
+
+
+def _script_pattern(written: str) -> str:
+    start, end = r"^|\s" * written.startswith("^"), r"$|\s" * written.endswith("$")
+    return f"({start}){re.escape(written.strip('^$'))}({end})"
+
+
+def _respell(words: pa.Array, rules: list[tuple[str, str]]) -> pa.Array:
+    """Applies the rules, then writes doubled letters once."""
+    if not len(words):
+        return words
+    # One replacement over all the words end to end is many times faster than one for each word.
+    together = pa.ListArray.from_arrays([0, len(words)], words.fill_null(""))
+    text = b"^" + pc.binary_join(together, "$\n^")[0].as_buffer().to_pybytes() + b"$"
+    for written, read_as in rules:
+        text = text.replace(written.encode(), read_as.encode())
+    letters = np.frombuffer(text.translate(None, b"^$"), np.uint8)
+    single = letters[firsts(letters) | (letters < ord("a"))].tobytes()
+    respelled = pc.split_pattern(pa.array([single], pa.string()), "\n").flatten()
+    return pc.if_else(words.is_valid(), respelled, None)
