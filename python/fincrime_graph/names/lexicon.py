@@ -16,6 +16,7 @@ from fincrime_graph.matching.normalise import Words, plain
 SEEDS = ("words", "sounds", "nicknames", "common_words")
 # These scripts put no spaces between the syllables that Latin spellings write as words.
 _SYLLABLE = r"([\p{Han}\p{Hangul}])"
+_BITS = {"generic": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
 
 
 class Lexicon:
@@ -63,6 +64,21 @@ class Lexicon:
     def skeletons(self, sounds: pa.Array) -> pa.Array:
         """The consonants of sounds: all that some scripts write, and too little to tell names apart."""
         return _respell(sounds, self._rules["skeleton"])
+
+    def sound(self, word: str) -> str:
+        return _rewrite(word, self._rules["sound"])
+
+    def skeleton(self, sound: str) -> str:
+        return _rewrite(sound, self._rules["skeleton"])
+
+    def rarity(self, word: str, sound: str) -> float:
+        """Roughly how many bits of evidence it is that two names share this word."""
+        if len(word) == 1 or word in self._kinds["generic"]:
+            return _BITS["generic"]
+        if band := self.bands.get(sound):
+            return _BITS[band]
+        # Of the words that nobody listed, the longer ones are the rarer.
+        return min(6 + 1.25 * len(sound), _BITS["rarest"])
 
     def are_nicknames(self, words: pa.Array, left: Array, right: Array) -> Array:
         """Whether one of `words[left[i]]` and `words[right[i]]` is a short or foreign form of the other."""
@@ -122,15 +138,18 @@ def _script_pattern(written: str) -> str:
 
 
 def _respell(words: pa.Array, rules: list[tuple[str, str]]) -> pa.Array:
-    """Applies the rules, then writes doubled letters once."""
     if not len(words):
         return words
     # One replacement over all the words end to end is many times faster than one for each word.
-    together = pa.ListArray.from_arrays([0, len(words)], words.fill_null(""))
-    text = b"^" + pc.binary_join(together, "$\n^")[0].as_buffer().to_pybytes() + b"$"
-    for written, read_as in rules:
-        text = text.replace(written.encode(), read_as.encode())
-    letters = np.frombuffer(text.translate(None, b"^$"), np.uint8)
-    single = letters[firsts(letters) | (letters < ord("a"))].tobytes()
-    respelled = pc.split_pattern(pa.array([single], pa.string()), "\n").flatten()
+    together = pc.binary_join(pa.ListArray.from_arrays([0, len(words)], words.fill_null("")), "$\n^")
+    respelled = pc.split_pattern(pa.array([_rewrite(together[0].as_py(), rules)]), "\n").flatten()
     return pc.if_else(words.is_valid(), respelled, None)
+
+
+def _rewrite(text: str, rules: list[tuple[str, str]]) -> str:
+    """Applies the rules, then writes doubled letters once."""
+    text = f"^{text}$"
+    for written, read_as in rules:
+        text = text.replace(written, read_as)
+    letters = np.frombuffer(text.encode().translate(None, b"^$"), np.uint8)
+    return letters[firsts(letters) | (letters < ord("a"))].tobytes().decode()

@@ -1,0 +1,1 @@
+"""Screens parties against lists."""

@@ -1,0 +1,120 @@
+"""Screens subjects against a list. A pair's outcome depends only on its two records and the seeds."""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from fincrime_graph.matching.arrays import Array, firsts, pack
+from fincrime_graph.names.compare import THRESHOLD, Comparer, Comparison
+from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.names.parse import CACHED
+from fincrime_graph.screening import score
+from fincrime_graph.screening.index import WordIndex
+from fincrime_graph.screening.keys import Table
+from fincrime_graph.screening.records import KINDS, Records, crossed, unique_pairs
+from fincrime_graph.screening.strict import NameIndex
+
+HITS = pa.schema({"subject": pa.int64(), "entry": pa.int64(), "score": pa.float64(), "evidence": pa.string()})
+# Comparisons are Python objects, so only this many are held at once.
+_PAIRS_AT_ONCE = 100_000
+
+
+def screen(
+    subjects: pa.Table,
+    entries: pa.Table,
+    lexicon: Lexicon,
+    threshold: float = THRESHOLD,
+    strict: bool = False,
+) -> pa.Table:
+    """One row per hit, in order of subject and entry. Both tables have the columns of `records.SCHEMA`."""
+    return PreparedList(entries, lexicon, strict).screen(subjects, threshold)
+
+
+class PreparedList:
+    """A list with its index. Keep it to screen one party at a time.
+
+    A `strict` list wants the same words, and for a common name an address, birth or identifier as well.
+    """
+
+    def __init__(self, entries: pa.Table, lexicon: Lexicon, strict: bool = False) -> None:
+        self._lexicon, self._strict = lexicon, strict
+        self._entries = listed = Records(entries, lexicon)
+        self._index = (NameIndex if strict else WordIndex)(listed, lexicon)
+        holders, identifiers = listed.identifiers.expand(np.arange(listed.count))
+        self._identifiers = Table(identifiers, holders)
+        self._compare = lru_cache(CACHED)(Comparer(lexicon).compare_cleaned)
+
+    def screen(self, subjects: pa.Table, threshold: float = THRESHOLD) -> pa.Table:
+        hits = [HITS.empty_table()]
+        for start in range(0, subjects.num_rows, self._index.batch):
+            batch = Records(subjects.slice(start, self._index.batch), self._lexicon)
+            ours, theirs = self._candidates(batch)
+            owners = batch.owners[ours]
+            # All of a subject's pairs stay together, so that its best name is chosen once.
+            cuts = np.unique(np.searchsorted(owners, owners[_PAIRS_AT_ONCE::_PAIRS_AT_ONCE]))
+            for left, right in zip(np.split(ours, cuts), np.split(theirs, cuts), strict=True):
+                hits.append(self._hits(batch, left, right, threshold, start))
+        return pa.concat_tables(hits)
+
+    def _candidates(self, subjects: Records) -> tuple[Array, Array]:
+        entries = self._entries
+        holders, identifiers = subjects.identifiers.expand(np.arange(subjects.count))
+        origin, listed = self._identifiers.find(identifiers)
+        by_identifier = crossed(subjects.names_of, holders[origin], entries.names_of, listed)[1:]
+        found = zip(by_identifier, self._index.candidates(subjects), strict=True)
+        ours, theirs = unique_pairs(*map(np.concatenate, found))
+        keep = score.comparable(subjects.kinds[subjects.owners[ours]], entries.kinds[entries.owners[theirs]])
+        return ours[keep], theirs[keep]
+
+    def _hits(self, subjects: Records, ours: Array, theirs: Array, threshold: float, start: int) -> pa.Table:
+        entries = self._entries
+        found = score.findings(subjects, ours, entries, theirs)
+        added = np.sum([score.FINDINGS[name] * holds for name, holds in found.items()], axis=0)
+        floor = score.BY_IDENTIFIER * (found["identifier"] & ~found["birth apart"])
+        hopeful = np.flatnonzero(np.maximum(1 + added, floor).round(3) >= threshold)
+        ours, theirs, added, floor = ours[hopeful], theirs[hopeful], added[hopeful], floor[hopeful]
+        found = {name: holds[hopeful] for name, holds in found.items()}
+
+        left, right = subjects.owners[ours], entries.owners[theirs]
+        # A firm beside a person is compared as a firm, and an unknown kind as the other's.
+        kinds = [KINDS[kind] for kind in np.maximum(subjects.kinds[left], entries.kinds[right]).tolist()]
+        names = list(map(self._compare, subjects.names(ours), entries.names(theirs), kinds))
+        rarity = np.array([name.rarity + score.FIRM_BITS * (not name.person) for name in names])
+        common = score.commonness(rarity)
+        total = np.array([name.score for name in names]) - common + added
+        scores = np.clip(total, floor, 1).round(3)
+        hit = scores >= threshold
+        if self._strict:
+            hit &= (rarity >= score.RARE_ENOUGH) | np.any([found[name] for name in score.SUPPORT], axis=0)
+
+        rows = np.flatnonzero(hit)
+        rows = rows[np.lexsort((-total[rows].round(3), pack(left[rows], right[rows])))]
+        rows = rows[firsts(pack(left[rows], right[rows]))]
+        places = (
+            (ours - subjects.names_of.offsets[left])[rows].tolist(),
+            (theirs - entries.names_of.offsets[right])[rows].tolist(),
+        )
+        holding = np.array(list(found.values())).T[rows].tolist()
+        evidence = map(_evidence, (names[row] for row in rows), *places, common[rows].tolist(), holding)
+        return pa.table([left[rows] + start, right[rows], scores[rows], list(evidence)], schema=HITS)
+
+
+def _evidence(
+    name: Comparison, subject_name: int, entry_name: int, common: float, holding: list[bool]
+) -> str:
+    """Positions and numbers only: whoever may see a hit need not be allowed to see the values."""
+    added = {
+        finding: worth
+        for (finding, worth), holds in zip(score.FINDINGS.items(), holding, strict=True)
+        if holds
+    }
+    evidence = {
+        "name": name.score,
+        "subject_name": subject_name,
+        "entry_name": entry_name,
+        "words": name.evidence(),
+        "adjustments": {"common name": -common} | added if common else added,
+    }
+    return json.dumps(evidence, separators=(",", ":"))

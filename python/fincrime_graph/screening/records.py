@@ -1,0 +1,116 @@
+"""A table of subjects or of list entries, in the flat form that the indexes and the scorer read."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fincrime_graph.matching.arrays import Array, Lists, distinct, firsts, pack, unpack
+from fincrime_graph.matching.normalise import Words, compact, plain
+from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.names.parse import Text, foreign
+from fincrime_graph.screening.keys import hashed, mixed
+
+_TEXTS = pa.list_(pa.string())
+SCHEMA = pa.schema(
+    {
+        "kind": pa.string(),
+        "names": _TEXTS,
+        "weak_names": _TEXTS,
+        "birth_dates": pa.list_(pa.struct({"first": pa.date32(), "last": pa.date32()})),
+        "identifiers": _TEXTS,
+        "countries": _TEXTS,
+        "addresses": _TEXTS,
+    }
+)
+KINDS = (None, "person", "organisation", "vessel", "aircraft")
+LONGEST_TEXT = 1_000
+
+_IDENTIFIER = r"^(.*\d){4}"
+_SHORTEST_IDENTIFIER = 6
+_FILLER = r"^[a-z]*(0*1|0?123456\d{0,4}|" + "|".join(f"{digit}+" for digit in range(10)) + ")[a-z]*$"
+# Systems that must store some date store these, or one outside any lifetime.
+_EPOCH = np.datetime64("1970-01-01")
+_EARLIEST, _LATEST = np.datetime64("1901-01-02"), np.datetime64("2200-01-01")
+
+
+class Records:
+    """Name `i` belongs to record `owners[i]` and reads `texts[codes[i]]`. Every record has a name, if only ""."""
+
+    def __init__(self, table: pa.Table, lexicon: Lexicon) -> None:
+        self._table = table = table.select(SCHEMA.names).cast(SCHEMA)
+        self.count = table.num_rows
+        self.kinds: Array = pc.index_in(table["kind"], pa.array(KINDS)).fill_null(0).to_numpy()
+        self._read_names(lexicon)
+        self.births, self.first_days, self.last_days = self._births()
+        self.identifiers = self._identifiers()
+        self.addresses = self._addresses(lexicon)
+        owners, countries = self._values("countries")
+        self.countries = self._keys(owners, compact(plain(countries)), "..")
+
+    def names(self, rows: Array) -> list[Text]:
+        return list(map(Text, self.texts.take(self.codes[rows]).to_pylist(), self.foreign[rows].tolist()))
+
+    def _values(self, column: str) -> tuple[Array, pa.Array]:
+        lists = self._table[column].combine_chunks()
+        values = lists.flatten()
+        owners = np.repeat(np.arange(self.count, dtype=np.int32), lists.value_lengths().fill_null(0))
+        owners, values = owners[values.is_valid().to_numpy(False)], values.drop_null()
+        return owners, values if column == "birth_dates" else pc.utf8_slice_codeunits(values, 0, LONGEST_TEXT)
+
+    def _read_names(self, lexicon: Lexicon) -> None:
+        (strong, names), (weak, weak_names) = self._values("names"), self._values("weak_names")
+        nameless = np.flatnonzero(np.bincount(strong, minlength=self.count) == 0).astype(np.int32)
+        written = pa.concat_arrays([names, pa.repeat("", len(nameless)), weak_names]).dictionary_encode()
+        owners = np.concatenate([strong, nameless, weak])
+        order = np.argsort(owners, kind="stable")
+        spellings = written.indices.to_numpy()[order]
+        cleaned = lexicon.clean(written.dictionary).dictionary_encode()
+        self.owners, self.weak = owners[order], order >= len(owners) - len(weak)
+        self.texts, self.codes = cleaned.dictionary, cleaned.indices.to_numpy()[spellings]
+        self.foreign: Array = foreign(written.dictionary).to_numpy(False)[spellings]
+        self.names_of = Lists.of(self.owners, np.arange(len(order), dtype=np.int32), self.count)
+
+    def _births(self) -> tuple[Lists, Array, Array]:
+        owners, dates = self._values("birth_dates")
+        first, last = (end.to_numpy(False) for end in dates.flatten())
+        first, last = np.fmin(first, last), np.fmax(first, last)
+        real = (last >= _EARLIEST) & (first < _LATEST) & ~((first == _EPOCH) & (last == _EPOCH))
+        return Lists.of(owners[real], np.arange(real.sum()), self.count), first[real], last[real]
+
+    def _identifiers(self) -> Lists:
+        owners, written = self._values("identifiers")
+        texts = compact(plain(written))
+        filler = pc.or_(
+            pc.match_substring_regex(texts, _FILLER), pc.less(pc.binary_length(texts), _SHORTEST_IDENTIFIER)
+        )
+        return self._keys(owners, pc.if_else(filler, "", texts), _IDENTIFIER)
+
+    def _addresses(self, lexicon: Lexicon) -> Lists:
+        """Each number with the word beside it: "12 Harbour" is there however the rest is written."""
+        owners, written = self._values("addresses")
+        words = Words.split(plain(written))
+        noise = lexicon.words("street", "unit", "address_noise", "connector")
+        words = words.where(words.like(r"^\d|^[a-z]{3,}$") & ~words.among([*noise, *noise.values()]))
+        keys, number = hashed(words.vocabulary)[words.codes], words.like(r"^\d")
+        beside = np.flatnonzero(~firsts(words.owners) & (number != np.roll(number, 1)))
+        return Lists.of(owners[words.owners[beside]], mixed(keys[beside] + keys[beside - 1]), self.count)
+
+    def _keys(self, owners: Array, texts: pa.Array, pattern: str) -> Lists:
+        usable = pc.match_substring_regex(texts, pattern)
+        return Lists.of(owners[usable.to_numpy(False)], hashed(texts.filter(usable)), self.count)
+
+
+def crossed(left: Lists, lefts: Array, right: Lists, rights: Array) -> tuple[Array, Array, Array]:
+    """For pairs of lists, every item of one with every item of the other, and the pair's position."""
+    pairs, ours = left.expand(lefts)
+    origin, theirs = right.expand(rights[pairs])
+    return pairs[origin], ours[origin], theirs
+
+
+def unique_pairs(left: Array, right: Array) -> tuple[Array, Array]:
+    return unpack(distinct(pack(left, right)))
+
+
+def grouped(owners: Array, count: int) -> Lists:
+    """For each owner, the positions at which it stands in `owners`."""
+    return Lists.of(owners, np.argsort(owners, kind="stable").astype(np.int32), count)
