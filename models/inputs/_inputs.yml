@@ -355,3 +355,65 @@ models:
       - *source
       - *source_file
       - *source_line
+
+  - name: list_entries
+    description: One row per person, organisation, vessel or aircraft on a list, as its main file gives it.
+    columns:
+      - &entry_id
+        name: entry_id
+        description: The entry's id on its list.
+      - name: kind
+        description: '`person`, `organisation`, `vessel` or `aircraft`. Empty if unknown.'
+      - name: name
+        description: Its main name.
+      - name: date_of_birth
+        description: One whole date of birth, for a list that has such a column.
+      - &aliases
+        name: aliases
+        description: Other names.
+      - &weak_aliases
+        name: weak_aliases
+        description: Names too vague to rely on alone.
+      - &birth_dates
+        name: birth_dates
+        description: Birth dates, months, years or ranges, such as `1974`, `circa 1960` or `1958 to 1962`.
+      - &identifiers
+        name: identifiers
+        description: Passport, registration and other numbers.
+      - &list_countries
+        name: countries
+        description: Countries of nationality, address or flag.
+      - &addresses
+        name: addresses
+        description: Addresses, each on one line.
+      - name: programs
+        description: The sanctions programmes that it is listed under.
+      - name: remarks
+        description: Clauses in OFAC's notation, from which birth dates, aliases and identifiers are taken.
+      - name: note
+        description: Any other text about it.
+      - name: record_key
+        description: '`<source>:<entry_id>`.'
+      - *source
+      - *source_file
+      - *source_line
+
+  - name: list_details
+    description: One row per further alias, address or other detail of a list entry.
+    columns:
+      - *entry_id
+      - name: detail_id
+        description: Tells the row from the entry's others, in all of the list's files.
+      - *aliases
+      - *weak_aliases
+      - *birth_dates
+      - *identifiers
+      - *list_countries
+      - *addresses
+      - name: remarks
+        description: The continuation of the entry's remarks.
+      - name: entry_key
+        description: The record key that entry_id stands for.
+      - *source
+      - *source_file
+      - *source_line

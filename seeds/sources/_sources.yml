@@ -92,6 +92,13 @@ seeds:
         description: The zone of times that carry no offset, such as Europe/London.
         data_type: varchar
         config: {meta: {default: UTC}}
+      - name: format
+        description: How the file is written. A `table` is CSV or Parquet; the others are publishers' list formats.
+        data_type: varchar
+        config:
+          meta:
+            values: [table, ofac_sdn, ofac_alt, ofac_add, ofac_comments, un_xml, opensanctions_csv, ftm_json]
+            default: table
 
   - name: source_columns
     description: One row per column that a source names, computes or writes in its own way, or adds.
@@ -121,7 +128,7 @@ seeds:
       - name: data_type
         description: The type of an extra column.
         data_type: varchar
-        config: {meta: {values: [text, code, integer, number, money, boolean, date, timestamp]}}
+        config: {meta: {values: [text, code, integer, number, money, boolean, date, timestamp, list]}}
       - name: format
         description: >
           For dates and times, formats of date_formats.csv, separated by `|`. For numbers, `1,234.56` or
@@ -153,9 +160,11 @@ seeds:
         data_type: varchar
         config: {meta: {required: true}}
       - name: data_type
-        description: Its type. A `code` is text in capitals; `money` is decimal(18, 4); a `timestamp` is in UTC.
+        description: >
+          Its type. A `code` is text in capitals; `money` is decimal(18, 4); a `timestamp` is in UTC; a `list`
+          is several texts, which a file separates with semicolons.
         data_type: varchar
-        config: {meta: {values: [text, code, integer, number, money, boolean, date, timestamp], default: text}}
+        config: {meta: {values: [text, code, integer, number, money, boolean, date, timestamp, list], default: text}}
       - name: is_key
         description: True for the columns that together identify a row within its source.
         data_type: boolean

@@ -13,6 +13,8 @@
     'external_entities': 'record_key',
     'external_addresses': 'record_key',
     'external_relationships': 'relationship_key',
+    'list_entries': 'record_key',
+    'list_details': 'entry_key, detail_id',
 } %}
 
 {% for input_table, key in keys.items() %}

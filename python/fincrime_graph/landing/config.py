@@ -18,8 +18,11 @@ SQL_TYPES = {
     "boolean": "boolean",
     "date": "date",
     "timestamp": "timestamp",
+    "list": "varchar[]",
 }
-SUFFIX = re.compile(r"\.(parquet|(csv|tsv|txt)(\.gz)?)$", re.IGNORECASE)
+SUFFIX = re.compile(r"\.(parquet|(csv|tsv|txt|xml|json)(\.gz)?)$", re.IGNORECASE)
+_DELIMITED = ("csv", "tsv", "txt")
+_FILE_TYPES = {"table": (*_DELIMITED, "parquet"), "un_xml": ("xml",), "ftm_json": ("json",)}
 
 SeedRow = dict[str, Any]
 
@@ -59,6 +62,7 @@ class Extract:
     on_conflict: str
     encoding: str
     time_zone: str
+    format: str
     line: int
     columns: tuple[Column, ...]
     date_formats: tuple[str, ...]
@@ -66,7 +70,12 @@ class Extract:
     @cached_property
     def mapping_hash(self) -> str:
         """Changes when the same file would give other rows."""
-        return digest(self.columns, self.date_formats, self.on_conflict, self.encoding, self.time_zone)
+        settings = self.on_conflict, self.encoding, self.time_zone, self.format
+        return digest(self.columns, self.date_formats, *settings)
+
+    def reads(self, name: str) -> bool:
+        """Whether a file's suffix fits the format."""
+        return name.lower().removesuffix(".gz").rpartition(".")[2] in _FILE_TYPES.get(self.format, _DELIMITED)
 
     @property
     def base_part(self) -> str:

@@ -9,6 +9,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice
@@ -21,7 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing.header import Header, check_distinct, find_header
+from fincrime_graph.landing.header import Header, check_distinct, find_header, implied_header
 
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**17
@@ -56,10 +57,31 @@ def read_rows(path: Path, known: Collection[str]) -> pa.Table:
 
 def read_delimited(path: Path, known: Collection[str], where: str, encoding: str = "utf-8") -> Rows:
     """Read a plain or gzipped file. Values are trimmed, blanks are null and empty rows are left out."""
+    with opened(path, where, encoding) as stream:
+        top = _top(stream, where)
+        header = find_header(top, known)
+        if header is None:
+            return Rows({}, pa.chunked_array([], pa.int64()))
+        check_distinct(header.names, known, where)
+        return _read(stream, top, header, where)
+
+
+def read_headerless(
+    path: Path, names: list[str], where: str, encoding: str, untrimmed: Collection[str]
+) -> Rows:
+    """As `read_delimited`, for a file whose columns are known by their order."""
+    with opened(path, where, encoding) as stream:
+        top = _top(stream, where)
+        return _read(stream, top, implied_header(top, names, untrimmed), where)
+
+
+@contextmanager
+def opened(path: Path, where: str, encoding: str) -> Iterator[TextIO]:
+    """A plain or gzipped file's text. A failure to read it becomes a refusal."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding) as stream:
-            return _read(stream, known, where)
+            yield stream
     except UnicodeError:
         raise Refusal(
             f"{where} is not {encoding} text. Save it as UTF-8 or, for a landed file, "
@@ -79,16 +101,15 @@ def tidy(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
-def _read(stream: TextIO, known: Collection[str], where: str) -> Rows:
+def _top(stream: TextIO, where: str) -> list[str]:
     top = list(islice(_lines(stream, where), MAX_HEADER_LINE))
     top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
     if any("\0" in line for line in top[:1]):
         raise UnicodeError
-    header = find_header(top, known)
-    if header is None:
-        return Rows({}, pa.chunked_array([], pa.int64()))
-    check_distinct(header.names, known, where)
+    return top
 
+
+def _read(stream: TextIO, top: list[str], header: Header, where: str) -> Rows:
     parser = _Parser(stream, header, where)
     table = pa.concat_tables(_tidy_block(block, header) for block in parser.blocks(top[header.line :]))
     columns = {name: table.column(index) for index, name in enumerate(header.names) if name}
@@ -107,6 +128,8 @@ def _lines(stream: TextIO, where: str) -> Iterator[str]:
 def _tidy_block(block: pa.Table, header: Header) -> pa.Table:
     """Also drops empty rows, and the repeated headers of files that were joined end to end."""
     columns = [tidy(column) for column in block.columns[:-1]]
+    for index in map(header.names.index, header.untrimmed):
+        columns[index] = pc.if_else(pc.is_valid(columns[index]), block.column(index), None)
     block = pa.table([*columns, block["line"]], names=block.column_names)
     if all(column.null_count for column in columns):
         block = block.filter(reduce(pc.or_, map(pc.is_valid, columns)))

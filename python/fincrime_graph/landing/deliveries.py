@@ -79,6 +79,8 @@ def match(feed: Feed, file: Landed) -> tuple[Extract, str, str] | None:
         return None
     name = stem(file.name)
     for extract in feed.extracts:
+        if not extract.reads(file.name):
+            continue
         if DELETED not in name or DELETED in extract.pattern.lower():
             if part := extract.part_of(name):
                 return extract, part, extract.load_type

@@ -16,6 +16,7 @@ class Header:
     delimiter: str
     cells: list[str]
     names: list[str]
+    untrimmed: Collection[str] = ()
 
 
 def snake_case(name: str) -> str:
@@ -54,6 +55,14 @@ def find_header(lines: Sequence[str], known: Collection[str]) -> Header | None:
         key=lambda header: (len(set(header.names) & set(known)), -header.line, len(header.names)),
         default=None,
     )
+
+
+def implied_header(lines: Sequence[str], names: list[str], untrimmed: Collection[str]) -> Header:
+    """For a file without one, whose rows start with a number. Whatever is above the first is a title."""
+    for above, line in enumerate(lines):
+        if match := re.match(rf' *"?\d+"? *([{DELIMITERS}])', line):
+            return Header(above, match[1], names, names, untrimmed)
+    return Header(0, ",", names, names, untrimmed)
 
 
 def letters(name: str) -> str:

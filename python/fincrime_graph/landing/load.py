@@ -109,8 +109,8 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
             if strays:
                 run.notice(
                     "warning",
-                    f"Not loaded: {_some(strays)}. A file must be in a YYYY-MM-DD folder, be CSV, gzip or "
-                    "Parquet, and match a pattern of source_files.csv.",
+                    f"Not loaded: {_some(strays)}. A file must be in a YYYY-MM-DD folder, and match a "
+                    "pattern and format of source_files.csv: a table is CSV, gzip or Parquet.",
                 )
             for feed in feeds:
                 with _collected(gates):

@@ -16,6 +16,7 @@ from fincrime_graph.landing.delimited import Rows, read_delimited
 from fincrime_graph.landing.header import letters, snake_case
 from fincrime_graph.landing.parquet import read_parquet
 from fincrime_graph.landing.values import Converter, as_text, expectation
+from fincrime_graph.lists.formats import READERS
 
 _IGNORED = pa.schema({"line": pa.int64(), "column_name": pa.string(), "reason": pa.string()})
 
@@ -50,7 +51,11 @@ def map_file(
 ) -> Mapped:
     """`settled` has the formats that earlier files showed for each column, and gains this one's."""
     known = {wanted for column in columns for wanted in _reads(column)}
-    if path.suffix.lower() == ".parquet":
+    if extract.format in READERS:
+        rows = READERS[extract.format](path, name, extract.encoding)
+        if extract.input_table == "list_entries" and not len(rows.lines):
+            raise Refusal(f"{name} is empty: it lists nobody. Have it sent again.")
+    elif path.suffix.lower() == ".parquet":
         rows = read_parquet(path, known, name)
     else:
         rows = read_delimited(path, known, name, extract.encoding)
@@ -173,12 +178,12 @@ class _Mapper:
         names = [name for name in _reads(column) if name in self.rows.columns]
         texts = {name: self.rows.columns[name] for name in names}
         if not self.rows.header:
-            texts = {name: as_text(values) for name, values in texts.items()}
+            texts = {name: as_text(values, column) for name, values in texts.items()}
         if column.expression:
             rows = pa.table(texts | self.provenance)
             values, failed = expressions.evaluate(column.expression, rows, self.converter.con)
             self._reject(failed, f"the expression for {column.name} failed")
-            return as_text(values), values.type
+            return as_text(values, column), values.type
         if not names:
             return pa.chunked_array([pa.nulls(self.count, pa.string())]), pa.string()
         text = pc.coalesce(*texts.values()) if len(names) > 1 else texts[names[0]]

@@ -18,15 +18,23 @@ TYPES = ARROW_TYPES | {
     "boolean": pa.bool_(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
+    "list": pa.list_(pa.string()),
 }
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0"], False
 )
+_QUOTED = '"(?:[^"]|"")*"'
+_SPLIT = f"""[
+    if(regexp_full_match(part, '{_QUOTED}'), replace(part[2:-2], '""', '"'), part)
+    for part in regexp_extract_all(value, ' *({_QUOTED}|[^;]+) *(?:;|$)', 1)
+]"""
 
 
-def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def as_text(values: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
     """The values of a Parquet column or an expression as text, in the plainest spelling of their type."""
     try:
+        if column.data_type == "list" and pa.types.is_nested(values.type):
+            return values.cast(TYPES["list"])
         if pa.types.is_timestamp(values.type):
             values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
         if not pa.types.is_floating(values.type):
@@ -38,6 +46,14 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.coalesce(whole.cast(pa.string()), values.cast(pa.string()))
     except pa.ArrowException:
         raise Refusal(f"holds values of type {values.type}, which are not text, numbers or dates") from None
+
+
+def as_lists(values: pa.ChunkedArray, con: duckdb.DuckDBPyConnection) -> pa.ChunkedArray:
+    """Sorted lists of distinct values. In text, semicolons part them, and quotes protect a semicolon."""
+    items = "value" if pa.types.is_list(values.type) else _SPLIT
+    query = f"select list_sort(list_distinct([nullif(trim(item), '') for item in {items}])) from cells"
+    cells = con.from_arrow(pa.table({"value": values}))
+    return cells.query("cells", query).to_arrow_table()[0].cast(TYPES["list"])
 
 
 def expectation(column: Column) -> str:
@@ -79,6 +95,8 @@ class Converter:
                 return text
             case "code":
                 return pc.utf8_upper(text)
+            case "list":
+                return as_lists(text, self.con)
             case "boolean":
                 return _look_up(text, _BOOLEANS)
             case "date" | "timestamp":

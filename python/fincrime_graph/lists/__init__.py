@@ -1,0 +1,1 @@
+"""Sanctions and other watch lists: their publishers' file formats, and the entries that they describe."""
