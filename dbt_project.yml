@@ -44,4 +44,4 @@ models:
       +tags: matching
     audit:
       +schema: audit
-      +tags: [load, nodes, edges, matching]
+      +tags: [edges, matching]

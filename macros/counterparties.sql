@@ -12,8 +12,10 @@
         end as counterparty_type,
         case
             when is_internal then counterparty_account_key
-            when counterparty_account_id is not null
-                then concat(source, ':', counterparty_institution_id, '/', counterparty_account_id)
+            when counterparty_account_id is not null then concat(
+                split_part(counterparty_account_key, ':', 1), ':',
+                counterparty_institution_id, '/', upper(replace(counterparty_account_id, ' ', ''))
+            )
             when counterparty_type is not null then source || ':' || md5(upper(
                 concat(counterparty_name, chr(31), counterparty_address, chr(31), counterparty_country)
             ))[:20]
@@ -22,8 +24,10 @@
         select
             given.*,
             -- Another bank may use the same account number.
-            accounts.record_key is not null
-            and coalesce(given.counterparty_institution_id = accounts.institution_id, true) as is_internal
+            accounts.record_key is not null and (
+                given.counterparty_institution_id is null
+                or given.counterparty_institution_id is not distinct from accounts.institution_id
+            ) as is_internal
         from {{ rows }} as given
         left join {{ ref('account') }} as accounts on given.counterparty_account_key = accounts.record_key
     )

@@ -45,6 +45,7 @@
 {% endmaterialization %}
 
 {% materialization seed, adapter='duckdb' %}
+    {% do store_result('agate_table', response='OK', agate_table=none) %}
     {% do store_raw_result('main', message='loaded by every dbt run', code=none, rows_affected=none) %}
     {% do return({'relations': []}) %}
 {% endmaterialization %}

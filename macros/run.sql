@@ -9,7 +9,7 @@
 
 
 {% macro begin_run() %}
-    {% if execute and fincrime().writes %}
+    {% if execute %}
         {% do fincrime().begin(graph, builtins.ref.config) %}
     {% endif %}
 {% endmacro %}

@@ -1,3 +1,4 @@
 -- One row per loaded file of transactions and currency.
 -- depends_on: {{ ref('landed') }}
-select * from landing.file_amounts
+-- Rows that name no currency may be in several, so they have no total.
+select * replace (if(currency is null, null, amount) as amount) from landing.file_amounts

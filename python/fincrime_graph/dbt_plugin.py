@@ -49,17 +49,30 @@ class Bridge:
         self._turn = threading.RLock()
         self._manifest = Manifest()
         self._built = 0
+        self._root = Path(get_flags().PROJECT_DIR)
         self.writes = get_flags().WHICH in WRITING_COMMANDS
         if not self.writes:
             with _reported():
-                self._manifest = self._held.enter_context(published(con, places.warehouse()))
+                self._manifest = self._held.enter_context(published(con, places.warehouse(self._root)))
 
     def begin(self, graph: Mapping[str, Any], config: Any) -> None:
+        if not self.writes:
+            if get_flags().WHICH == "test" and not self._manifest.business_date:
+                raise DbtRuntimeError(
+                    "Nothing is published, so there is nothing to test. Run a business date."
+                )
+            return
         # The paths in dbt's parse cache go stale when a project is copied; these do not.
         roots = {name: Path(package.project_root) for name, package in config.dependencies.items()}
         project = Project(graph["nodes"].values(), roots)
         with _reported():
-            run = lifecycle.open_run(self._con, project, config.cli_vars, get_flags().FULL_REFRESH, _say)
+            if get_flags().EMPTY or get_flags().SAMPLE:
+                raise Refusal(
+                    "--empty and --sample would publish part of the data as all of it. Use dbt compile."
+                )
+            run = lifecycle.open_run(
+                self._con, self._root, project, config.cli_vars, get_flags().FULL_REFRESH, _say
+            )
             self._manifest = self._held.enter_context(run).draft.manifest
 
     def tables(self, pattern: str) -> list[str]:

@@ -1,10 +1,9 @@
 """The one error that users see."""
 
-import re
 from collections.abc import Sequence
 
 MOST_LISTED = 20
-_ABOUT_A_ROW = ("ConversionException", "InvalidInputException", "OutOfRangeException")
+_NOT_ABOUT_A_ROW = {f"{kind}Exception" for kind in ("Binder", "Catalog", "Parser", "IO", "OutOfMemory")}
 
 
 class Refusal(Exception):
@@ -19,8 +18,10 @@ def refuse_all(problems: Sequence[str]) -> None:
 
 
 def describe_failure(error: Exception) -> str:
-    """An error's text, without the values that DuckDB quotes when a query fails on a row."""
-    text = str(error)
-    if type(error).__name__ in _ABOUT_A_ROW:
-        return re.sub(r"""["'\d].*["'\d]|\d""", "…", text.partition("\n\nLINE ")[0], flags=re.DOTALL)
-    return text
+    """An error's text, unless it is about a row: DuckDB and Arrow then quote the row's values."""
+    if isinstance(error, Refusal | OSError) or type(error).__name__ in _NOT_ABOUT_A_ROW:
+        return str(error)
+    return (
+        f"{type(error).__name__} on a row. Its text is left out of logs, since it may quote personal data. "
+        "To see it, give the model's compiled SQL to fcg query."
+    )

@@ -7,4 +7,4 @@ select * from (
     order by started_at desc
     limit 1
 ) as latest
-where status <> 'success'
+where status not in ('success', 'running')

@@ -72,7 +72,7 @@ def test_wrong_queries_stop_the_run_and_name_file_and_column(project):
     )
     late = project.run("2024-01-01", ok=False).stdout
     assert "nodes/a.sql: 1 values of record_key have several rows that differ" in late
-    assert "nodes/b.sql: Conversion Error" in late
+    assert "nodes/b.sql: ConversionException on a row" in late
     assert "nodes/c.sql: record_key is empty in 2 rows" in late
     assert "Person" not in late + (project.root / "logs/dbt.log").read_text()
     assert project.query("select distinct status from audit.runs") == [("failed",)]
@@ -115,6 +115,8 @@ def node(element):
         ("select 1 as record_key, 2 as label; select 2", "one select statement"),
         ("", "one select statement"),
         ("select uuid() as record_key, 1 as label", "calls uuid"),
+        ("select 1 as record_key, age(born) as label from t", "calls age"),
+        ("from 'x.csv'", "reads a file"),
         ("select 1 as record_key, current_date as label", "calls current_date"),
         ("select * from read_csv('x.csv')", "calls read_csv"),
         ("select 1 as record_key, 2 as label, 3 as LABEL", "selects label twice"),

@@ -28,7 +28,7 @@ def bank(tmp_path_factory):
         "2024-01-01",
         customers="customer_id,full_name,city\n007,Ada Quill,Leeds\n2,Bo Renn,York\n3,Cy Tamm,Hull\n",
         customer_details="customer_id,kind,value\n007,name,Ada Marsh\n",
-        accounts="account_id,institution_id\nA,US\nB,US\n",
+        accounts="account_id,institution_id,currency\nA,US,\nB,,JPY\n",
         account_holders="account_id,customer_id\nA,007\nB,2\nB,late\n",
         relationships="customer_id,related_customer_id,relationship\n007,2,spouse\n",
         institutions="institution_id,name\nUS,Our Bank\n",
@@ -38,6 +38,7 @@ def bank(tmp_path_factory):
         + "one-id,2024-01-01 09:00,A,-10,EUR,B,,\none-id,2024-01-01 09:01,B,11,USD,A,,\n"
         + "out1,2024-01-01 10:00,A,-20,EUR,B,,\nin1,2024-01-01 10:00,B,20,EUR,A,,\n"
         + "out2,2024-01-01 11:00,A,-20,EUR,B,,\n"
+        + "cash,2024-01-01 12:00,B,5,,,Employer,\n"
         + "cash,2024-01-01 12:00,A,-30,EUR,,,\n"
         + "namesake,2024-01-01 13:00,A,-40,EUR,B,Zed Ltd,THEM\n"
         + "stray,2024-01-01 14:00,X,50,EUR,,Yolo Inc,\n"
@@ -65,7 +66,7 @@ def bank(tmp_path_factory):
 def test_each_type_has_its_elements(bank):
     nodes = "select node_type, count(*) from graph.nodes group by all"
     assert dict(bank.query(nodes, "2024-01-01")) == {
-        **{"customer": 3, "account": 3, "derived_entity": 2, "institution": 1, "event": 1, "case": 1},
+        **{"customer": 3, "account": 3, "derived_entity": 3, "institution": 1, "event": 1, "case": 1},
         **{"external_entity": 2, "external_address": 1},
     }
     edges = """
@@ -89,11 +90,11 @@ def test_each_type_has_its_elements(bank):
 
 
 def test_a_transfer_on_both_accounts_is_one_edge(bank):
-    ((yolo,),) = bank.query(
-        "select record_key from graph.derived_entity where name = 'Yolo Inc'", "2024-01-01"
+    (employer,), (yolo,) = bank.query(
+        "select record_key from graph.derived_entity where name < 'Z' order by name", "2024-01-01"
     )
     assert bank.query(MOVES, "2024-01-01") == [
-        ("cash", "bank:A", "bank:A", 30, None),
+        *sorted([("cash", "bank:A", "bank:A", 30, None), ("cash", employer, "bank:B", 5, None)]),
         ("namesake", "bank:A", "bank:THEM/B", 40, None),
         ("one-id", "bank:A", "bank:B", 10, "bank:one-id"),
         ("out1", "bank:A", "bank:B", 20, "bank:in1"),
@@ -115,7 +116,7 @@ def test_late_legs_join_their_transfer_on_its_own_date(bank):
 def test_old_dates_leave_the_window(bank):
     assert bank.query(MOVES) == [("new", "bank:A", "bank:A", 1, None), ("slow", "bank:A", "bank:B", 60, None)]
     assert bank.query("from graph.derived_entity") == []
-    assert bank.query("select count(*) from inputs.transactions") == [(12,)]
+    assert bank.query("select count(*) from inputs.transactions") == [(13,)]
 
 
 def test_an_unknown_account_is_flagged_until_it_arrives(bank):
@@ -158,7 +159,7 @@ def test_money_reconciles_by_currency(bank):
         select currency, graph_rows, graph_amount from audit.reconciliation
         where business_date = '2024-01-01' and input_table = 'transactions' order by all
     """
-    assert bank.query(money) == [("EUR", 8, Decimal(250)), ("USD", 1, Decimal(11))]
+    assert bank.query(money) == [("EUR", 8, Decimal(250)), ("JPY", 1, Decimal(5)), ("USD", 1, Decimal(11))]
 
 
 def test_empty_providers(bank):

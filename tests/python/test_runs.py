@@ -154,6 +154,22 @@ def test_a_write_that_fails_publishes_nothing(history, after):
     assert state(project) == history.states[2]
 
 
+def test_a_failed_run_leaves_no_rewind_armed_and_no_withdrawn_file_behind(history, after):
+    project = after(2)
+    broken = project.write("models/report.sql", "select nothing from {{ ref('customers') }}")
+    project.run("2024-01-02", rewind=True, ok=False)
+    assert "rewind: true" in project.run("2024-01-02", ok=False).stdout
+    wrong = project.land("bank", "2024-01-04", "events.csv", "event_id,ts\nWRONG,2024-01-04 10:00\n")
+    project.run("2024-01-04", ok=False)
+    broken.unlink()
+    wrong.unlink()
+    assert "--empty and --sample" in project.run("2024-01-04", "--empty", ok=False).stdout
+    project.dbt("build", "--vars", "{business_date: 2024-01-04}")
+    assert project.query(
+        "select business_date()::text, count(*) from graph.event where event_id = 'WRONG'"
+    ) == [("2024-01-04", 0)]
+
+
 def test_bad_seed_rows_are_refused_by_line(history, after):
     project = after(2)
     project.seed("graph_types", "case,weekly,,,", "event,windowed,ts,soon,", "transaction,delta,,,")

@@ -91,7 +91,7 @@ def test_columns_can_be_added_and_retyped(tmp_path):
         rows = "from (values (1, '7', null), (2, 'x', true)) t(k, v, w)"
         assert draft.write_history("t.t", rows, ["k"]) == Changes(update=1)
     assert sorted(read(tmp_path)) == [(1, "7", None), (2, "x", True)]
-    assert sorted(read(tmp_path, DAY[0])) == [(1, "7", None), (2, "8", None)]
+    assert sorted(read(tmp_path, DAY[0])) == [(1, 7, None), (2, 8, None)]
 
 
 def test_a_reader_keeps_its_date_while_it_is_replaced(tmp_path):

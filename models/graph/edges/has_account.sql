@@ -1,9 +1,9 @@
--- One row per holder, account and role.
+-- One row per holder, account, role and source.
 select
     'customer' as source_type,
     customer_key as source_key,
     'account' as target_type,
     account_key as target_key,
-    coalesce(role, '') as edge_key,
+    concat(source, ':', role) as edge_key,
     role
 from {{ ref('account_holders') }}

@@ -4,7 +4,7 @@ select
     customer_key as source_key,
     'customer' as target_type,
     related_customer_key as target_key,
-    relationship as edge_key,
+    concat(source, ':', relationship) as edge_key,
     relationship,
     ownership_percent
 from {{ ref('relationships') }}

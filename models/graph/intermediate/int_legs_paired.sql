@@ -23,6 +23,11 @@ by_id as (
         {%- endif %}
         and coalesce(debit.counterparty_account_key = credit.account_key, true)
         and coalesce(credit.counterparty_account_key = debit.account_key, true)
+        -- Ids may be numbered per account, so an id alone is no proof.
+        and (
+            coalesce(debit.counterparty_account_key, credit.counterparty_account_key) is not null
+            or (credit.amount = -debit.amount and credit.currency is not distinct from debit.currency)
+        )
     qualify count(*) over (partition by debit.record_key) = 1
 ),
 
@@ -34,11 +39,12 @@ unpaired as (
         chosen.ts,
         chosen.amount,
         chosen.currency,
-        if(chosen.amount < 0, chosen.account_key, chosen.counterparty_key) as payer_key,
-        if(chosen.amount < 0, chosen.counterparty_key, chosen.account_key) as payee_key,
+        if(chosen.amount < 0, chosen.account_key, chosen.counterparty_account_key) as payer_key,
+        if(chosen.amount < 0, chosen.counterparty_account_key, chosen.account_key) as payee_key,
         chosen.booked_on,
         row_number() over (
-            partition by chosen.account_key, chosen.counterparty_key, chosen.booked_on, chosen.amount, chosen.currency
+            partition by
+                chosen.account_key, chosen.counterparty_account_key, chosen.booked_on, chosen.amount, chosen.currency
             order by chosen.ts, chosen.record_key
         ) as nth
     from {{ ref('int_legs_selected') }} as chosen
@@ -46,7 +52,9 @@ unpaired as (
         on chosen.record_key = debits.debit_key and chosen.account_key = debits.debit_account_key
     anti join by_id as credits
         on chosen.record_key = credits.record_key and chosen.account_key = credits.account_key
-    where chosen.is_internal and chosen.account_key <> chosen.counterparty_key
+    where
+        chosen.account_key <> chosen.counterparty_account_key
+        and chosen.counterparty_account_key in (select accounts.record_key from {{ ref('account') }} as accounts)
 )
 
 select * from by_id

@@ -24,7 +24,8 @@ accounts as (
         on today.node_id = earlier.node_id and today._supersedes = earlier._date
     where
         today._date = business_date()
-        and (today.is_unknown, today.institution_id) is distinct from (earlier.is_unknown, earlier.institution_id)
+        and (today.is_unknown, today.institution_id, today.currency)
+        is distinct from (earlier.is_unknown, earlier.institution_id, earlier.currency)
 ),
 
 touched as (

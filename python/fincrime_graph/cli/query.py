@@ -24,4 +24,6 @@ def print_query(sql: str, as_of: date | None, format: Format) -> None:
                 raise Refusal("fcg query only reads. Give it one select statement.")
             _PRINTERS[format](con.sql(sql))
         except duckdb.Error as error:
-            raise Refusal(str(error)) from None
+            undated = as_of and isinstance(error, duckdb.CatalogException)
+            hint = "\nWith --as-of, tables that keep no history are not there." if undated else ""
+            raise Refusal(f"{error}{hint}") from None

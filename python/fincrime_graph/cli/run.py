@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Mapping
 from datetime import date, timedelta
+from pathlib import Path
 
 from rich.console import Console
 
@@ -33,6 +34,8 @@ def run_dates(first: date, last: date, overrides: Mapping[str, object]) -> None:
     """Stops at the first date that fails."""
     if last < first:
         raise Refusal(f"--to {last} is before {first}.")
+    if not Path("dbt_project.yml").exists():
+        raise Refusal("There is no dbt_project.yml here. Run this in the project's folder.")
     console = Console(markup=False, highlight=False, soft_wrap=True)
     given = {name: value for name, value in overrides.items() if value}
     for offset in range((last - first).days + 1):

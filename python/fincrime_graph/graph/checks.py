@@ -110,22 +110,28 @@ def check_syntax(model: Node, query: str) -> None:
 
     try:
         parsed = sqlglot.parse(query, dialect="duckdb")
-    except sqlglot.ParseError as error:
+    except sqlglot.errors.SqlglotError as error:
+        with suppress(duckdb.ParserException):
+            duckdb.extract_statements(query)
+            return  # DuckDB knows syntax that sqlglot does not.
+        if not isinstance(error, sqlglot.ParseError):
+            raise Refusal(f"{model.file}: a quote or a comment is not closed.") from None
         first = error.errors[0]
         raise Refusal(
             f"{model.file} line {first['line']}, column {first['col']}: not valid SQL near {first['highlight']}."
         ) from None
-    except sqlglot.TokenError:
-        raise Refusal(f"{model.file}: a quote or a comment is not closed.") from None
     statements = [part for part in parsed if part and not isinstance(part, exp.Semicolon)]
     if len(statements) != 1 or not isinstance(select := statements[0], exp.Query):
         raise Refusal(f"{model.file} must be one select statement.")
     for function in select.find_all(exp.Func):
-        if _UNREPEATABLE.fullmatch(name := function.sql(dialect="duckdb").partition("(")[0].lower()):
+        name = (function.name if isinstance(function, exp.Anonymous) else function.sql_name()).lower()
+        if _UNREPEATABLE.fullmatch(name) or (name == "age" and len(function.expressions) == 1):
             raise Refusal(
                 f"{model.file} calls {name}, so a rerun could give other rows. "
                 "Use business_date() for the date, and read files as a source."
             )
+    if any("." in table.name for table in select.find_all(exp.Table)):
+        raise Refusal(f"{model.file} reads a file, so a rerun could give other rows. Land it as a source.")
     named = all(
         isinstance(column, exp.Alias | exp.Column) and not column.is_star for column in select.selects
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.graph.checks import check_columns
+from fincrime_graph.graph.checks import check_columns, check_syntax
 from fincrime_graph.graph.types import REQUIRED, stable_id, window
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
@@ -16,7 +16,7 @@ ENDS = ("source", "target")
 
 def store_nodes(run: Run, model: Node, query: str) -> str:
     draft = run.draft
-    rows, _ = _shaped(draft, model, query)
+    rows, _ = _shaped(run, model, query)
     with_ids = f"select {stable_id(literal(model.name), 'record_key')} as node_id, * from ({rows})"
     with draft.evaluated(with_ids) as nodes:
         if empty := draft.count(f"from {nodes} where record_key is null or record_key = ''"):
@@ -27,7 +27,7 @@ def store_nodes(run: Run, model: Node, query: str) -> str:
 
 def store_edges(run: Run, model: Node, query: str) -> str:
     draft = run.draft
-    rows, properties = _shaped(draft, model, query)
+    rows, properties = _shaped(run, model, query)
     key = "edge_key::varchar"
     if "edge_key" not in properties:
         # Only edges that join the same two nodes need their properties to tell them apart.
@@ -50,20 +50,21 @@ def store_edges(run: Run, model: Node, query: str) -> str:
     return summary
 
 
-def _shaped(draft: Draft, model: Node, query: str) -> tuple[str, list[str]]:
+def _shaped(run: Run, model: Node, query: str) -> tuple[str, list[str]]:
     """The query with its required columns first and as text, cut to its window; and its properties."""
+    draft = run.draft
     check_columns(draft.con, model, query)
+    stored = draft.tables.get(model.relation)
+    if stored is None or stored.checksum != run.project.files[model.file]:
+        check_syntax(model, query)
     columns = describe(draft.con, query)
     required = REQUIRED[model.materialized]
     properties = [name for name in columns if name.lower() not in required]
     selected = [f"{name}::varchar as {name}" for name in required] + [identifier(name) for name in properties]
     rows = f"select {', '.join(selected)} from ({query})"
     if span := window(draft.con, model.name):
-        rows += f" where {identifier(span.column)} >= {span.start}"
-        # A row with no date would fall outside every window, unnoticed.
-        rows += (
-            f" or if({identifier(span.column)} is null, error({literal(f'{span.column} is empty')}), false)"
-        )
+        # A row with no date stays, to be refused: it would fall outside every window unnoticed.
+        rows += f" where coalesce({identifier(span.column)} >= {span.start}, true)"
     return rows, properties
 
 
@@ -113,6 +114,8 @@ def _hold_back_dangling(draft: Draft, model: Node, edges: str) -> int:
 def _write(run: Run, model: Node, rows: str, id_column: str) -> str:
     draft = run.draft
     span = window(draft.con, model.name)
+    if span and (undated := draft.count(f"from ({rows}) where {identifier(span.column)} is null")):
+        raise Refusal(f"{model.file}: {span.column} is empty in {undated:,} rows, so they fit no window.")
     scope = "true"
     if run.follows_on and (name := (model.config.get("meta") or {}).get("scope")):
         table = next(node.relation for node in run.project.models if node.name == name)

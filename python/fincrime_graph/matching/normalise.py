@@ -71,24 +71,24 @@ class Normaliser:
     """Normalises with the knowledge in the `words` and `placeholders` seeds."""
 
     def __init__(self, words: pa.Table, placeholders: pa.Table) -> None:
-        self._placeholders = _compact(_plain(placeholders["placeholder"].combine_chunks()))
+        self._placeholders = compact(plain(placeholders["placeholder"].combine_chunks()))
         self._kinds: dict[str, dict[str, str]] = {}
         written, standard = (
-            _compact(_plain(words[column].combine_chunks())).to_pylist() for column in ("word", "standard")
+            compact(plain(words[column].combine_chunks())).to_pylist() for column in ("word", "standard")
         )
         for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
             self._kinds.setdefault(kind, {})[word] = spelling or word
 
     def forms(self, way: str, raw: pa.Array) -> list[pa.Array]:
         """Arrays as long as `raw`, each with one form of every value, or null."""
-        plain = _plain(raw)
-        blank = pc.is_in(_compact(plain), self._placeholders)
-        forms = WAYS[way](self, raw, plain)
+        folded = plain(raw)
+        blank = pc.is_in(compact(folded), self._placeholders)
+        forms = WAYS[way](self, raw, folded)
         forms[1:] = [pc.if_else(pc.equal(form, forms[0]), "", form) for form in forms[1:]]
         return [pc.if_else(pc.or_(blank, pc.equal(form, "")), None, form) for form in forms]
 
     def blank(self, raw: pa.Array) -> pa.Array:
-        letters = _compact(_plain(raw))
+        letters = compact(plain(raw))
         return pc.or_(pc.is_in(letters, self._placeholders), pc.equal(letters, ""))
 
     def _words(self, *kinds: str) -> dict[str, str]:
@@ -153,10 +153,10 @@ class Normaliser:
         return [_or_none(words.where(numbers).alphabetical().joined(), words)]
 
     def identifier(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        return [pc.replace_substring_regex(_compact(plain), _FILLER, "")]
+        return [pc.replace_substring_regex(compact(plain), _FILLER, "")]
 
     def phone(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        number = pc.replace_substring_regex(_compact(plain), "([0-9])(x|ext)[0-9]+$", r"\1")
+        number = pc.replace_substring_regex(compact(plain), "([0-9])(x|ext)[0-9]+$", r"\1")
         digits = pc.utf8_slice_codeunits(pc.replace_substring_regex(number, "[a-z]+", ""), -_PHONE_DIGITS)
         return [pc.replace_substring_regex(digits, f"{_FILLER}|^.{{0,{_SHORTEST_PHONE - 1}}}$", "")]
 
@@ -182,7 +182,7 @@ WAYS: dict[str, Callable[[Normaliser, pa.Array, pa.Array], list[pa.Array]]] = {
 }
 
 
-def _plain(raw: pa.Array) -> pa.Array:
+def plain(raw: pa.Array) -> pa.Array:
     """Lower-case ASCII letters, digits and spaces. "S.A." is one word, and "Int.Ltd" two."""
     foreign = pc.invert(pc.string_is_ascii(raw)).fill_null(False)
     latin = pa.array(map(anyascii, raw.filter(foreign).to_pylist()), pa.string())
@@ -197,8 +197,8 @@ def _plain(raw: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(text), [valid, offsets, spaced], offset=text.offset)
 
 
-def _compact(plain: pa.Array) -> pa.Array:
-    return pc.replace_substring(plain, " ", "")
+def compact(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(text, " ", "")
 
 
 def _or_none(found: pa.Array, words: Words) -> pa.Array:

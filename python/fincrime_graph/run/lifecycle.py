@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import duckdb
 
@@ -17,12 +18,13 @@ from fincrime_graph.run.seeds import load_seed
 from fincrime_graph.run.state import Run, activate
 from fincrime_graph.warehouse.draft import Draft, open_draft
 from fincrime_graph.warehouse.queries import no_rows
-from fincrime_graph.warehouse.runs import RunRecord, close_interrupted, mount_runs, now
+from fincrime_graph.warehouse.runs import RunRecord, last_run, mount_runs, now
 
 
 @contextmanager
 def open_run(
     con: duckdb.DuckDBPyConnection,
+    root: Path,
     project: Project,
     variables: Mapping[str, object],
     full_refresh: bool,
@@ -31,8 +33,12 @@ def open_run(
     if variables.get("business_date") is None:
         raise Refusal("Name the date to run: dbt run --vars '{business_date: 2024-01-02}'")
     day = dates.business_date(variables["business_date"])
-    with open_draft(con, places.warehouse(), day) as draft:
-        close_interrupted(draft.folder, draft.manifest.run_id)
+    landing = places.landing(root)
+    with open_draft(con, places.warehouse(root), day) as draft:
+        last = last_run(draft.folder, draft.manifest.run_id)
+        # What a failed run loaded was never published, so taking its file away withdraws it.
+        if last and last.status in ("failed", "interrupted") and _files_gone(draft, landing, day):
+            draft.restart()
         record = RunRecord(
             day.isoformat(),
             configuration_sha256=digest(project.checksums),
@@ -40,7 +46,7 @@ def open_run(
         )
         record.save(draft.folder)
         mount_runs(con, draft.folder)
-        run = Run(draft, project, record, places.landing(), variables, full_refresh, say)
+        run = Run(draft, project, record, landing, variables, full_refresh, say)
         activate(run)
         try:
             _prepare(run)
@@ -100,6 +106,8 @@ def _end(run: Run, status: str, message: str | None) -> None:
 def _prepare(run: Run) -> None:
     draft, project = run.draft, run.project
     manifest = draft.manifest
+    if not (manifest.serial or run.landing.is_dir()):
+        raise Refusal(f"The landing folder {run.landing} does not exist. Create it, or set FCG_LANDING.")
     if manifest.business_date < max(manifest.configurations, default=""):
         _rewind(run)
     changed = {id for id, checksum in project.checksums.items() if manifest.checksums.get(id) != checksum}
@@ -131,19 +139,21 @@ def _rewind(run: Run) -> None:
             f"To load a late or corrected file, run {latest} or a later date. To build {day} anew, run it "
             "with rewind: true, which withdraws all later dates, and then run each of them again."
         )
-    _check_still_landed(run, day)
-    run.draft.rewind()
-    run.notice("override", f"rewind: the dates from {day} to {latest} are withdrawn.")
-
-
-def _check_still_landed(run: Run, day: date) -> None:
-    loaded = "select distinct file from audit.files where business_date >= ? order by all"
-    files = [file for (file,) in run.draft.con.execute(loaded, [day]).fetchall()]
-    if gone := [file for file in files if not (run.landing / file).exists()]:
+    if gone := _files_gone(run.draft, run.landing, day):
         raise Refusal(
             f"Rewinding to {day} would lose what {len(gone):,} files brought, since they are no longer in "
             f"{run.landing}. The first is {gone[0]}. Put them back and run again."
         )
+    run.draft.rewind()
+    run.notice("override", f"rewind: the dates from {day} to {latest} are withdrawn.")
+
+
+def _files_gone(draft: Draft, landing: Path, day: date) -> list[str]:
+    """The files that were loaded on or after a date, and have left landing since."""
+    if "landing.files" not in draft.tables:
+        return []
+    loaded = "select distinct file from landing.files where business_date >= ? order by all"
+    return [file for (file,) in draft.con.execute(loaded, [day]).fetchall() if not (landing / file).exists()]
 
 
 def _retire_removed(run: Run, declared: set[str]) -> bool:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import duckdb
@@ -150,12 +150,23 @@ class Draft:
         del self.tables[name]
         self.con.execute(f"drop view if exists {relation(name)}")
 
+    def restart(self) -> None:
+        """Forget what earlier runs have added to the draft."""
+        for name in list(self.tables):
+            self.drop(name)
+        self.manifest = _from_published(self.folder, self.business_date)
+        self.tables = self.manifest.tables
+        mount(self.con, self.folder.root, self.manifest)
+
     def rewind(self) -> None:
         """Forget this date and all later ones."""
         for name, table in self.tables.items():
             if table.kind in ("history", "log"):
                 segments = self._writer(name).rewind(table.segments, self.business_date)
-                self.put(name, replace(table, segments=segments, fingerprint=""))
+                day = self.manifest.business_date
+                changed = {on: columns for on, columns in table.columns_before.items() if on < day}
+                then = table.on(self.business_date - timedelta(1))
+                self.put(name, replace(then, segments=segments, columns_before=changed, fingerprint=""))
         configurations = self.manifest.configurations
         self.manifest.configurations = {
             day: value for day, value in configurations.items() if day < self.manifest.business_date
@@ -178,6 +189,9 @@ class Draft:
         today = writer.rewrite(attempt, rows)
         earlier = writer.compact(table, table.segments) if today and not attempt else table.segments
         written = replace(table, segments=earlier + today)
+        if earlier and table.columns != stored.columns:
+            until_today = {self.manifest.business_date: stored.columns}
+            written = replace(written, columns_before=until_today | stored.columns_before)
         if name in self.tables and replace(written, fingerprint=stored.fingerprint) == stored:
             self.tables[name] = written
         else:
@@ -191,6 +205,13 @@ class Draft:
         return SegmentWriter(self.con, self.folder.root, name)
 
 
+def _from_published(folder: Folder, day: date) -> Manifest:
+    with folder.reading() as manifest:
+        if manifest.business_date == day.isoformat():
+            return manifest
+        return replace(manifest, business_date=day.isoformat(), checksums={})
+
+
 @contextmanager
 def open_draft(con: duckdb.DuckDBPyConnection, root: Path, day: date) -> Iterator[Draft]:
     """Continue this date's draft, or start one from what is published."""
@@ -198,12 +219,11 @@ def open_draft(con: duckdb.DuckDBPyConnection, root: Path, day: date) -> Iterato
     with folder.writing(), folder.scratch() as scratch:
         if scratch is None:
             raise Refusal(f"{root} cannot be written. Check its permissions.")
-        with folder.reading() as manifest:
-            saved = folder.draft()
-        if saved and (saved.serial, saved.business_date) == (manifest.serial, day.isoformat()):
+        manifest, saved = _from_published(folder, day), folder.draft()
+        # A draft that withdraws later dates is not continued: each attempt must ask for that anew.
+        is_latest = day.isoformat() >= max(manifest.configurations, default="")
+        if is_latest and saved and (saved.serial, saved.business_date) == (manifest.serial, day.isoformat()):
             manifest = saved
-        elif manifest.business_date != day.isoformat():
-            manifest = replace(manifest, business_date=day.isoformat(), checksums={})
         folder.sweep()
         configure(con, scratch)
         mount(con, root, manifest)

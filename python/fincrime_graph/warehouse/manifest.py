@@ -1,7 +1,7 @@
 """The manifest: which segments make up which table at one moment."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
 
@@ -45,6 +45,13 @@ class Table:
     checksum: str = ""
     # `node` or `edge` for a type of the graph.
     element: str = ""
+    # For each date that changed the columns, those that the table had before.
+    columns_before: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def on(self, day: date) -> "Table":
+        """The table with the columns that it had on a date. Later ones are there too, and empty."""
+        since = [changed for changed in self.columns_before if changed > day.isoformat()]
+        return replace(self, columns=self.columns | self.columns_before[min(since)]) if since else self
 
 
 @dataclass

@@ -54,7 +54,7 @@ def mount(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest, as_of:
         if table is None or (as_of and table.kind == "table"):
             continue
         if table.kind != "view":
-            mount_table(con, root, name, table, as_of)
+            mount_table(con, root, name, table.on(day), as_of)
             continue
         # In a draft, a view can also be out of step with a table that was rebuilt; its model is then pending.
         with suppress(duckdb.CatalogException, duckdb.BinderException):

@@ -50,13 +50,15 @@ class RunRecord:
         replace_file(folder.runs / f"{self.run_id}.json", json.dumps(asdict(self)))
 
 
-def close_interrupted(folder: Folder, published_run_id: str) -> None:
-    """Settle the last run's record if its process died. For the writer only."""
-    for path in sorted(folder.runs.glob("*.json"))[-1:]:
-        record = RunRecord(**json.loads(path.read_text(encoding="utf-8")))
-        if record.status == "running":
-            record.status = "success" if record.run_id == published_run_id else "interrupted"
-            record.save(folder)
+def last_run(folder: Folder, published_run_id: str) -> RunRecord | None:
+    """The latest record, settled first if its process died. For the writer only."""
+    if not (path := max(folder.runs.glob("*.json"), default=None)):
+        return None
+    record = RunRecord(**json.loads(path.read_text(encoding="utf-8")))
+    if record.status == "running":
+        record.status = "success" if record.run_id == published_run_id else "interrupted"
+        record.save(folder)
+    return record
 
 
 def mount_runs(con: duckdb.DuckDBPyConnection, folder: Folder) -> None:
