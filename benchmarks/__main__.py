@@ -1,7 +1,27 @@
 import argparse
+from collections.abc import Callable
 
-from benchmarks import daily
+from benchmarks import accuracy, daily, names, scale, screening, thresholds
+from benchmarks.peers import PEERS
 
-parser = argparse.ArgumentParser(prog="make bench ARGS=", description=daily.__doc__)
-parser.add_argument("--customers", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
-daily.run(parser.parse_args().customers)
+BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
+    "daily": lambda args: daily.run(args.customers or [1_000, 100_000, 1_000_000]),
+    "accuracy": lambda args: accuracy.run(args.sets),
+    "thresholds": lambda args: thresholds.run(args.sets),
+    "scale": lambda args: scale.run(args.customers or [100_000, 1_000_000]),
+    "names": lambda args: names.run(),
+    "screening": lambda args: screening.run(),
+}
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=")
+parser.add_argument("chosen", nargs="*", metavar="BENCHMARK", help=f"{', '.join(BENCHMARKS)} (default: all)")
+parser.add_argument("--customers", type=int, nargs="+", help="the sizes for daily and scale")
+parser.add_argument(
+    "--sets", nargs="+", choices=PEERS, default=list(PEERS), help="for accuracy and thresholds"
+)
+arguments = parser.parse_args()
+if unknown := set(arguments.chosen) - set(BENCHMARKS):
+    parser.error(f"there is no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")
+for name in arguments.chosen or BENCHMARKS:
+    print(f"## {name}\n", flush=True)
+    BENCHMARKS[name](arguments)

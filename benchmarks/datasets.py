@@ -1,6 +1,7 @@
 """The labelled sets as a bank's `customers` table, all text, with `party_id` (the truth) and `held_out`."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
@@ -82,7 +83,19 @@ def generated(customers: int, seed: int) -> pa.Table:
         ).to_arrow_table()
 
 
-def write_customers(labelled: pa.Table, path: Path) -> None:
+def labelled(name: str, seed: int) -> pa.Table:
+    """A public set, or `generated` at 100,000 customers."""
+    return load(name) if name in NAMES else generated(100_000, seed)
+
+
+def available(names: Sequence[str]) -> list[str]:
+    absent = [name for name in names if name in NAMES and not (DATA / name).is_dir()]
+    if absent:
+        print(f"Skipping {', '.join(absent)}: the public data sets are not in ../shared/data.\n")
+    return [name for name in names if name not in absent]
+
+
+def write_customers(records: pa.Table, path: Path) -> None:
     """Write the CSV file that a matcher is given: the set without its truth."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    csv.write_csv(labelled.drop_columns(["party_id", "held_out"]), path)
+    csv.write_csv(records.drop_columns(["party_id", "held_out"]), path)

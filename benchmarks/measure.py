@@ -1,8 +1,9 @@
 """Times a process from outside, start-up included."""
 
 import os
+import resource
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,20 +19,33 @@ class Cost:
 
 
 def measure(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Cost:
-    with tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, env={**os.environ, **(env or {})}, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        log.seek(0)
-        output = log.read()
-    if status:
-        raise SystemExit(output)
+    # A process starts with its parent's peak memory as its own, so a small one in between does the starting.
+    result = subprocess.run(
+        [sys.executable, "-I", __file__, *command],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    seconds, cpu_seconds, peak_gb = map(float, result.stdout.split())
+    return Cost(seconds, cpu_seconds, peak_gb, result.stderr)
+
+
+def _time(command: Sequence[str]) -> int:
+    started = time.perf_counter()
+    status = subprocess.call(command, stdout=sys.stderr)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     # Linux counts ru_maxrss in KiB.
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9, output)
+    print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
+    return status
 
 
 def print_markdown(rows: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     lines = [columns, ["---"] * len(columns), *([str(row.get(c, "")) for c in columns] for row in rows)]
     print(*(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(_time(sys.argv[1:]))
