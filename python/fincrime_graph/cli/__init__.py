@@ -1,6 +1,7 @@
 """The `fcg` command. Each command imports what it needs when it runs, so that starting is quick."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -49,6 +50,20 @@ def query(
     from fincrime_graph.cli.query import print_query
 
     print_query(sql, business_date(as_of) if as_of else None, format)
+
+
+@app.command()
+def evaluate(
+    labels: Annotated[
+        Path, typer.Argument(help="A CSV file of record_key, party_id or of left_key, right_key, is_match.")
+    ],
+    ruleset: Annotated[str, typer.Option(metavar="NAME")] = "customer_customer",
+    plot: Annotated[Path | None, typer.Option(metavar="FILE.svg", help="Also draw the table.")] = None,
+) -> None:
+    """Measure precision, recall and review load by threshold against your own labels."""
+    from fincrime_graph.cli.evaluate import print_evaluation
+
+    print_evaluation(labels, ruleset, plot)
 
 
 @app.command()
