@@ -1,15 +1,16 @@
 """Pairs the words of two names, surest pairs first. Each word is used once."""
 
-from collections.abc import Callable, Iterator
-from itertools import product
+from collections.abc import Callable, Iterable
+from itertools import chain, product
 from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
 
 from fincrime_graph.names import words
 from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.names.parse import Name, Word
+from fincrime_graph.names.parse import Name, Span, Word
 
-Span = tuple[tuple[int, ...], Word]
-_NOT_NAMES = ("minor", "legal_form", "generation")
+Pairs = Iterable[tuple[Span, Span]]
 _SHORTEST_MISSPELT_JOIN = 8
 
 
@@ -22,81 +23,139 @@ class Step(NamedTuple):
     cost: float
 
 
+class Side:
+    """A name, and the positions of its words that have no partner yet."""
+
+    def __init__(self, name: Name) -> None:
+        self.name, self.words, self.free = name, name.words, set(range(len(name.words)))
+
+    def all(self) -> list[Span]:
+        return [((n,), word) for n, word in enumerate(self.words) if n in self.free]
+
+    def singles(self) -> list[Span]:
+        return [span for span in self.all() if span[1].role not in ("particle", "legal_form", "generation")]
+
+    def joins(self) -> list[Span]:
+        if len(self.free) < 2:
+            return []
+        return [span for span in self.name.joins if self.free.issuperset(span[0])]
+
+
 class Alignment:
     def __init__(self, left: Name, right: Name, person: bool, lexicon: Lexicon) -> None:
-        self.left, self.right, self._person, self._lexicon = left, right, person, lexicon
+        self.left, self.right, self._person, self._lexicon = Side(left), Side(right), person, lexicon
+        self._across_scripts = left.foreign != right.foreign
         self.steps: list[Step] = []
-        self.free_left, self.free_right = set(range(len(left.words))), set(range(len(right.words)))
-        for spans, likeness in (
+        stages = [
             (self._joined, self._respaced),
             (self._single, self._same),
             (self._rejoined, self._respaced),
             (self._single, self._alike),
             (self._joined, self._misspelt_join),
-            (self._single, self._shortened),
-        ):
-            if self.free_left and self.free_right:
-                self._pair(spans(), likeness)
+            (self._single, self._initial),
+            (self._with_form, self._misspelt_form),
+        ]
+        sounds = [{word.sound for _, word in side.singles()} for side in (self.left, self.right)]
+        if sounds[0] <= sounds[1] or sounds[1] <= sounds[0]:
+            # Every word of one name is there as it stands, so respacing can wait.
+            stages[:2] = stages[1::-1]
+        for pairs, likeness in stages:
+            if self.left.free and self.right.free:
+                self._pair(pairs(), likeness)
+        if self.steps:
+            self._clip()
 
-    def _pair(
-        self, spans: Iterator[tuple[Span, Span]], likeness: Callable[[Word, Word], words.Likeness | None]
-    ) -> None:
+    def _pair(self, pairs: Pairs, likeness: Callable[[Word, Word], words.Likeness | None]) -> None:
         found = [
             Step(like[0], left, right, like[1])
-            for (left, one), (right, other) in spans
+            for (left, one), (right, other) in pairs
             if (like := likeness(one, other))
         ]
         for step in sorted(found, key=lambda step: (step.cost, -len(step.left) - len(step.right))):
-            if self.free_left.issuperset(step.left) and self.free_right.issuperset(step.right):
-                self.free_left.difference_update(step.left)
-                self.free_right.difference_update(step.right)
-                self.steps.append(step)
+            if self.left.free.issuperset(step.left) and self.right.free.issuperset(step.right):
+                self._add(step)
 
-    def _single(self) -> Iterator[tuple[Span, Span]]:
-        return product(_singles(self.left, self.free_left), _singles(self.right, self.free_right))
+    def _add(self, step: Step) -> None:
+        self.left.free.difference_update(step.left)
+        self.right.free.difference_update(step.right)
+        self.steps.append(step)
 
-    def _joined(self) -> Iterator[tuple[Span, Span]]:
-        yield from product(_joins(self.left, self.free_left), _singles(self.right, self.free_right))
-        yield from product(_singles(self.left, self.free_left), _joins(self.right, self.free_right))
+    def _single(self) -> Pairs:
+        return product(self.left.singles(), self.right.singles())
 
-    def _rejoined(self) -> Iterator[tuple[Span, Span]]:
-        return product(_joins(self.left, self.free_left), _joins(self.right, self.free_right))
+    def _joined(self) -> Pairs:
+        return chain(
+            product(self.left.joins(), self.right.all()), product(self.left.all(), self.right.joins())
+        )
+
+    def _rejoined(self) -> Pairs:
+        # Runs that share a word differ in a particle or a legal form at most, and are no respacing.
+        return (
+            (left, right)
+            for left, right in product(self.left.joins(), self.right.joins())
+            if self.left.words[left[0][0]].sound != self.right.words[right[0][0]].sound
+        )
+
+    def _with_form(self) -> Pairs:
+        pairs = product(self.left.all(), self.right.all())
+        return (pair for pair in pairs if {word.role for _, word in pair} == {"legal_form", "core"})
 
     def _same(self, left: Word, right: Word) -> words.Likeness | None:
         return words.same(left, right, self._person)
 
     def _respaced(self, left: Word, right: Word) -> words.Likeness | None:
+        if left.written == right.written:
+            return words.SPACING
         # "Anna A" sounds like "Anna", but the initial is a word of its own.
-        swallowed = left.text != right.text and (
-            left.text.startswith(right.text) or right.text.startswith(left.text)
-        )
-        return (
-            words.SPACING if left.sound == right.sound and not swallowed and self._same(left, right) else None
-        )
+        if left.sound != right.sound or left.text in right.text or right.text in left.text:
+            return None
+        return words.SPACING if self._same(left, right) else None
 
     def _alike(self, left: Word, right: Word) -> words.Likeness | None:
-        return words.alike(left, right, self._person, self.left.foreign != self.right.foreign, self._lexicon)
+        return words.alike(left, right, self._person, self._across_scripts, self._lexicon)
 
     def _misspelt_join(self, left: Word, right: Word) -> words.Likeness | None:
-        across_scripts = self.left.foreign != self.right.foreign
-        if min(len(left.text), len(right.text)) < _SHORTEST_MISSPELT_JOIN and not across_scripts:
+        if min(len(left.text), len(right.text)) < (3 if self._across_scripts else _SHORTEST_MISSPELT_JOIN):
             return None
-        like = self._alike(left, right)
-        return ("spacing and spelling", like[1] + words.SPACING[1]) if like and like[0] != "typos" else None
-
-    def _shortened(self, left: Word, right: Word) -> words.Likeness | None:
-        (short, name), (long, _) = sorted(
-            ((left, self.left), (right, self.right)), key=lambda x: len(x[0].text)
+        how, cost = self._alike(left, right) or ("", 0)
+        return (
+            (f"spacing and {how}", cost + words.SPACING[1])
+            if how in ("typo", "sound and typo", "vowels", "script")
+            else None
         )
-        if short.role == "initial":
-            return words.INITIAL if short.text == long.text[0] or short.sound == long.sound[:1] else None
-        clipped = name.may_be_clipped and short is name.words[-1] and "number" not in (short.role, long.role)
-        return words.CLIPPED if clipped and len(short.text) > 1 and long.text.startswith(short.text) else None
 
+    def _misspelt_form(self, left: Word, right: Word) -> words.Likeness | None:
+        slip = OSA.distance(left.written, right.written) == 1 and len(left.written + right.written) > 6
+        return words.MISSPELT_FORM if slip else None
 
-def _singles(name: Name, free: set[int]) -> list[Span]:
-    return [((n,), word) for n, word in enumerate(name.words) if n in free and word.role not in _NOT_NAMES]
+    def _initial(self, left: Word, right: Word) -> words.Likeness | None:
+        if "initial" in (left.role, right.role):
+            fits = left.text[0] == right.text[0] or (
+                self._across_scripts and left.sound[:1] == right.sound[:1]
+            )
+            return words.INITIAL if fits else None
+        # In "Family, Given", the field ends in what is now the middle of the name.
+        cut = (self.left.name.long and right.text.startswith(left.text)) or (
+            self.right.name.long and left.text.startswith(right.text)
+        )
+        return words.CLIPPED if cut and self._person else None
 
-
-def _joins(name: Name, free: set[int]) -> list[Span]:
-    return [join for join in name.joins if free.issuperset(join[0])]
+    def _clip(self) -> None:
+        """A long name that is the start of the other was cut off, perhaps within a word."""
+        ends = (
+            max(n for step in self.steps for n in step.left),
+            max(n for step in self.steps for n in step.right),
+        )
+        left = tuple(range(ends[0] + 1, len(self.left.words)))
+        right = tuple(range(ends[1] + 1, len(self.right.words)))
+        for short, stump, whole, rest in (
+            (self.left, left, self.right, right),
+            (self.right, right, self.left, left),
+        ):
+            if short.name.long and rest and not (self._person and not stump):
+                kept = " ".join(short.words[n].written for n in stump)
+                cut = " ".join(whole.words[n].written for n in rest)
+                marks = all(whole.words[n].role in ("number", "generation") for n in rest)
+                if cut.startswith(kept) and cut != kept and not marks:
+                    self._add(Step(words.CLIPPED[0], left, right, words.CLIPPED[1]))
+                    return

@@ -1,17 +1,19 @@
 """Scores two names: 1, less a cost for each way in which they differ."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from fincrime_graph.names.align import Alignment, Step
+from fincrime_graph.names.align import Alignment, Side, Step
+from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.names.parse import Name, Parser, Role, Text, foreign
+from fincrime_graph.names.parse import NAMING, Parser, Role
 
 THRESHOLD = 0.8
 _CONFLICT = 0.35
-_NAMING: tuple[Role, ...] = ("core", "place", "generic", "number")
 _LINEAGE = ("bin", "bint", "ould")
 
 
@@ -28,12 +30,12 @@ class Comparison(NamedTuple):
 
 class Comparer:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon, self._parser = lexicon, Parser(lexicon)
+        self._lexicon, self._cleaner, self._parser = lexicon, Cleaner(lexicon), Parser(lexicon)
 
     def compare(self, left: str, right: str, kind: str | None = None) -> Comparison:
         """Compares two names as written. `kind` is person, organisation, vessel, aircraft or unknown."""
-        names = pa.array([left, right], pa.string())
-        one, other = map(Text, self._lexicon.clean(names).to_pylist(), foreign(names).to_pylist())
+        names = self._cleaner.given_first(pa.array([left, right], pa.string()), np.full(2, kind == "person"))
+        one, other = as_texts(*self._cleaner.clean(names))
         return self.compare_cleaned(one, other, kind)
 
     def compare_cleaned(self, left: Text, right: Text, kind: str | None) -> Comparison:
@@ -44,19 +46,21 @@ class Comparer:
         person = kind == "person" if kind else not any(map(self._parser.is_organisation, (left, right)))
         names = self._parser.parse(left, person), self._parser.parse(right, person)
         aligned = Alignment(*names, person, self._lexicon)
-        if not aligned.steps:
+        if not _size(aligned, *NAMING, "honorific"):
             return Comparison(0.0, 0.0, person, [])
         steps = [*_weighted(aligned), *(_person(aligned) if person else _organisation(aligned))]
         score = max(0.0, round(1 - sum(step.cost for step in steps), 3))
-        return Comparison(score, sum(_rarity(aligned, step) for step in aligned.steps), person, steps)
-
-    def is_organisation(self, name: Text) -> bool:
-        return self._parser.is_organisation(name)
+        return Comparison(score, _rarity(aligned), person, steps)
 
 
-def _rarity(aligned: Alignment, step: Step) -> float:
-    sides = (aligned.left, step.left), (aligned.right, step.right)
-    return min(sum(name.words[n].rarity for n in positions) for name, positions in sides)
+def _rarity(aligned: Alignment) -> float:
+    total = 0.0
+    for step in aligned.steps:
+        left = sum(aligned.left.words[n].rarity for n in step.left)
+        right = sum(aligned.right.words[n].rarity for n in step.right)
+        # A mistyped name is rarer than the name itself.
+        total += (left + right) / 2 if step.how == "typo" else min(left, right)
+    return total
 
 
 def _size(aligned: Alignment, *roles: Role) -> int:
@@ -67,24 +71,24 @@ def _size(aligned: Alignment, *roles: Role) -> int:
             sum(aligned.right.words[n].role in roles for n in step.right),
         )
         for step in aligned.steps
-        if step.how != "initial"
+        if step.how not in ("initial", "clipped", "misspelt legal_form")
     )
 
 
 def _weighted(aligned: Alignment) -> Iterator[Step]:
     """A slip counts for more when little else agrees."""
-    size = _size(aligned, *_NAMING)
-    weight = 1.6 if size < 2 else min(1, 2.4 / size)
+    size = _size(aligned, *NAMING)
+    weight = 1.7 if size < 2 else min(1, 2.4 / size)
     for step in aligned.steps:
         middle_initial = step.how == "initial" and size > 1
         yield step._replace(cost=round(step.cost * (0.25 if middle_initial else weight), 3))
 
 
 def _unpaired(aligned: Alignment, *roles: Role) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    def side(name: Name, free: set[int]) -> tuple[int, ...]:
-        return tuple(n for n in sorted(free) if name.words[n].role in roles)
+    def of(side: Side) -> tuple[int, ...]:
+        return tuple(n for n in sorted(side.free) if side.words[n].role in roles)
 
-    return side(aligned.left, aligned.free_left), side(aligned.right, aligned.free_right)
+    return of(aligned.left), of(aligned.right)
 
 
 def _marks(aligned: Alignment, role: Role, one_sided: float, different: float) -> Iterator[Step]:
@@ -103,48 +107,68 @@ def _reordered(aligned: Alignment) -> bool:
 
 
 def _person(aligned: Alignment) -> Iterator[Step]:
-    size = _size(aligned, *_NAMING)
-    left, right = _unpaired(aligned, *_NAMING)
+    size = _size(aligned, *NAMING)
+    left, right = _unpaired(aligned, *NAMING)
     initials = _unpaired(aligned, "initial")
     if left and right:
-        yield Step("different words", left, right, _CONFLICT + 0.05 * (len(left + right) - 2))
+        yield Step("different words", left, right, round(_CONFLICT + 0.05 * (len(left + right) - 2), 3))
     elif left or right:
-        # One word in common is not a person, and two out of many are a coincidence.
-        extra = len(left + right)
-        each = _CONFLICT if len(aligned.steps) < 2 and size < 2 else 0.04 if size < 3 else 0.025
-        yield Step("extra words", left, right, round(each * extra, 3))
+        yield from _extra_names(aligned, left, right, size)
     if (initials[0] and (right or initials[1])) or (initials[1] and left):
         yield Step("different initial", *initials, 0.15 if size > 1 else _CONFLICT)
     elif any(initials):
         yield Step("extra initial", *initials, 0.02 if size > 1 else 0.2)
     if _reordered(aligned):
-        yield Step("order", (), (), _CONFLICT if _fathers_swapped(aligned) else 0.01)
+        # Names are turned round or shortened, but seldom both.
+        yield Step(
+            "order", (), (), _CONFLICT if _fathers_swapped(aligned) else 0.06 if left or right else 0.01
+        )
     yield from _marks(aligned, "generation", 0.03, _CONFLICT)
     yield from _marks(aligned, "legal_form", 0.03, 0.03)
+
+
+def _extra_names(
+    aligned: Alignment, left: tuple[int, ...], right: tuple[int, ...], size: int
+) -> Iterator[Step]:
+    if size < 2 and len(aligned.steps) < 2:
+        yield Step("one word in common", left, right, _CONFLICT)
+        return
+    paired = [n for step in aligned.steps for n in (step.left if left else step.right)]
+    for n in left + right:
+        # People leave out a middle name more readily than their first or their last.
+        how, cost = ("middle name", 0.035) if min(paired) < n < max(paired) else ("outer name", 0.075)
+        yield Step(
+            f"extra {how}",
+            (n,) if left else (),
+            (n,) if right else (),
+            cost if size < 3 else round(cost * 0.6, 3),
+        )
 
 
 def _fathers_swapped(aligned: Alignment) -> bool:
     """Ali bin Omar is not Omar bin Ali."""
 
-    def fathers(name: Name) -> set[int]:
-        return {n + 1 for n, word in enumerate(name.words) if word.text in _LINEAGE}
+    def fathers(side: Side) -> set[str]:
+        return {father.sound for word, father in pairwise(side.words) if word.text in _LINEAGE}
 
     left, right = fathers(aligned.left), fathers(aligned.right)
-    roles = {(step.left[0] in left, step.right[0] in right) for step in aligned.steps}
-    return {(True, False), (False, True)} <= roles
+    return bool(left and right) and any(
+        aligned.left.words[step.left[0]].sound in left - right for step in aligned.steps if step.right[0] == 0
+    )
 
 
 def _organisation(aligned: Alignment) -> Iterator[Step]:
     size = _size(aligned, "core", "number")
     left, right = _unpaired(aligned, "core", "place", "generic")
     if left and right:
-        yield Step("different words", left, right, _CONFLICT + 0.05 * (len(left + right) - 2))
+        yield Step("different words", left, right, round(_CONFLICT + 0.05 * (len(left + right) - 2), 3))
     elif left or right:
         roles = [aligned.left.words[n].role for n in left] + [aligned.right.words[n].role for n in right]
-        costs = {"generic": 0.07, "place": 0.12, "core": 0.25 if size < 3 else 0.12}
-        yield Step(
-            "extra words", left, right, round(sum(costs[role] if size else _CONFLICT for role in roles), 3)
-        )
+        # The less the shared words say, the more another word changes the name.
+        rarity = _rarity(aligned)
+        costs = {"generic": 0.06, "place": 0.12, "core": 0.14 if rarity >= 24 else 0.25}
+        cost = sum(costs[role] if size and rarity > 10 else 0.25 for role in roles)
+        yield Step("extra words", left, right, round(cost, 3))
     if _reordered(aligned):
         yield Step("order", (), (), 0.04)
     if any(numbers := _unpaired(aligned, "number")):

@@ -1,6 +1,5 @@
 """What the seeds know about the words of names."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,11 +10,9 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.matching.arrays import Array, firsts
-from fincrime_graph.matching.normalise import Words, plain
+from fincrime_graph.matching.normalise import plain
 
 SEEDS = ("words", "sounds", "nicknames", "common_words")
-# These scripts put no spaces between the syllables that Latin spellings write as words.
-_SYLLABLE = r"([\p{Han}\p{Hangul}])"
 _BITS = {"generic": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
 
 
@@ -24,9 +21,9 @@ class Lexicon:
         self, words: pa.Table, sounds: pa.Table, nicknames: pa.Table, common_words: pa.Table
     ) -> None:
         self._nicknames, self._common_words = nicknames, common_words
-        self._rules: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self.rules: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for rule in sounds.to_pylist():
-            self._rules[rule["stage"]].append((rule["written"], rule["read_as"] or ""))
+            self.rules[rule["stage"]].append((rule["written"], rule["read_as"] or ""))
         self._kinds: dict[str, dict[str, str]] = defaultdict(dict)
         written, standard = (_tidy(words[column].combine_chunks()) for column in ("word", "standard"))
         for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
@@ -41,39 +38,23 @@ class Lexicon:
         """The words of these kinds in the `words` seed, each with its standard spelling."""
         return {word: standard for kind in kinds for word, standard in self._kinds[kind].items()}
 
-    def clean(self, names: pa.Array) -> pa.Array:
-        """Lower-case ASCII words with one space between them, and long legal forms abbreviated."""
-        foreign = pc.invert(pc.string_is_ascii(names)).fill_null(False)
-        if foreign.true_count:
-            spaced = pc.replace_substring_regex(names.filter(foreign), _SYLLABLE, r" \1 ")
-            for written, read_as in self._rules["script"]:
-                spaced = pc.replace_substring_regex(spaced, _script_pattern(written), rf"\1{read_as}\2")
-            names = pc.replace_with_mask(names, foreign, spaced)
-        texts = Words.split(plain(names.fill_null(""))).joined()
-        forms, pattern = self._kinds["legal_form"], self._long_forms
-        long = pc.match_substring_regex(texts, pattern.pattern)
-        short = [
-            pattern.sub(lambda form: forms.get(form[0], ""), text) for text in texts.filter(long).to_pylist()
-        ]
-        return pc.replace_with_mask(texts, long, pa.array(short, pa.string()))
-
     def sounds(self, words: pa.Array) -> pa.Array:
         """For lower-case ASCII words, a key that the spellings and romanisations of one name share."""
-        return _respell(words, self._rules["sound"])
+        return _respell(words, self.rules["sound"])
 
     def skeletons(self, sounds: pa.Array) -> pa.Array:
         """The consonants of sounds: all that some scripts write, and too little to tell names apart."""
-        return _respell(sounds, self._rules["skeleton"])
+        return _respell(sounds, self.rules["skeleton"])
 
     def sound(self, word: str) -> str:
-        return _rewrite(word, self._rules["sound"])
+        return _rewrite(word, self.rules["sound"])
 
     def skeleton(self, sound: str) -> str:
-        return _rewrite(sound, self._rules["skeleton"])
+        return _rewrite(sound, self.rules["skeleton"])
 
     def rarity(self, word: str, sound: str) -> float:
         """Roughly how many bits of evidence it is that two names share this word."""
-        if len(word) == 1 or word in self._kinds["generic"]:
+        if len(word) == 1 or word in self._kinds["generic"] or word in self._kinds["honorific"]:
             return _BITS["generic"]
         if band := self.bands.get(sound):
             return _BITS[band]
@@ -117,11 +98,6 @@ class Lexicon:
             pairs[codes[sound], [codes[other] for other in others]] = True
         return pa.array(list(codes), pa.string()), pairs
 
-    @cached_property
-    def _long_forms(self) -> re.Pattern[str]:
-        phrases = sorted((form for form in self._kinds["legal_form"] if " " in form), key=len, reverse=True)
-        return re.compile(rf"\b(?:{'|'.join(phrases)})\b")
-
     def _sounds_of(self, words: Iterable[str]) -> list[str]:
         compact = pc.replace_substring(plain(pa.array(list(words), pa.string())), " ", "")
         sounds: list[str] = self.sounds(compact).to_pylist()
@@ -130,11 +106,6 @@ class Lexicon:
 
 def _tidy(texts: pa.Array) -> list[str]:
     return [" ".join(text.split()) for text in plain(texts.fill_null("")).to_pylist()]
-
-
-def _script_pattern(written: str) -> str:
-    start, end = r"^|\s" * written.startswith("^"), r"$|\s" * written.endswith("$")
-    return f"({start}){re.escape(written.strip('^$'))}({end})"
 
 
 def _respell(words: pa.Array, rules: list[tuple[str, str]]) -> pa.Array:

@@ -1,55 +1,58 @@
 """Gives each word of a name its role. The same text reads differently as a person and as an organisation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from fincrime_graph.names.clean import Text
 from fincrime_graph.names.lexicon import Lexicon
 
-Role = Literal["core", "initial", "minor", "generation", "legal_form", "generic", "place", "number"]
+Role = Literal[
+    "core", "initial", "honorific", "particle", "generation", "legal_form", "generic", "place", "number"
+]
+NAMING: tuple[Role, ...] = ("core", "place", "generic", "number")
 
 MOST_WORDS = 32
 LONGEST_JOIN = 3
 CACHED = 2**17
 ORDINAL = r"0*(\d+)(?:st|nd|rd|th)?"
-# Fixed-width fields are seldom narrower than this, so a shorter name was not clipped.
-_NARROWEST_FIELD = 20
-_LOSES_SOUNDS = r"[^\P{L}\p{Latin}\p{Cyrillic}\p{Greek}\p{Han}\p{Common}]"
 _SPACED_LETTERS = re.compile(r"\b[a-z](?: (?:and )?[a-z]\b)+")
 _CONSONANTS = re.compile("[^aeiouy0-9]{2,3}")
 
 
-class Text(NamedTuple):
-    """A cleaned name. It is `foreign` if its script has no reliable vowels in Latin letters."""
-
-    text: str
-    foreign: bool
-
-
 class Word(NamedTuple):
+    written: str
     text: str
+    """The standard spelling: "ltd" for "limited", "2" for "ii"."""
+    role: Role
     sound: str
     skeleton: str
-    role: Role
     rarity: float
 
 
-@dataclass(frozen=True, slots=True)
+Span = tuple[tuple[int, ...], Word]
+"""Positions in a name, and the words there written as one."""
+
+
+@dataclass(frozen=True)
 class Name:
     words: tuple[Word, ...]
-    joins: tuple[tuple[tuple[int, ...], Word], ...]
-    """Runs of words written as one, longest first, each with its positions."""
     foreign: bool
-    may_be_clipped: bool
+    long: bool
+    _word: Callable[[str, str, Role], Word]
 
-
-def foreign(names: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(names, _LOSES_SOUNDS).fill_null(False)
+    @cached_property
+    def joins(self) -> list[Span]:
+        """The whole name, and each short run of words, written as one word."""
+        words = self.words
+        named = tuple(n for n, word in enumerate(words) if word.role not in ("legal_form", "generation"))
+        runs = [named] if len(named) > LONGEST_JOIN else []
+        for size in range(LONGEST_JOIN, 1, -1):
+            runs += [tuple(range(start, start + size)) for start in range(len(words) - size + 1)]
+        texts = ("".join(words[n].written for n in run) for run in runs)
+        return [(run, self._word(text, text, "core")) for run, text in zip(runs, texts, strict=True)]
 
 
 class Parser:
@@ -60,7 +63,7 @@ class Parser:
         self._forms, self._short_forms = lexicon.words("legal_form"), lexicon.words("short_form")
         self._generations, self._generic = lexicon.words("generation"), lexicon.words("generic")
         self._standard = lexicon.words("abbreviation", "synonym", "number")
-        self._long_forms = [form for form in self._forms if len(form) > 6 and " " not in form]
+        self._long_forms = [form for form in self._forms if " " not in form]
         self._word = lru_cache(CACHED)(self._new_word)
         self.parse = lru_cache(CACHED)(self._parse)
 
@@ -75,70 +78,62 @@ class Parser:
         )
 
     def _parse(self, name: Text, person: bool) -> Name:
-        may_be_clipped = len(name.text) >= _NARROWEST_FIELD
-        roles = list(self._person(name) if person else self._organisation(name.text, may_be_clipped))
-        if all(role != "core" for _, role in roles):
-            # "The Limited" and "General Major" are names too.
-            roles = [(text, "core" if role in ("minor", "legal_form") else role) for text, role in roles]
-        words = tuple(self._word(text, role) for text, role in roles[:MOST_WORDS])
-        return Name(words, tuple(self._joins(words)), name.foreign, may_be_clipped)
+        words = tuple(self._person(name) if person else self._organisation(name))[:MOST_WORDS]
+        if not any(word.role in NAMING for word in words):
+            # "The Limited" and "Le Van" are names too.
+            words = tuple(word._replace(role="core") for word in words)
+        return Name(words, name.foreign, name.long, self._word)
 
-    def _person(self, name: Text) -> Iterator[tuple[str, Role]]:
+    def _person(self, name: Text) -> Iterator[Word]:
         texts = name.text.split()
         texts = [text for text in texts if text not in self._titles] or texts
         others = sum(text not in self._honorifics and text not in self._particles for text in texts)
         for position, text in enumerate(texts):
             if position and text in self._generations:
-                yield self._generations[text], "generation"
-            elif text in self._particles:
-                yield self._particles[text], "minor"
-            elif text in self._honorifics:
-                yield text, "minor" if others > 1 else "core"
+                yield self._word(text, self._generations[text], "generation")
+            elif text in self._particles and len(text) > 1:
+                yield self._word(text, self._particles[text], "particle")
+            elif text in self._honorifics and others > 1:
+                yield self._word(text, text, "honorific")
             elif position > 1 and text in self._forms:
-                yield self._forms[text], "legal_form"
-            elif len(text) == 1:
-                yield text, "initial"
-            elif _CONSONANTS.fullmatch(text) and not name.foreign and not self._is_known(text):
-                yield from ((letter, "initial") for letter in text)
+                yield self._word(text, self._forms[text], "legal_form")
+            elif len(text) == 1 or (
+                _CONSONANTS.fullmatch(text) and not (name.foreign or self._is_known(text))
+            ):
+                yield from (self._word(letter, letter, "initial") for letter in text)
             else:
-                yield text, "core"
+                yield self._word(text, text, "core")
 
-    def _organisation(self, name: str, may_be_clipped: bool) -> Iterator[tuple[str, Role]]:
-        texts = _SPACED_LETTERS.sub(lambda run: run[0].replace(" and ", "").replace(" ", ""), name).split()
+    def _organisation(self, name: Text) -> Iterator[Word]:
+        closed_up = _SPACED_LETTERS.sub(lambda run: run[0].replace(" and ", "").replace(" ", ""), name.text)
+        texts = closed_up.split()
         for position, written in enumerate(texts):
             last = position == len(texts) - 1
             text = self._standard.get(written, written)
-            if form := self._legal_form(written, last or not position, last and may_be_clipped):
-                yield form, "legal_form"
+            if form := self._legal_form(written, last or not position, last and name.long):
+                yield self._word(written, form, "legal_form")
             elif written in self._connectors and not (last and len(written) == 1):
-                yield written, "minor"
+                yield self._word(written, written, "particle")
             elif number := text[0].isdigit() and re.fullmatch(ORDINAL, text):
-                yield number[1], "number"
-            elif text in self._generic or text in self._titles:
-                yield text, "generic"
+                yield self._word(written, number[1], "number")
             else:
-                yield text, "core"
+                yield self._word(
+                    written, text, "generic" if text in self._generic or text in self._titles else "core"
+                )
 
     def _legal_form(self, text: str, outermost: bool, clipped: bool) -> str | None:
         form = self._forms.get(text) or (self._short_forms.get(text) if outermost else None)
-        if form or not clipped or len(text) < 3 or text in self._generic:
+        if form or not clipped or len(text) < 4 or text in self._generic:
             return form
         return next((self._forms[whole] for whole in self._long_forms if whole.startswith(text)), None)
 
-    def _joins(self, words: tuple[Word, ...]) -> Iterator[tuple[tuple[int, ...], Word]]:
-        named = tuple(n for n, word in enumerate(words) if word.role not in ("legal_form", "generation"))
-        runs = [named] if len(named) > LONGEST_JOIN else []
-        for size in range(LONGEST_JOIN, 1, -1):
-            runs += [tuple(range(start, start + size)) for start in range(len(words) - size + 1)]
-        for run in runs:
-            yield run, self._word("".join(words[n].text for n in run), "core")
-
     def _is_known(self, text: str) -> bool:
-        sound = self._word(text, "core").sound
+        sound = self._word(text, text, "core").sound
         return sound in self._lexicon.bands or sound in self._lexicon.nicknames
 
-    def _new_word(self, text: str, role: Role) -> Word:
-        sound = self._lexicon.sound(text)
-        if role == "core" and self._lexicon.bands.get(sound) == "place":
+    def _new_word(self, written: str, text: str, role: Role) -> Word:
+        lexicon = self._lexicon
+        sound = lexicon.sound(text)
+        if role == "core" and lexicon.bands.get(sound) == "place":
             role = "place"
-        return Word(text, sound, self._lexicon.skeleton(sound), role, self._lexicon.rarity(text, sound))
+        return Word(written, text, role, sound, lexicon.skeleton(sound), lexicon.rarity(text, sound))

@@ -9,7 +9,8 @@ Likeness = tuple[str, float]
 
 SAME, SOUND, SPACING = ("same", 0.0), ("sound", 0.015), ("spacing", 0.015)
 SCRIPT, VOWELS, NICKNAME = ("script", 0.04), ("vowels", 0.08), ("nickname", 0.08)
-CLIPPED, INITIAL, SIMILAR = ("clipped", 0.04), ("initial", 0.08), ("similar", 0.15)
+CLIPPED, INITIAL, SIMILAR = ("clipped", 0.08), ("initial", 0.08), ("similar", 0.15)
+MISSPELT_FORM = ("misspelt legal_form", 0.03)
 # Up to this length, a word in an organisation's name is taken for initials, where every letter counts.
 _ACRONYM = 3
 
@@ -24,12 +25,9 @@ def same(left: Word, right: Word, person: bool) -> Likeness | None:
 
 def alike(left: Word, right: Word, person: bool, across_scripts: bool, lexicon: Lexicon) -> Likeness | None:
     """The cheapest explanation of two words that do not sound the same."""
-    shorter, longer = sorted((len(left.text), len(right.text)))
-    if (
-        shorter < 2
-        or not (left.text.isalpha() or right.text.isalpha())
-        or "number" in (left.role, right.role)
-    ):
+    shorter, longer = sorted((len(left.written), len(right.written)))
+    digits = not (left.written.isalpha() or right.written.isalpha())
+    if shorter < 2 or digits or left.role == right.role == "number":
         return None
     consonants = len(left.skeleton) if left.skeleton == right.skeleton else 0
     if across_scripts and consonants:
@@ -38,17 +36,22 @@ def alike(left: Word, right: Word, person: bool, across_scripts: bool, lexicon: 
         return NICKNAME
     if longer <= _ACRONYM and not person:
         return None
-    typed = OSA.distance(left.text, right.text, score_cutoff=3)
+    typed = OSA.distance(left.written, right.written, score_cutoff=3)
     edits = min(typed, OSA.distance(left.sound, right.sound, score_cutoff=3))
     if all(word.sound in lexicon.bands or word.role == "generic" for word in (left, right)):
         # Mark and Mary, or Iran and Iraq, are two words, not a slip.
         plural = edits == 1 and left.role == right.role == "generic"
         return VOWELS if plural else SIMILAR if edits == 1 and left.role != "place" else None
-    found = [VOWELS] if consonants >= 3 and edits <= max(2, longer // 3) else []
-    if edits == 1 and longer >= 3:
-        found.append(("typo", round(max(0.04, 0.48 / longer), 3)))
-    elif edits == 2 and longer >= 7:
+    found = [VOWELS] if consonants >= 3 and edits <= 2 + (longer > 8) and _same_ending(left, right) else []
+    if edits <= 1 and longer >= 3:
+        cost = round(max(0.04, 0.48 / longer), 3)
+        found.append(("typo", cost) if typed <= 1 else ("sound and typo", cost + 0.02))
+    elif edits == 2 and shorter >= 5 and longer >= 6:
         found.append(("typos", round(max(0.1, 1.4 / longer), 3)))
     elif across_scripts and edits <= longer // 2 and OSA.distance(left.skeleton, right.skeleton) == 1:
         found.append(SIMILAR)
     return min(found, key=lambda likeness: likeness[1], default=None)
+
+
+def _same_ending(left: Word, right: Word) -> bool:
+    return (left.sound[-1] in "aeiou") == (right.sound[-1] in "aeiou")

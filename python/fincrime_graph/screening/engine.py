@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fincrime_graph.matching.arrays import Array, firsts, pack
+from fincrime_graph.names.clean import Cleaner
 from fincrime_graph.names.compare import THRESHOLD, Comparer, Comparison
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.names.parse import CACHED
@@ -39,8 +40,8 @@ class PreparedList:
     """
 
     def __init__(self, entries: pa.Table, lexicon: Lexicon, strict: bool = False) -> None:
-        self._lexicon, self._strict = lexicon, strict
-        self._entries = listed = Records(entries, lexicon)
+        self._lexicon, self._cleaner, self._strict = lexicon, Cleaner(lexicon), strict
+        self._entries = listed = Records(entries, lexicon, self._cleaner)
         self._index = (NameIndex if strict else WordIndex)(listed, lexicon)
         holders, identifiers = listed.identifiers.expand(np.arange(listed.count))
         self._identifiers = Table(identifiers, holders)
@@ -49,8 +50,8 @@ class PreparedList:
     def screen(self, subjects: pa.Table, threshold: float = THRESHOLD) -> pa.Table:
         hits = [HITS.empty_table()]
         for start in range(0, subjects.num_rows, self._index.batch):
-            batch = Records(subjects.slice(start, self._index.batch), self._lexicon)
-            ours, theirs = self._candidates(batch)
+            batch = Records(subjects.slice(start, self._index.batch), self._lexicon, self._cleaner)
+            ours, theirs = self._candidates(batch, threshold)
             owners = batch.owners[ours]
             # All of a subject's pairs stay together, so that its best name is chosen once.
             cuts = np.unique(np.searchsorted(owners, owners[_PAIRS_AT_ONCE::_PAIRS_AT_ONCE]))
@@ -58,33 +59,36 @@ class PreparedList:
                 hits.append(self._hits(batch, left, right, threshold, start))
         return pa.concat_tables(hits)
 
-    def _candidates(self, subjects: Records) -> tuple[Array, Array]:
+    def _candidates(self, subjects: Records, threshold: float) -> tuple[Array, Array]:
+        """Pairs of names that share an identifier, or whose words and records leave a hit within reach."""
         entries = self._entries
+        ours, theirs, ceilings = self._index.candidates(subjects)
+        hopeful = (ceilings + score.added(score.findings(subjects, ours, entries, theirs))).round(
+            3
+        ) >= threshold
         holders, identifiers = subjects.identifiers.expand(np.arange(subjects.count))
         origin, listed = self._identifiers.find(identifiers)
-        by_identifier = crossed(subjects.names_of, holders[origin], entries.names_of, listed)[1:]
-        found = zip(by_identifier, self._index.candidates(subjects), strict=True)
-        ours, theirs = unique_pairs(*map(np.concatenate, found))
+        _, left, right = crossed(subjects.names_of, holders[origin], entries.names_of, listed)
+        ours, theirs = unique_pairs(np.append(ours[hopeful], left), np.append(theirs[hopeful], right))
         keep = score.comparable(subjects.kinds[subjects.owners[ours]], entries.kinds[entries.owners[theirs]])
         return ours[keep], theirs[keep]
 
     def _hits(self, subjects: Records, ours: Array, theirs: Array, threshold: float, start: int) -> pa.Table:
         entries = self._entries
         found = score.findings(subjects, ours, entries, theirs)
-        added = np.sum([score.FINDINGS[name] * holds for name, holds in found.items()], axis=0)
-        floor = score.BY_IDENTIFIER * (found["identifier"] & ~found["birth apart"])
-        hopeful = np.flatnonzero(np.maximum(1 + added, floor).round(3) >= threshold)
-        ours, theirs, added, floor = ours[hopeful], theirs[hopeful], added[hopeful], floor[hopeful]
-        found = {name: holds[hopeful] for name, holds in found.items()}
-
         left, right = subjects.owners[ours], entries.owners[theirs]
         # A firm beside a person is compared as a firm, and an unknown kind as the other's.
         kinds = [KINDS[kind] for kind in np.maximum(subjects.kinds[left], entries.kinds[right]).tolist()]
         names = list(map(self._compare, subjects.names(ours), entries.names(theirs), kinds))
-        rarity = np.array([name.rarity + score.FIRM_BITS * (not name.person) for name in names])
+        firms = ~(
+            subjects.people[left] | entries.people[right] | np.array([name.person for name in names], bool)
+        )
+        rarity = np.array([name.rarity for name in names]) + score.FIRM_BITS * firms
         common = score.commonness(rarity)
-        total = np.array([name.score for name in names]) - common + added
-        scores = np.clip(total, floor, 1).round(3)
+        total = np.array([name.score for name in names]) - common + score.added(found)
+        scores = np.clip(total, score.BY_IDENTIFIER * (found["identifier"] & ~found["birth apart"]), 1).round(
+            3
+        )
         hit = scores >= threshold
         if self._strict:
             hit &= (rarity >= score.RARE_ENOUGH) | np.any([found[name] for name in score.SUPPORT], axis=0)

@@ -36,21 +36,20 @@ class Table:
     def __init__(self, keys: Array, values: Array) -> None:
         order = np.argsort(keys)
         self._keys, self._values = keys[order], values[order]
+        # Nearly every key that is looked up is absent, and its first bits are enough to say so.
+        bits = min(len(keys).bit_length() + 4, 27)
+        self._shift, self._seen = np.uint64(64 - bits), np.zeros(2**bits, bool)
+        self._seen[self._keys >> self._shift] = True
+
+    def may_have(self, keys: Array) -> Array:
+        seen: Array = self._seen.take((keys >> self._shift).view(np.int64))
+        return seen
 
     def find(self, keys: Array) -> tuple[Array, Array]:
         """Every value of these keys, with the position in `keys` that it came from."""
-        if not len(self._keys):
-            return np.zeros(0, np.int32), self._values
+        rows = np.flatnonzero(self.may_have(keys))
         # Searching in order stays within the processor's cache.
-        order = np.argsort(keys)
-        starts = np.searchsorted(self._keys, keys[order])
-        present = self._keys.take(starts, mode="clip") == keys[order]
-        order, starts = order[present], starts[present]
-        origin, positions = ranges(starts, np.searchsorted(self._keys, keys[order], "right") - starts)
-        return order[origin], self._values[positions]
-
-    def has(self, keys: Array) -> Array:
-        if not len(self._keys):
-            return np.zeros(len(keys), bool)
-        present: Array = self._keys.take(np.searchsorted(self._keys, keys), mode="clip") == keys
-        return present
+        rows = rows[np.argsort(keys[rows])]
+        starts = np.searchsorted(self._keys, keys[rows])
+        origin, positions = ranges(starts, np.searchsorted(self._keys, keys[rows], "right") - starts)
+        return rows[origin], self._values[positions]

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from fincrime_graph.matching.arrays import Array, Lists, distinct, firsts, pack, unpack
 from fincrime_graph.matching.normalise import Words, compact, plain
+from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.names.parse import Text, foreign
 from fincrime_graph.screening.keys import hashed, mixed
 
 _TEXTS = pa.list_(pa.string())
@@ -36,11 +36,12 @@ _EARLIEST, _LATEST = np.datetime64("1901-01-02"), np.datetime64("2200-01-01")
 class Records:
     """Name `i` belongs to record `owners[i]` and reads `texts[codes[i]]`. Every record has a name, if only ""."""
 
-    def __init__(self, table: pa.Table, lexicon: Lexicon) -> None:
+    def __init__(self, table: pa.Table, lexicon: Lexicon, cleaner: Cleaner) -> None:
         self._table = table = table.select(SCHEMA.names).cast(SCHEMA)
         self.count = table.num_rows
         self.kinds: Array = pc.index_in(table["kind"], pa.array(KINDS)).fill_null(0).to_numpy()
-        self._read_names(lexicon)
+        self.people: Array = self.kinds == KINDS.index("person")
+        self._read_names(cleaner)
         self.births, self.first_days, self.last_days = self._births()
         self.identifiers = self._identifiers()
         self.addresses = self._addresses(lexicon)
@@ -48,7 +49,7 @@ class Records:
         self.countries = self._keys(owners, compact(plain(countries)), "..")
 
     def names(self, rows: Array) -> list[Text]:
-        return list(map(Text, self.texts.take(self.codes[rows]).to_pylist(), self.foreign[rows].tolist()))
+        return as_texts(self.texts.take(self.codes[rows]), self._foreign[rows], self._long[rows])
 
     def _values(self, column: str) -> tuple[Array, pa.Array]:
         lists = self._table[column].combine_chunks()
@@ -57,17 +58,19 @@ class Records:
         owners, values = owners[values.is_valid().to_numpy(False)], values.drop_null()
         return owners, values if column == "birth_dates" else pc.utf8_slice_codeunits(values, 0, LONGEST_TEXT)
 
-    def _read_names(self, lexicon: Lexicon) -> None:
+    def _read_names(self, cleaner: Cleaner) -> None:
         (strong, names), (weak, weak_names) = self._values("names"), self._values("weak_names")
         nameless = np.flatnonzero(np.bincount(strong, minlength=self.count) == 0).astype(np.int32)
-        written = pa.concat_arrays([names, pa.repeat("", len(nameless)), weak_names]).dictionary_encode()
         owners = np.concatenate([strong, nameless, weak])
+        names = pa.concat_arrays([names, pa.repeat("", len(nameless)), weak_names])
+        written = cleaner.given_first(names, self.people[owners]).dictionary_encode()
         order = np.argsort(owners, kind="stable")
         spellings = written.indices.to_numpy()[order]
-        cleaned = lexicon.clean(written.dictionary).dictionary_encode()
+        texts, foreign, long = cleaner.clean(written.dictionary)
+        cleaned = texts.dictionary_encode()
         self.owners, self.weak = owners[order], order >= len(owners) - len(weak)
         self.texts, self.codes = cleaned.dictionary, cleaned.indices.to_numpy()[spellings]
-        self.foreign: Array = foreign(written.dictionary).to_numpy(False)[spellings]
+        self._foreign, self._long = foreign[spellings], long[spellings]
         self.names_of = Lists.of(self.owners, np.arange(len(order), dtype=np.int32), self.count)
 
     def _births(self) -> tuple[Lists, Array, Array]:

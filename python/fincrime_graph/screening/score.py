@@ -9,9 +9,9 @@ from fincrime_graph.screening.records import KINDS, Records, crossed
 FINDINGS = {
     "identifier": 0.3,
     "birth date": 0.15,
-    "birth year": 0.08,
-    "birth near": -0.04,
-    "birth apart": -0.17,
+    "birth year": 0.06,
+    "birth near": -0.08,
+    "birth apart": -0.18,
     "address": 0.1,
     "country": 0.02,
     "other kind": -0.08,
@@ -22,11 +22,11 @@ SUPPORT = ("identifier", "birth date", "birth year", "address")
 BY_IDENTIFIER = 0.9
 
 # Rarity is in bits. A name of DISTINCTIVE bits costs nothing; an identical name always reaches review.
-DISTINCTIVE, PER_BIT, MOST_FOR_COMMON = 26, 0.009, 0.12
+DISTINCTIVE, PER_BIT, MOST_FOR_COMMON = 24, 0.0125, 0.15
 # What a name alone needs on a strict list.
 RARE_ENOUGH = 26
 # Registries keep firms from sharing a name; nothing keeps people from it.
-FIRM_BITS = 8
+FIRM_BITS = 10
 
 _NEAR = np.timedelta64(2 * 366, "D")
 _PERSON, _ORGANISATION = KINDS.index("person"), KINDS.index("organisation")
@@ -35,6 +35,11 @@ _PERSON, _ORGANISATION = KINDS.index("person"), KINDS.index("organisation")
 def commonness(rarity: Array) -> Array:
     cost: Array = np.clip((DISTINCTIVE - rarity) * PER_BIT, 0, MOST_FOR_COMMON).round(3)
     return cost
+
+
+def added(found: dict[str, Array]) -> Array:
+    total: Array = np.sum([FINDINGS[finding] * holds for finding, holds in found.items()], axis=0)
+    return total
 
 
 def comparable(left: Array, right: Array) -> Array:

@@ -1,7 +1,9 @@
-"""Candidates on a large list that is not about sanctions: the same words, give or take one.
+"""Candidates on a large list that is not about sanctions: the same words, give or take one, or an address.
 
 A common name is keyed together with an address or a year of birth, so its namesakes are never even paired.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from fincrime_graph.screening.score import FIRM_BITS, RARE_ENOUGH
 from fincrime_graph.screening.terms import KeyWords
 
 _FULL, _SHORTENED = 1, 2
+# Many more names are one word away from a name than are equal to it.
+_FOR_A_LOST_WORD = 14
 
 
 class NameIndex:
@@ -24,38 +28,57 @@ class NameIndex:
         self._lexicon = lexicon
         self._table = Table(*self._keys(entries, [_FULL], [_SHORTENED]))
 
-    def candidates(self, subjects: Records) -> tuple[Array, Array]:
-        """Pairs of a subject's name and a listed name."""
+    def candidates(self, subjects: Records) -> tuple[Array, Array, Array]:
+        """Pairs of a subject's name and a listed name, and the most that each can score."""
         keys, names = self._keys(subjects, [_FULL, _SHORTENED], [_FULL])
         origin, listed = self._table.find(keys)
-        return unique_pairs(names[origin], listed)
+        ours, theirs = unique_pairs(names[origin], listed)
+        return ours, theirs, np.ones(len(ours))
 
     def _keys(self, records: Records, full_as: list[int], shortened_as: list[int]) -> tuple[Array, Array]:
-        found = KeyWords(records.texts, self._lexicon)
-        words = found.words.where(found.key)
-        bits = map(self._lexicon.rarity, words.vocabulary.to_pylist(), found.sounds.to_pylist())
-        rarity, sounds = np.fromiter(bits, float)[words.codes], hashed(found.sounds)[words.codes]
-        # A sum is the same in any order, and a word is easily taken out of it.
-        sums = np.zeros(words.count, np.uint64)
-        np.add.at(sums, words.owners, sounds)
-        total = np.bincount(words.owners, rarity, words.count) + FIRM_BITS * found.firm
-        named = np.flatnonzero(found.required)
-        spare = words.having(words.like("")) > 2
-        less = words.owners[spare]
-        variants = [(mixed(sums[named], tag), named, total[named]) for tag in full_as]
-        variants += [
-            (mixed(sums[less] - sounds[spare], tag), less, total[less] - rarity[spare])
-            for tag in shortened_as
-        ]
-        variants.append((hashed(self._lexicon.sounds(found.closed_up()))[named], named, total[named]))
-        keys, texts, rarities = map(np.concatenate, zip(*variants, strict=True))
-
-        names, rows = grouped(texts, words.count).expand(records.codes)
-        rare = rarities[rows] >= RARE_ENOUGH
-        parts = [(keys[rows[rare]], names[rare])]
-        years = records.first_days.astype("datetime64[Y]").astype(np.uint64)
-        for support in (records.addresses, Lists(records.births.offsets, years)):
-            origin, marks = support.expand(records.owners[names])
-            parts.append((mixed(keys[rows[origin]], marks), names[origin]))
-        all_keys, all_names = map(np.concatenate, zip(*parts, strict=True))
+        """Keys, and the name that each belongs to."""
+        words = KeyWords(records.texts, self._lexicon)
+        keys, texts, rarity = _variants(words, full_as, shortened_as)
+        names, rows = grouped(texts, len(records.texts)).expand(records.codes)
+        keys, rare = keys[rows], rarity[rows] >= RARE_ENOUGH
+        years = Lists(records.births.offsets, records.first_days.astype("datetime64[Y]").astype(np.uint64))
+        # At one address, one word in common is enough to be compared.
+        telling = words.words.where(words.telling)
+        sounds = Lists.of(telling.owners, hashed(words.sounds)[telling.codes], telling.count)
+        bearers, sound_keys = sounds.expand(records.codes)
+        found = (
+            (keys[rare], names[rare]),
+            _with(keys, names, years, records),
+            _with(keys[~rare], names[~rare], records.addresses, records),
+            _with(sound_keys, bearers, records.addresses, records),
+        )
+        all_keys, all_names = map(np.concatenate, zip(*found, strict=True))
         return all_keys, all_names
+
+
+def _with(keys: Array, names: Array, marks: Lists, records: Records) -> tuple[Array, Array]:
+    origin, each = marks.expand(records.owners[names])
+    return mixed(keys[origin], each), names[origin]
+
+
+def _variants(found: KeyWords, full_as: list[int], shortened_as: list[int]) -> tuple[Array, Array, Array]:
+    """The keys of whole names, each with its text and its rarity."""
+    words = found.words.where(found.key)
+    rarity, sounds = found.rarity[found.key], hashed(found.sounds)[words.codes]
+    total = np.bincount(words.owners, rarity, words.count) + FIRM_BITS * found.firm
+    # A sum is the same in any order, and a word is easily taken out of it.
+    sums = np.zeros(words.count, np.uint64)
+    np.add.at(sums, words.owners, sounds)
+    named = np.flatnonzero(found.required)
+    variants = [(mixed(sums[named], tag), named, total[named]) for tag in full_as]
+
+    spare = np.bincount(words.owners)[words.owners] > 2
+    longer = words.owners[spare]
+    rest, rest_rarity = sums[longer] - sounds[spare], total[longer] - rarity[spare] - _FOR_A_LOST_WORD
+    variants += [(mixed(rest, tag), longer, rest_rarity) for tag in shortened_as]
+
+    # The sounds end to end survive a change of spacing, and the letters survive "Van der" in "Vanderberg".
+    for closed_up in (replace(words, vocabulary=found.sounds).joined(""), found.closed_up()):
+        variants.append((hashed(closed_up)[named], named, total[named]))
+    keys, texts, rarities = map(np.concatenate, zip(*variants, strict=True))
+    return keys, texts, rarities

@@ -1,6 +1,7 @@
 """The words of many names as the indexes see them, before anyone knows whether they name a person."""
 
 from dataclasses import dataclass, replace
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -42,13 +43,27 @@ class KeyWords:
         key |= words.having(key) == 0
         places = _places(words, key)
         self.key = key = key & (places < KEY_WORDS)
-        self._masks = np.where(key, 1 << np.minimum(places, KEY_WORDS), 0).astype(np.uint16)
+        self._masks = np.where(key, 1 << np.minimum(places, KEY_WORDS), 0).astype(np.uint32)
         telling = key & ~words.among(lexicon.words("generic", "honorific", "short_form"))
-        self.required = self._by_name(telling | (words.having(telling) == 0))
+        self.telling = key & (telling | (words.having(telling) == 0))
+        self.required = self._by_name(self.telling)
         firm = written.among(lexicon.words("legal_form")) | words.among(lexicon.words("generic"))
         self.firm: Array = np.bincount(words.owners[firm], minlength=words.count) > 0
-        initials = letter | written.like("^[^aeiouy0-9]{2}$") & ~self._form
-        self.has_initial: Array = np.bincount(words.owners[initials], minlength=words.count) > 0
+        bits = map(lexicon.rarity, words.vocabulary.to_pylist(), self.sounds.to_pylist())
+        self.rarity = np.fromiter(bits, float)[words.codes]
+        self._initial = letter | written.like("^[^aeiouy0-9]{2}$") & ~self._form
+
+    def letters(self) -> tuple[Array, Array]:
+        """For each name, a bit for the first letter of each of its initials, and of each of its words."""
+        written = self._written
+        first = pc.index_in(
+            pc.utf8_slice_codeunits(written.vocabulary, 0, 1), pa.array(list(ascii_lowercase))
+        )
+        bits = (1 << first.fill_null(len(ascii_lowercase)).to_numpy()).astype(np.uint32)[written.codes]
+        initials, every = np.zeros((2, written.count), np.uint32)
+        np.bitwise_or.at(initials, written.owners, bits * self._initial)
+        np.bitwise_or.at(every, written.owners, bits)
+        return initials, every
 
     def singles(self) -> Terms:
         return Terms(
@@ -78,7 +93,7 @@ class KeyWords:
         return self._written.where(~self._form | self.key).joined("")
 
     def _by_name(self, flags: Array) -> Array:
-        return np.bincount(self.words.owners, self._masks * flags, self.words.count).astype(np.uint16)
+        return np.bincount(self.words.owners, self._masks * flags, self.words.count).astype(np.uint32)
 
 
 def _places(words: Words, flags: Array) -> Array:
