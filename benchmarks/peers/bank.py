@@ -77,8 +77,8 @@ def _within_household(column: str, agrees: str, m: float, u: float) -> Compariso
 
 
 BANK = Splink(
-    threshold=-1.5,
-    # Held at its value for a million records, the prior lets one threshold be the best at every size.
+    threshold=-1,
+    # The prior is held at its value for a million records, so that the best threshold hardly moves with size.
     prior=3.5e-7,
     cleaning=_CLEANING,
     comparisons=[
