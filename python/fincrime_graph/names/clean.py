@@ -100,5 +100,5 @@ def as_texts(texts: pa.Array, foreign: Array, long: Array) -> list[Text]:
 
 
 def _letter(written: str) -> str:
-    start, end = r"^|\s" * written.startswith("^"), r"$|\s" * written.endswith("$")
+    start, end = r"^|[\s-]" * written.startswith("^"), r"$|\s" * written.endswith("$")
     return f"({start}){re.escape(written.strip('^$'))}({end})"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -61,6 +62,13 @@ class Lexicon:
         # Of the words that nobody listed, the longer ones are the rarer.
         return min(6 + 1.25 * len(sound), _BITS["rarest"])
 
+    def father(self, word: str) -> str | None:
+        """The sound of the name in a patronymic, and the last letter, which tells a son from a daughter."""
+        for ending in self._kinds["patronymic"]:
+            if word.endswith(ending) and len(word) > len(ending) + 2:
+                return self.sound(word.removesuffix(ending)) + ending[-1]
+        return None
+
     def are_nicknames(self, words: pa.Array, left: Array, right: Array) -> Array:
         """Whether one of `words[left[i]]` and `words[right[i]]` is a short or foreign form of the other."""
         known, pairs = self._nickname_table
@@ -75,7 +83,7 @@ class Lexicon:
 
         pairs = [(name, nick) for name, nicks in NickNamer().nickname_lookup.items() for nick in nicks]
         for row in self._nicknames.to_pylist():
-            pairs += [(row["name"], nick) for nick in row["nicknames"].split()]
+            pairs += combinations([row["name"], *row["nicknames"].split()], 2)
         related = defaultdict(set)
         for name, nick in zip(*map(self._sounds_of, zip(*pairs, strict=True)), strict=True):
             if name != nick:

@@ -10,6 +10,7 @@ Likeness = tuple[str, float]
 SAME, SOUND, SPACING = ("same", 0.0), ("sound", 0.015), ("spacing", 0.015)
 SCRIPT, VOWELS, NICKNAME = ("script", 0.04), ("vowels", 0.08), ("nickname", 0.08)
 CLIPPED, INITIAL, SIMILAR = ("clipped", 0.08), ("initial", 0.08), ("similar", 0.15)
+PATRONYMIC = ("patronymic", 0.06)
 MISSPELT_FORM = ("misspelt legal_form", 0.03)
 # Up to this length, a word in an organisation's name is taken for initials, where every letter counts.
 _ACRONYM = 3
@@ -34,6 +35,8 @@ def alike(left: Word, right: Word, person: bool, across_scripts: bool, lexicon: 
         return SCRIPT
     if person and right.sound in lexicon.nicknames.get(left.sound, ()):
         return NICKNAME
+    if person and _same_father(lexicon.father(left.text), lexicon.father(right.text)):
+        return PATRONYMIC
     if longer <= _ACRONYM and not person:
         return None
     typed = OSA.distance(left.written, right.written, score_cutoff=3)
@@ -51,6 +54,13 @@ def alike(left: Word, right: Word, person: bool, across_scripts: bool, lexicon: 
     elif across_scripts and edits <= longer // 2 and OSA.distance(left.skeleton, right.skeleton) == 1:
         found.append(SIMILAR)
     return min(found, key=lambda likeness: likeness[1], default=None)
+
+
+def _same_father(left: str | None, right: str | None) -> bool:
+    """A patronymic is translated along with the name in it: Nikolaevich is Mykolayovych."""
+    if not (left and right and left[-1] == right[-1]):
+        return False
+    return OSA.distance(left, right) <= max(len(left), len(right)) // 4
 
 
 def _same_ending(left: Word, right: Word) -> bool:

@@ -58,9 +58,9 @@ class Spellings:
         shorter, longer = np.sort([_lengths(left), _lengths(right)], axis=0)
         consonants = pc.equal(skeletons.take(ours), self._skeletons.take(listed)).to_numpy(False)
         consonants = consonants * _lengths(skeletons)[ours]
-        vowels_unwritten = (consonants >= 2) & (edits <= longer - shorter + (consonants >= 3))
+        vowels_unwritten = (consonants >= 2) & (edits <= longer - shorter)
         close = (edits <= 1) | ((edits <= longer // 3) & (shorter >= 5)) | vowels_unwritten
-        close |= ((consonants >= 3) & (edits <= 2)) | (consonants >= 4)
+        close |= consonants >= 3
         close |= (shorter >= _START) & (edits == longer - shorter)
         named, nicknamed = self._nicknames(sounds)
         return unique_pairs(np.append(ours[close], named), np.append(listed[close], nicknamed))

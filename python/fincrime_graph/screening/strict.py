@@ -1,4 +1,4 @@
-"""Candidates on a large list that is not about sanctions: the same words, give or take one, or an address.
+"""Candidates on a large list that is not about sanctions: the same words, give or take one.
 
 A common name is keyed together with an address or a year of birth, so its namesakes are never even paired.
 """
@@ -42,15 +42,10 @@ class NameIndex:
         names, rows = grouped(texts, len(records.texts)).expand(records.codes)
         keys, rare = keys[rows], rarity[rows] >= RARE_ENOUGH
         years = Lists(records.births.offsets, records.first_days.astype("datetime64[Y]").astype(np.uint64))
-        # At one address, one word in common is enough to be compared.
-        telling = words.words.where(words.telling)
-        sounds = Lists.of(telling.owners, hashed(words.sounds)[telling.codes], telling.count)
-        bearers, sound_keys = sounds.expand(records.codes)
         found = (
             (keys[rare], names[rare]),
             _with(keys, names, years, records),
-            _with(keys[~rare], names[~rare], records.addresses, records),
-            _with(sound_keys, bearers, records.addresses, records),
+            _with(keys, names, records.addresses, records),
         )
         all_keys, all_names = map(np.concatenate, zip(*found, strict=True))
         return all_keys, all_names

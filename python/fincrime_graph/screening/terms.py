@@ -45,8 +45,7 @@ class KeyWords:
         self.key = key = key & (places < KEY_WORDS)
         self._masks = np.where(key, 1 << np.minimum(places, KEY_WORDS), 0).astype(np.uint32)
         telling = key & ~words.among(lexicon.words("generic", "honorific", "short_form"))
-        self.telling = key & (telling | (words.having(telling) == 0))
-        self.required = self._by_name(self.telling)
+        self.required = self._by_name(telling | (words.having(telling) == 0))
         firm = written.among(lexicon.words("legal_form")) | words.among(lexicon.words("generic"))
         self.firm: Array = np.bincount(words.owners[firm], minlength=words.count) > 0
         bits = map(lexicon.rarity, words.vocabulary.to_pylist(), self.sounds.to_pylist())
