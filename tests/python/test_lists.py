@@ -88,6 +88,12 @@ def test_a_bad_row_is_rejected_by_line_and_its_entry_stays_listed(bank):
     assert list(bank.rejected) == [2]
 
 
+def test_a_first_row_without_its_number_is_not_taken_for_a_title(bank):
+    bank.land(D1, "sdn.csv", sdn(("", "VELMOR, Arkady"), *people(2)).replace("\r\n", ",\r\n"), "ofac")
+    assert len(entries(bank.run(D1))) == 2
+    assert bank.rejected == {1: "entry_id is empty"}
+
+
 def test_details_without_an_entry_are_reported(bank):
     bank.land(D1, "sdn.csv", sdn(*people(1)), "ofac")
     bank.land(D1, "alt.csv", ofac({0: 2, 1: 1, 3: "VELM, Ark"}, width=5), "ofac")

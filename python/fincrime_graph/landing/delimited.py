@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing.header import Header, check_distinct, find_header, implied_header
+from fincrime_graph.landing.header import Header, Headerless, check_distinct, find_header, implied_header
 
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**17
@@ -66,13 +66,11 @@ def read_delimited(path: Path, known: Collection[str], where: str, encoding: str
         return _read(stream, top, header, where)
 
 
-def read_headerless(
-    path: Path, names: list[str], where: str, encoding: str, untrimmed: Collection[str]
-) -> Rows:
-    """As `read_delimited`, for a file whose columns are known by their order."""
+def read_headerless(path: Path, layout: Headerless, where: str, encoding: str) -> Rows:
+    """As `read_delimited`, for a file that does not name its columns."""
     with opened(path, where, encoding) as stream:
         top = _top(stream, where)
-        return _read(stream, top, implied_header(top, names, untrimmed), where)
+        return _read(stream, top, implied_header(top, layout), where)
 
 
 @contextmanager

@@ -19,6 +19,15 @@ class Header:
     untrimmed: Collection[str] = ()
 
 
+@dataclass(frozen=True)
+class Headerless:
+    """A file whose columns are known by their order. `row_pattern` tells a row from a title."""
+
+    names: list[str]
+    row_pattern: str
+    untrimmed: Collection[str]
+
+
 def snake_case(name: str) -> str:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)
     return re.sub(r"[\W_]+", "_", words).strip("_").lower()
@@ -57,11 +66,15 @@ def find_header(lines: Sequence[str], known: Collection[str]) -> Header | None:
     )
 
 
-def implied_header(lines: Sequence[str], names: list[str], untrimmed: Collection[str]) -> Header:
-    """For a file without one, whose rows start with a number. Whatever is above the first is a title."""
+def implied_header(lines: Sequence[str], layout: Headerless) -> Header:
+    """Whatever is above the first row is a title."""
+    names, untrimmed = layout.names, layout.untrimmed
     for above, line in enumerate(lines):
-        if match := re.match(rf' *"?\d+"? *([{DELIMITERS}])', line):
-            return Header(above, match[1], names, names, untrimmed)
+        if re.search(layout.row_pattern, line) and (delimiter := re.search(f"[{DELIMITERS}]", line)):
+            cells = next(csv.reader([line], delimiter=delimiter[0], skipinitialspace=True))
+            # Some programs end every row with a separator.
+            padded = names + [""] * (cells[len(names) :] == [""])
+            return Header(above, delimiter[0], padded, padded, untrimmed)
     return Header(0, ",", names, names, untrimmed)
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from fincrime_graph.landing.delimited import Rows, read_headerless
+from fincrime_graph.landing.header import Headerless
 from fincrime_graph.lists.records import DETAILS, ENTRIES, Record, as_rows, one_line
 
+_ROW = r'^ *"?\d+"? *[,;\t|]|-0-'
 _KINDS = {"": "organisation", "entity": "organisation", "individual": "person"}
 
 Fields = dict[str, str]
@@ -26,11 +28,11 @@ class Layout:
     def __call__(self, path: Path, where: str, encoding: str) -> Rows:
         names = ["number", *self.fields.split()]
         # Remarks are cut at 1,000 characters, so a space at either side of the cut matters.
-        rows = read_headerless(path, names, where, encoding, untrimmed=["remarks"])
+        rows = read_headerless(path, Headerless(names, _ROW, untrimmed=["remarks"]), where, encoding)
         records = []
         for row in pa.table(rows.columns | {"line": rows.lines}).to_pylist():
             fields = {name: "" if (row[name] or "-0-").strip() == "-0-" else row[name] for name in names}
-            entry_id = fields["number"] if fields["number"].isdigit() else None
+            entry_id = fields["number"] if re.fullmatch("[0-9]+", fields["number"]) else None
             records.append({"line": row["line"], "entry_id": entry_id, **self.record(fields)})
         return replace(rows, columns=as_rows(records, self.schema).columns)
 
