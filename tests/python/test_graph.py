@@ -166,7 +166,7 @@ def test_empty_providers(bank):
     columns = bank.query("select column_name, column_type from (describe graph.device)")
     assert columns[-2:] == [("name", "VARCHAR"), ("phone_number", "INTEGER")]
     assert bank.query("select count(*) from graph.providers where provider like '%_extra_edge_%'") == [
-        (9 * 9,)
+        (10 * 10,)
     ]
     own = bank.fcg(
         "query", "select count(weight) as n from graph.device_extra_edge_device", "--format", "csv"

@@ -28,6 +28,7 @@ def test_seed_rows_that_contradict_each_other_are_refused_by_line(project):
         project.seed(seed, seed_line(seed, **row))
         line = len((project.root / "seeds" / "sources" / f"{seed}.csv").read_text().splitlines())
         expected.append((f"{seed}.csv line {line}:", words))
+    project.landing.mkdir()
     output = project.run(D1, ok=False).stdout.splitlines()
     for where, words in expected:
         assert any(where in line and words in line for line in output), (where, words)
