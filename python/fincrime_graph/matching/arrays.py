@@ -7,6 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -70,3 +72,34 @@ def pack(high: Array, low: Array) -> Array:
 
 def unpack(packed: Array) -> tuple[Array, Array]:
     return (packed >> 32).astype(np.int32), packed.astype(np.int32)
+
+
+def ranks(owners: Array) -> Array:
+    """Each element's position in its run of equal ones."""
+    positions = np.arange(len(owners))
+    ranks: Array = positions - np.maximum.accumulate(np.where(firsts(owners), positions, 0))
+    return ranks
+
+
+def components(count: int, left: Array, right: Array) -> Array:
+    """For each of `count` things, the lowest one that these pairs connect it to."""
+    lowest = np.arange(count, dtype=np.int32)
+    touched = distinct(np.append(left, right))
+    while (differ := lowest[left] != lowest[right]).any():
+        left, right = left[differ], right[differ]
+        np.minimum.at(
+            lowest, np.maximum(lowest[left], lowest[right]), np.minimum(lowest[left], lowest[right])
+        )
+        while not np.array_equal(higher := lowest[touched], lower := lowest[higher]):
+            lowest[touched] = lower
+    return lowest
+
+
+def codes_of(values: pa.Array) -> Array:
+    """Equal numbers for equal values, and -1 for null."""
+    codes: Array = values.dictionary_encode().indices.fill_null(-1).to_numpy()
+    return codes
+
+
+def blank_to_null(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)

@@ -52,6 +52,9 @@ class Words:
         """For each word, how many words of its value are flagged."""
         return np.bincount(self.owners[flags], minlength=self.count)[self.owners]
 
+    def lasts(self) -> Array:
+        return np.roll(firsts(self.owners), -1)
+
     def ordered(self, rank: Array) -> "Words":
         return self.where(np.argsort(pack(self.owners, rank), kind="stable"))
 
@@ -91,15 +94,26 @@ class Normaliser:
         letters = compact(plain(raw))
         return pc.or_(pc.is_in(letters, self._placeholders), pc.equal(letters, ""))
 
-    def _words(self, *kinds: str) -> dict[str, str]:
+    def placeholders(self, words: Words) -> Array:
+        """Which of the values that these words came from are blanks."""
+        lengths = pc.binary_length(words.vocabulary).to_numpy()[words.codes]
+        letters = np.bincount(words.owners, lengths, words.count)
+        # Only values that start as a placeholder does are worth putting together.
+        known = self._placeholders.to_pylist()
+        starts = words.among({text[:length] for text in known for length in range(1, len(text) + 1)})
+        suspects = words.where(words.having(starts & firsts(words.owners)) > 0)
+        blank: Array = pc.is_in(suspects.joined(""), self._placeholders).to_numpy(zero_copy_only=False)
+        return blank | (letters == 0)
+
+    def words(self, *kinds: str) -> dict[str, str]:
         return {word: standard for kind in kinds for word, standard in self._kinds.get(kind, {}).items()}
 
     def _bare_name(self, plain: pa.Array) -> Words:
         words = Words.split(plain)
-        words = words.where(~words.among(self._words("title")))
+        words = words.where(~words.among(self.words("title")))
         # A legal form never leads a name: there, "Sa" and "Ab" are somebody's given name.
-        legal = words.among(self._words("legal_form")) & ~firsts(words.owners)
-        return words.where(~legal).spelled(self._words("generation", "abbreviation"))
+        legal = words.among(self.words("legal_form")) & ~firsts(words.owners)
+        return words.where(~legal).spelled(self.words("generation", "abbreviation"))
 
     def _name_orders(self, plain: pa.Array, separator: str) -> list[pa.Array]:
         # Sorted words survive a change of order; the written order survives a typo in a first letter.
@@ -126,12 +140,12 @@ class Normaliser:
     def name_marks(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         words = Words.split(plain)
         later = ~firsts(words.owners)
-        legal = words.among(self._words("legal_form")) & later
+        legal = words.among(self.words("legal_form")) & later
         series = words.like("^[a-z]$") & (words.having(legal) > 0)
-        generation = words.among(self._words("generation")) & later
+        generation = words.among(self.words("generation")) & later
         marks = words.where(legal | series | generation | words.like("^[0-9]"))
         return [
-            _or_none(marks.spelled(self._words("legal_form", "generation")).alphabetical().joined(), words)
+            _or_none(marks.spelled(self.words("legal_form", "generation")).alphabetical().joined(), words)
         ]
 
     def name_initials(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
@@ -140,11 +154,11 @@ class Normaliser:
 
     def address(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         words = Words.split(plain)
-        words = words.where(~words.among(self._words("address_noise")))
+        words = words.where(~words.among(self.words("address_noise")))
         # "Flat 3" is written before the street as often as after it.
-        unit = words.among(self._words("unit"))
+        unit = words.among(self.words("unit"))
         unit |= np.roll(unit, 1) & ~firsts(words.owners)
-        return [words.ordered(unit).spelled(self._words("street", "unit")).joined("")]
+        return [words.ordered(unit).spelled(self.words("street", "unit")).joined("")]
 
     def address_numbers(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
         words = Words.split(plain)

@@ -1,0 +1,189 @@
+"""Chooses index keys that suit the data, and finds the pairs of records that share one."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from fincrime_graph.learned.parties import Parties, in_parallel
+from fincrime_graph.learned.values import Held
+from fincrime_graph.matching.arrays import Array, distinct, firsts, pack, ranges, unpack
+
+# A key is a few *parts*, each an attribute or a loose form of one, such as `birth_date year`.
+Key = list[str]
+
+NEIGHBOURS = 2
+_SAMPLE, _TRIALS = 20_000, 6_000
+_NAME_WORD = "name word"
+_UNINDEXED = ("middle_name", "generation", "gender", "number", "legal_form")
+_REFINERS = ("birth_date", "given_name", "family_name", "organisation_name", "address")
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    left: Array
+    right: Array
+    refined_records: int
+
+
+def key_parts(parties: Parties, wanted: set[str] | None = None) -> dict[str, Held]:
+    parts = {}
+    for name, field in parties.fields.items():
+        if field.filled and name not in _UNINDEXED:
+            parts[name] = field.held
+            for form, codes in field.loose.items():
+                if wanted is None or f"{name} {form}" in wanted:
+                    parts[f"{name} {form}"] = field.held.mapped(codes)
+    if {"given_name", "family_name"} <= parts.keys():
+        # The same for both orders of a name.
+        given, family = parts["given_name"].first, parts["family_name"].first
+        either = (given.astype(np.uint64) * _MIX >> np.uint64(34)) + (
+            family.astype(np.uint64) * _MIX >> np.uint64(34)
+        )
+        codes = np.where((given < 0) | (family < 0), -1, either.astype(np.int32))
+        parts["name"] = Held.of(np.arange(parties.count, dtype=np.int32), codes, parties.count)
+    return parts
+
+
+def pair_budget(records: int) -> int:
+    """A small file can afford to look harder."""
+    return min(500 * records, 1_200_000) + 3 * records
+
+
+def largest_block(records: int) -> int:
+    return max(30, 2_000_000 // records)
+
+
+def choose_keys(parties: Parties) -> list[Key]:
+    """Greedily, the keys that would find the most true pairs for the pairs that they cost."""
+    step = max(1, parties.count // _SAMPLE)
+    sample = parties.pooled(
+        *(np.arange(0, parties.count // step) * scale for scale in (1, step)), parties.count // step
+    )
+    values = {name: held.first for name, held in key_parts(sample).items()}
+    agree = _trial_agreements(values)
+    keys = [[name] for name in values] + [
+        [one, other] for one, other in combinations(values, 2) if not _attributes(one) & _attributes(other)
+    ]
+    costs, finds = [], []
+    for key in keys:
+        pairs, usable = _block_sizes([values[part] for part in key], step)
+        # Sorting the records by a key costs about as much as comparing a pair for every fifth of them.
+        costs.append(pairs + parties.count / 5 + 1)
+        finds.append(np.logical_and.reduce([agree[part] for part in key]) & (agree["luck"] < usable))
+
+    chosen: list[Key] = []
+    cost, found, budget = (
+        np.array(costs),
+        np.array(finds).reshape(-1, _TRIALS),
+        float(pair_budget(parties.count)),
+    )
+    while (gain := found.sum(axis=1) * (cost <= budget)).any():
+        best = int(np.argmax(gain / cost))
+        chosen.append(keys[best])
+        budget -= cost[best]
+        found = found[:, ~found[best]]
+    return chosen
+
+
+def find_candidates(parties: Parties, keys: list[Key]) -> Candidates:
+    parts = key_parts(parties, {part for key in keys for part in key})
+    refiners = [parts[name].first for name in _REFINERS if name in parts]
+    usable = [[parts[part] for part in key] for key in keys if set(key) <= parts.keys()]
+    found = in_parallel(partial(_pairs, key, refiners) for key in usable)
+    pairs, refined = (
+        distinct(np.concatenate([np.zeros(0, np.int64), *(f[i] for f in found)])) for i in (0, 1)
+    )
+    left, right = unpack(pairs)
+    return Candidates(left[left != right], right[left != right], len(refined))
+
+
+def recall(parties: Parties, keys: list[Key], left: Array, right: Array) -> float | None:
+    """Of these pairs, which are known to be one party, the share that has a key in common."""
+    if not len(left):
+        return None
+    parts = key_parts(parties, {part for key in keys for part in key})
+    shares = {}
+    for name, held in parts.items():
+        pair, ours = held.lists.expand(left)
+        origin, theirs = held.lists.expand(right[pair])
+        shares[name] = np.bincount(pair[origin][ours[origin] == theirs], minlength=len(left)) > 0
+    found = [
+        np.logical_and.reduce([shares[part] for part in key]) for key in keys if set(key) <= parts.keys()
+    ]
+    return float(np.logical_or.reduce(found).mean()) if found else 0.0
+
+
+def _attributes(part: str) -> set[str]:
+    """Parts that say the same thing make no better key together."""
+    attribute = part.partition(" ")[0]
+    return {"name": {"given_name", "family_name"}, "city": {"postcode"}}.get(attribute, {attribute})
+
+
+def _trial_agreements(values: dict[str, Array]) -> dict[str, Array]:
+    """On which parts imagined pairs of one party's records agree, given how often each part is filled."""
+    rng = np.random.default_rng(0)
+    moved = rng.random(_TRIALS) < 0.2
+    swapped = rng.random(_TRIALS) < 0.03
+    agree, slips = {"luck": rng.random(_TRIALS)}, {}
+    for part, codes in values.items():
+        attribute, _, form = part.partition(" ")
+        if attribute not in slips:
+            filled = rng.random(_TRIALS) < np.mean(codes >= 0) ** 2
+            changed = moved if attribute in ("postcode", "city", "address") else rng.random(_TRIALS) < 0.1
+            slips[attribute] = (filled & ~changed, rng.random(_TRIALS) < 0.22)
+        possible, slipped = slips[attribute]
+        agree[part] = possible & (~slipped | (bool(form) & (rng.random(_TRIALS) < 0.5)))
+    if "name" in agree:
+        agree["name"] = agree["given_name"] & agree["family_name"]
+    return {
+        part: trials & ~swapped if part.startswith(("given", "family")) else trials
+        for part, trials in agree.items()
+    }
+
+
+def _block_sizes(parts: list[Array], step: int) -> tuple[float, float]:
+    """From every `step`th record: the pairs that a key would give, and the share of records in small blocks."""
+    filled = np.logical_and.reduce([codes >= 0 for codes in parts])
+    ordered = np.sort(pack(parts[0], parts[-1])[filled])
+    sizes = np.diff(np.flatnonzero(firsts(ordered)), append=len(ordered)).astype(float)
+    large = (sizes >= 5) & (sizes * step > largest_block(len(filled) * step))
+    pairs = (sizes * (sizes - 1))[~large].sum() / 2 * step**2 + sizes[large].sum() * step * NEIGHBOURS * 3
+    return pairs, 1 - 0.7 * sizes[large].sum() / max(len(ordered), 1)
+
+
+def _pairs(key: list[Held], refiners: list[Array]) -> tuple[Array, Array]:
+    """The pairs within each block, and the records of blocks too large for that."""
+    records, hashes = key[0].owners, key[0].lists.items.astype(np.uint64) * _MIX
+    for part in key[1:]:
+        origin, codes = part.lists.expand(records)
+        records, hashes = (
+            records.take(origin),
+            ((hashes.take(origin) >> np.uint64(7)) + codes.astype(np.uint64)) * _MIX,
+        )
+    # One sort of plain numbers: the key's hash above, the record below.
+    bits = np.uint64(len(key[0].lists.sizes).bit_length())
+    ordered = np.sort(hashes >> bits << bits | records.astype(np.uint64))
+    starts = np.flatnonzero(firsts(ordered >> bits))
+    sizes = np.diff(starts, append=len(ordered))
+    records = (ordered & ((np.uint64(1) << bits) - np.uint64(1))).astype(np.int32)
+
+    large = sizes > largest_block(len(key[0].lists.sizes))
+    small = (sizes > 1) & ~large
+    block, position = ranges(starts[small], sizes[small] - 1)
+    origin, later = ranges(position + 1, (starts + sizes)[small][block] - position - 1)
+    pairs = [pack(records[position][origin], records[later])]
+
+    # A large block is put in order of each further attribute, and neighbours that share it are paired.
+    block, position = ranges(starts[large], sizes[large])
+    crowd = records[position]
+    for values in refiners:
+        refined = pack(block, values[crowd] + 1)
+        order = np.argsort(refined, kind="stable")
+        refined, ranked = refined[order], crowd[order]
+        for gap in range(1, NEIGHBOURS + 1):
+            alike = (refined[gap:] == refined[:-gap]) & (values[ranked[gap:]] >= 0)
+            pairs.append(pack(ranked[:-gap][alike], ranked[gap:][alike]))
+    return np.concatenate(pairs), crowd.astype(np.int64)

@@ -1,0 +1,151 @@
+"""What was learned about one kind of party, and the scores that follow from it."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fincrime_graph.learned.candidates import Key
+from fincrime_graph.learned.field import BLANK, level_of, rarity_of
+from fincrime_graph.learned.levels import RELATIONS, SAME_PARTY, SCALES
+from fincrime_graph.learned.parties import Outcomes
+from fincrime_graph.matching.arrays import Array
+
+# For each attribute, a probability for each of its levels, context by context.
+Shares = dict[str, list[float]]
+
+# An attribute can veto if fewer of a party's own records than this contradict each other in it.
+TRUSTED_BELOW = 0.025
+_EVERY_OUTCOME = np.arange(BLANK + 1)
+NAME_PARTS = (
+    "organisation_name",
+    "number",
+    "legal_form",
+    "given_name",
+    "middle_name",
+    "family_name",
+    "name_order",
+    "both_names",
+    "generation",
+    "gender",
+)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Odds are in bits, against the pair being unrelated."""
+
+    same_party: Array
+    related: Array
+    vetoed: Array
+    # False if nothing agrees but a person's name, or some words of an organisation's.
+    supported: Array
+
+    @cached_property
+    def odds(self) -> Array:
+        """Of being one party, against everything else."""
+        odds: Array = self.same_party - np.logaddexp2(self.related, 0)
+        return odds
+
+
+def probability(odds: Array) -> Array:
+    return np.round(np.exp2(-np.logaddexp2(0, -odds.astype(float))), 6)
+
+
+def to_odds(probability: float) -> float:
+    return float(np.log2(probability / max(1 - probability, 1e-12)))
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: str
+    records: int
+    keys: list[Key]
+    # For one party and each relation: the odds, in bits, that a random pair is of it.
+    priors: dict[str, float]
+    same_party: Shares
+    # For each family of relations.
+    related: dict[str, Shares]
+    chance: Shares
+    filled: dict[str, float]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Model":
+        return cls(**json.loads(text))
+
+    @cached_property
+    def weights(self) -> dict[str, Array]:
+        """For each attribute and outcome, the bits of evidence for one party and then for each relation."""
+        return {name: self._weights(name) for name in self.same_party}
+
+    def evidence(self, found: Outcomes) -> Array:
+        """The odds of each pair being one party, and then of each relation."""
+        priors = [self.priors[relation.name] for relation in (SAME_PARTY, *RELATIONS[self.kind])]
+        odds = np.tile(np.array(priors, np.float32), (len(found["address"]), 1))
+        for name, outcome in found.items():
+            odds += self.weights[name].take(outcome, axis=0)
+        return odds
+
+    def score(self, found: Outcomes) -> Scores:
+        odds = self.evidence(found)
+        related = odds[:, 1]
+        for other in odds.T[2:]:
+            related = np.logaddexp2(related, other)
+        supported = np.zeros(len(odds), bool)
+        if self.kind == "organisation":
+            supported = level_of(found["organisation_name"]) <= SCALES["organisation_name"]["same first word"]
+        for name in found.keys() - set(NAME_PARTS):
+            supported |= self.weights[name][:, 0].take(found[name]) > 1
+        vetoed = np.logical_or.reduce(list(self.vetoes(found).values()))
+        return Scores(odds[:, 0], related, vetoed, supported)
+
+    def vetoes(self, found: Outcomes) -> dict[str, Array]:
+        """Contradictions that no amount of agreement outweighs."""
+
+        def worse_than(name: str, level: str) -> Array:
+            worse: Array = (level_of(found[name]) > SCALES[name][level]) & (found[name] != BLANK)
+            return worse
+
+        def trusted(name: str) -> bool:
+            return sum(self.same_party[name][SCALES[name]["different"] :]) < TRUSTED_BELOW
+
+        other_identifier = worse_than("identifier", "typo") & trusted("identifier")
+        if self.kind == "organisation":
+            return {
+                "different numbers in the name": worse_than("number", "same"),
+                "different identifier and name": other_identifier & worse_than("organisation_name", "same"),
+            }
+        other_birth = worse_than("birth_date", "two typos")
+        other_gender = worse_than("gender", "same")
+        respelt = worse_than("given_name", "nickname") & (
+            level_of(found["given_name"]) != SCALES["given_name"]["initial"]
+        )
+        renamed = worse_than("given_name", "initial") | (respelt & other_gender)
+        no_identifier = level_of(found["identifier"]) > SCALES["identifier"]["typo"]
+        return {
+            "different generations": worse_than("generation", "same"),
+            "different identifier, and more": other_identifier & (respelt | other_birth | other_gender),
+            "different given name and birth date": renamed
+            & other_birth
+            & no_identifier
+            & trusted("birth_date"),
+        }
+
+    def _weights(self, name: str) -> Array:
+        scale = SCALES[name]
+        level = np.minimum(level_of(_EVERY_OUTCOME), len(self.same_party[name]) - 1)
+        rarity = rarity_of(_EVERY_OUTCOME)
+        chance = np.where(rarity > 0, np.exp2(-rarity / 2), np.array(self.chance[name])[level])
+        same_party = np.array(self.same_party[name])[level] / chance
+        columns = [same_party]
+        for relation in RELATIONS[self.kind]:
+            related = np.array(self.related[relation.family][name])[level] / chance + (scale.scope == "own")
+            columns.append(same_party if name in relation.alike else related)
+        # Sixteenths of a bit add up exactly, in any order.
+        weights = np.rint(np.log2(np.column_stack(columns)) * 16).astype(np.float32) / 16
+        weights[BLANK] = 0
+        return weights

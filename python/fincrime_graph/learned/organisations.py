@@ -1,0 +1,140 @@
+"""Reads organisations' names, and grades pairs of them by their rare words."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fincrime_graph.learned.field import Field
+from fincrime_graph.learned.levels import SCALES
+from fincrime_graph.learned.spelling import Spellings
+from fincrime_graph.learned.values import Column, Held
+from fincrime_graph.matching.arrays import (
+    Array,
+    Lists,
+    blank_to_null,
+    codes_of,
+    distinct,
+    firsts,
+    pack,
+    unpack,
+)
+from fincrime_graph.matching.normalise import Normaliser, Words, plain
+
+_LEVEL = SCALES["organisation_name"]
+_NUMBER = "^([0-9]+|[ivx]{2,5})$"
+_COMMON_WEIGHT = 0.15
+# In a small file, a word that recurs is more likely one firm's than a common word.
+_PRIOR_NAMES = 20_000
+
+
+def organisation_fields(column: Column, places: Array, normaliser: Normaliser) -> dict[str, Field]:
+    """`places` has a number for each record's address."""
+    words = Words.split(plain(column.values))
+    words = words.where(~normaliser.placeholders(words)[words.owners])
+    forms = normaliser.words("legal_form")
+    is_form = words.among(forms) & ~firsts(words.owners)
+    bare = words.where(~is_form & ~words.among(["the"])).spelled(normaliser.words("abbreviation"))
+    # Fund I and Series B, but not the initials of J P Morgan.
+    is_number = bare.like(_NUMBER) | (bare.like("^[a-z]$") & bare.lasts() & np.roll(bare.like(".."), 1))
+
+    def category(name: str, chosen: Words) -> Field:
+        values, held = column.encoded(blank_to_null(chosen.alphabetical().joined()))
+        return Field.of(SCALES[name], held, len(values))
+
+    spaced, held = column.encoded(blank_to_null(bare.joined()))
+    names = Names(spaced, held, places, normaliser)
+    held = held.mapped(names.representative)
+    field = Field.of(_LEVEL, held, len(spaced), names.grade)
+    return {
+        "organisation_name": replace(
+            field, holders=_sites(held, places, len(spaced)), chance=names.chance, loose=names.loose()
+        ),
+        "number": category("number", bare.where(is_number)),
+        "legal_form": category("legal_form", words.where(is_form).spelled(forms)),
+    }
+
+
+def _sites(held: Held, places: Array, values: int) -> Array:
+    """At how many addresses each value is held. What recurs at one is one firm written often."""
+    return np.bincount(unpack(distinct(pack(held.lists.items, places[held.owners] + 1)))[0], minlength=values)
+
+
+class Names:
+    def __init__(self, spaced: pa.Array, held: Held, places: Array, normaliser: Normaliser) -> None:
+        self._unspaced = Spellings(pc.replace_substring(spaced, " ", ""))
+        # Of the names that differ in spacing alone, the one with most words stands for all.
+        groups = codes_of(self._unspaced.values)
+        order = np.lexsort((-pc.binary_length(spaced).to_numpy(), groups))
+        self.representative: Array = order[firsts(groups[order])][groups].astype(np.int32)
+
+        words = Words.split(spaced)
+        self._spellings = Spellings(words.vocabulary)
+        self._words = Lists.of(words.owners, words.codes, len(spaced))
+        users = np.bincount(words.codes, minlength=len(words.vocabulary))
+        common = pc.is_in(words.vocabulary, pa.array(list(normaliser.words("generic")), pa.string()))
+        self._common = common.to_numpy(zero_copy_only=False)
+        by_word = held.mapped(self._words)
+        sites = _sites(by_word, places, len(words.vocabulary))
+        self._chances = np.maximum.reduce(
+            [users / (len(spaced) + _PRIOR_NAMES), (sites - 1) / (len(places) + 50), self._common * 0.03]
+        )
+        self._weights = -np.log2(self._chances) * np.where(self._common, _COMMON_WEIGHT, 1)
+        telling = words.where(~self._common[words.codes])
+        self._telling = Held(Lists.of(telling.owners, telling.codes, len(spaced)))
+
+    def loose(self) -> dict[str, Array | Lists]:
+        start = codes_of(pc.utf8_slice_codeunits(self._unspaced.values, 0, 5))
+        return {"start": start, "first word": self._telling.first, "word": self._telling.lists}
+
+    def grade(self, ours: Array, theirs: Array) -> Array:
+        pair, our_word, their_word = self._aligned(ours, theirs)
+        count = len(ours)
+        shares, complete, exhausted = [], [], []
+        for names, matched in ((ours, our_word), (theirs, their_word)):
+            origin, words = self._words.expand(names)
+            found = np.isin(pack(origin, words), pack(pair, matched))
+            weights = self._weights[words]
+            shares.append(np.bincount(origin, weights * found, count) / np.bincount(origin, weights, count))
+            complete.append(np.bincount(origin[~found & ~self._common[words]], minlength=count) == 0)
+            exhausted.append(np.bincount(origin[~found], minlength=count) == 0)
+        telling = np.bincount(pair[~self._common[our_word]], minlength=count) > 0
+        leads = (our_word == self._telling.first[ours][pair]) & (
+            their_word == self._telling.first[theirs][pair]
+        )
+        shorter = np.minimum(self._unspaced.lengths[ours], self._unspaced.lengths[theirs])
+        slip = self._unspaced.edits(ours, theirs, (shorter >= 6) * 1) == 1
+        conditions = {
+            "typo": slip | (exhausted[0] & exhausted[1]),
+            "same but for common words": telling & complete[0] & complete[1],
+            "one within the other": telling & (complete[0] | complete[1]),
+            "same first word": np.bincount(pair[leads], minlength=count) > 0,
+            "most words shared": telling & (shares[0] + shares[1] >= 1),
+            "a word shared": telling,
+        }
+        return np.select(
+            list(conditions.values()), [_LEVEL[name] for name in conditions], _LEVEL["different"]
+        )
+
+    def chance(self, ours: Array, theirs: Array) -> Array:
+        """That of the rarest shared word, lowered a little by each further one. 0 for names that are the same."""
+        pair, our_word, their_word = self._aligned(ours, theirs)
+        bits = -np.log2(np.maximum(self._chances[our_word], self._chances[their_word]))
+        rarest = np.zeros(len(ours))
+        np.maximum.at(rarest, pair, bits)
+        total = rarest + 0.3 * (np.bincount(pair, bits * ~self._common[our_word], len(ours)) - rarest).clip(0)
+        shorter = np.minimum(self._unspaced.lengths[ours], self._unspaced.lengths[theirs])
+        nearly_same = self._unspaced.edits(ours, theirs, (shorter >= 6) * 1) <= 1
+        return np.where(nearly_same, 0, 2.0**-total)
+
+    def _aligned(self, ours: Array, theirs: Array) -> tuple[Array, Array, Array]:
+        """For each two words that are the same but for a slip: the pair of names, and the two words."""
+        pair, our_word = self._words.expand(ours)
+        origin, their_word = self._words.expand(theirs[pair])
+        pair, our_word = pair[origin], our_word[origin]
+        alike = our_word == their_word
+        lengths = self._spellings.lengths
+        long = np.flatnonzero(~alike & (lengths[our_word] >= 5) & (lengths[their_word] >= 5))
+        alike[long] = self._spellings.edits(our_word[long], their_word[long], 1) == 1
+        return pair[alike], our_word[alike], their_word[alike]

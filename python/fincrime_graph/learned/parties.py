@@ -1,0 +1,122 @@
+"""All parties of one kind, people or organisations, and the comparison of any two records or entities."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from fincrime_graph.learned.field import BLANK, Field, level_of, outcomes, rarity_of
+from fincrime_graph.learned.levels import SCALES
+from fincrime_graph.learned.organisations import organisation_fields
+from fincrime_graph.learned.particulars import READERS
+from fincrime_graph.learned.people import name_fields
+from fincrime_graph.learned.values import Column
+from fincrime_graph.matching.arrays import Array
+from fincrime_graph.matching.normalise import Normaliser
+from fincrime_graph.names.lexicon import Lexicon
+
+# For each attribute, the outcome of each pair. The context, if any, is counted into its level.
+Outcomes = dict[str, Array]
+T = TypeVar("T")
+
+_PERSONAL = ("gender", "occupation", "birth_date")
+_WORD = SCALES["given_name"]
+
+
+def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """Arrow, numpy and rapidfuzz release the interpreter's lock, so threads use every core."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
+@dataclass(frozen=True)
+class Parties:
+    kind: str
+    count: int
+    fields: dict[str, Field]
+
+    @classmethod
+    def read(
+        cls, kind: str, columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
+    ) -> "Parties":
+        def reader(name: str) -> Callable[[], dict[str, Field]]:
+            return lambda: {name: READERS[name](name, columns[name], normaliser)}
+
+        jobs = [reader(name) for name in reversed(READERS) if kind == "person" or name not in _PERSONAL]
+        if kind == "person":
+            jobs.insert(0, lambda: name_fields(columns, normaliser, lexicon))
+        fields = {name: field for found in in_parallel(jobs) for name, field in found.items()}
+        if kind == "organisation":
+            fields |= organisation_fields(columns["name"], fields["address"].held.first, normaliser)
+        return cls(kind, columns["name"].records, {name: fields[name] for name in SCALES if name in fields})
+
+    def pooled(self, units: Array, records: Array, count: int) -> "Parties":
+        return Parties(
+            self.kind, count, {name: f.pooled(units, records, count) for name, f in self.fields.items()}
+        )
+
+    def compare(self, left: Array, right: Array) -> Outcomes:
+        found = {name: field.compare(left, right) for name, field in self.fields.items()}
+        if self.kind == "person":
+            self._across_name_parts(found, left, right)
+            _name_once(found)
+        _place_once(found)
+        return {name: found[name] for name in SCALES if name in found}
+
+    def _across_name_parts(self, found: Outcomes, left: Array, right: Array) -> None:
+        """Names can be written in the other order, and a middle name can be used as either other part."""
+        given, middle, family = (self.fields[f"{part}_name"] for part in ("given", "middle", "family"))
+        straight = [level_of(found[name]) for name in ("given_name", "family_name")]
+        open_ = np.flatnonzero((straight[0] > _WORD["typo"]) & (straight[1] > _WORD["typo"]))
+        one, other = (
+            given.compare(left[open_], right[open_], family),
+            given.compare(right[open_], left[open_], family),
+        )
+        one, other = np.minimum(one, other), np.maximum(one, other)
+        swapped = level_of(one) <= _WORD["typo"]
+        # Which of the two is the given name is unknown. Taking the weaker for it leans against merging relatives.
+        found["family_name"][open_[swapped]], found["given_name"][open_[swapped]] = (
+            one[swapped],
+            other[swapped],
+        )
+        found["name_order"] = np.where(np.minimum(*straight) <= _WORD["typo"], outcomes(0, 0), BLANK)
+        found["name_order"][open_[swapped]] = outcomes(1, 0)
+
+        for name, field in (("given_name", given), ("family_name", family)):
+            open_ = np.flatnonzero(level_of(found[name]) > _WORD["middle name"])
+            sides = (left[open_], right[open_])
+            crossed = np.minimum(*(field.compare(a, b, middle, exact=True) for a, b in (sides, sides[::-1])))
+            same = level_of(crossed) == 0
+            found[name][open_[same]] = outcomes(_WORD["middle name"], rarity_of(crossed[same]))
+
+
+def _name_once(found: Outcomes) -> None:
+    """Namesakes have the same gender, and email addresses that look alike."""
+    given, family = (level_of(found[name]) <= _WORD["typo"] for name in ("given_name", "family_name"))
+    found["both_names"] = np.where(given & family, outcomes(0, 0), BLANK)
+    found["gender"][given & (level_of(found["gender"]) == 0)] = outcomes(0, 1)
+    email, scale = level_of(found["email"]), SCALES["email"]
+    near = given & family & (email > 0) & (email < scale["similar"])
+    found["email"][near] = outcomes(email[near], np.minimum(rarity_of(found["email"][near]), 16))
+    found["email"][given & family & (email == scale["similar"])] = outcomes(scale["different"], 0)
+
+
+def _place_once(found: Outcomes) -> None:
+    """Postcode, city and address say one thing three times. Each counts only for what it adds."""
+    postcode, city, address = (level_of(found[name]) for name in ("postcode", "city", "address"))
+    near_postcode, near_city = postcode <= SCALES["postcode"]["same district"], city <= SCALES["city"]["typo"]
+    no_postcode, no_city = found["postcode"] == BLANK, found["city"] == BLANK
+    area = np.select([near_postcode, near_city, no_postcode & no_city], [1, 2, 0], 3)
+    explained = np.where(near_postcode, rarity_of(found["postcode"]), near_city * rarity_of(found["city"]))
+    least = np.where(address <= SCALES["address"]["same building"], 6, 1)
+    rarity = np.where(
+        rarity_of(found["address"]) > 0, np.maximum(rarity_of(found["address"]) - explained, least), 0
+    )
+
+    in_area = outcomes(address + area * len(SCALES["address"].levels), rarity)
+    found["address"] = np.where(found["address"] == BLANK, BLANK, in_area)
+    in_context = outcomes(city + ~no_postcode * len(SCALES["city"].levels), rarity_of(found["city"]))
+    found["city"] = np.where(near_postcode | no_city, BLANK, in_context)

@@ -1,0 +1,1 @@
+"""Joins party records into entities."""

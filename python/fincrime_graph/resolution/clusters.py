@@ -1,0 +1,189 @@
+"""Merges records into entities, round by round, judging entities by their pooled values.
+
+In a round each entity picks its best partner. A group that the picks join is merged if no two of its entities
+clash. Otherwise only partners who picked each other merge, and the rest are judged again beside the result. So
+a veto holds across a whole entity, and a thin record cannot chain two people together.
+"""
+
+from dataclasses import dataclass, fields
+from functools import partial
+
+import numpy as np
+
+from fincrime_graph.learned.model import Model
+from fincrime_graph.learned.parties import Outcomes, Parties, in_parallel
+from fincrime_graph.matching.arrays import Array, components, distinct, firsts, pack, ranges, ranks, unpack
+
+# Odds in bits. Pairs below HOPELESS are not judged again; a group with a pair below CLASH is not merged at once.
+HOPELESS, CLASH = -14, -3
+# A record is torn between two entities that are not one if its odds for them are closer than this.
+TORN = 2
+GIVEN = 20
+LARGEST_GROUP = 16
+CHUNK_PAIRS = 100_000
+
+
+@dataclass(frozen=True)
+class Links:
+    """Judged pairs of entities, each with the pair of their records that stands for it."""
+
+    left: Array
+    right: Array
+    odds: Array
+    mergeable: Array
+    # Whether the two are taken to be different parties, not merely not shown to be one.
+    apart: Array
+    pooled: Array
+    given: Array
+    outcomes: Array
+
+    def take(self, rows: Array) -> "Links":
+        return Links(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def concatenate(cls, parts: list["Links"]) -> "Links":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Clusters:
+    # For each record, the first record of its entity.
+    entities: Array
+    # Candidate pairs of records that are not hopeless; the links that merged entities; and those left between them.
+    pairs: Links
+    merges: Links
+    remaining: Links
+
+
+class Judge:
+    def __init__(self, parties: Parties, model: Model) -> None:
+        self.parties, self.model = parties, model
+
+    def records(self, left: Array, right: Array, given: Array) -> Links:
+        """The pairs that are not hopeless."""
+
+        def chunk(rows: slice) -> Links:
+            links = self._links(
+                self.parties.compare(left[rows], right[rows]), left[rows], right[rows], given[rows]
+            )
+            return links.take(np.flatnonzero(links.odds > HOPELESS))
+
+        chunks = range(0, max(len(left), 1), CHUNK_PAIRS)
+        return Links.concatenate(in_parallel(partial(chunk, slice(at, at + CHUNK_PAIRS)) for at in chunks))
+
+    def entities(self, entities: Array, left: Array, right: Array, given: Array | None = None) -> Links:
+        """The entities of these pairs of records, each with all its values."""
+        given = np.zeros(len(left), bool) if given is None else given
+        unit = np.full(len(entities), -1, np.int32)
+        involved = distinct(np.append(entities[left], entities[right]))
+        unit[involved] = np.arange(len(involved))
+        unit = unit[entities]
+        records = np.flatnonzero(unit >= 0)
+        pooled = self.parties.pooled(unit[records], records, len(involved))
+        several = np.bincount(unit[records], minlength=len(involved)) > 1
+
+        def chunk(rows: slice) -> Links:
+            ours, theirs = unit[left[rows]], unit[right[rows]]
+            found = pooled.compare(ours, theirs)
+            return self._links(found, left[rows], right[rows], given[rows], several[ours] | several[theirs])
+
+        size = CHUNK_PAIRS // 5
+        return Links.concatenate(
+            in_parallel(partial(chunk, slice(at, at + size)) for at in range(0, max(len(left), 1), size))
+        )
+
+    def _links(
+        self, found: Outcomes, left: Array, right: Array, given: Array, pooled: Array | None = None
+    ) -> Links:
+        scores = self.model.score(found)
+        return Links(
+            left,
+            right,
+            odds=np.where(given, np.maximum(scores.odds, GIVEN), scores.odds),
+            mergeable=~scores.vetoed & (scores.supported | given),
+            apart=scores.vetoed | ((scores.related > 0) & (scores.related > scores.same_party + 4)),
+            pooled=np.zeros(len(left), bool) if pooled is None else pooled,
+            given=given,
+            outcomes=np.column_stack(list(found.values())),
+        )
+
+
+def cluster(judge: Judge, pairs: Links, least_odds: float) -> Clusters:
+    entities = np.arange(judge.parties.count, dtype=np.int32)
+    links, merges = pairs, [pairs.take(np.zeros(0, int))]
+    while True:
+        merged = _round(
+            judge, entities, links.take(np.flatnonzero(links.mergeable & (links.odds >= least_odds)))
+        )
+        if not len(merged.left):
+            return Clusters(entities, pairs, Links.concatenate(merges), links)
+        merges.append(merged)
+        entities = components(len(entities), entities[merged.left], entities[merged.right])[entities]
+        changed = np.zeros(len(entities), bool)
+        changed[entities[merged.left]] = True
+
+        ends = _ends(entities, links)
+        best_first = np.lexsort((-links.odds, ~links.given, ends))
+        kept = best_first[firsts(ends[best_first])]
+        kept = kept[entities[links.left[kept]] != entities[links.right[kept]]]
+        stale = changed[entities[links.left[kept]]] | changed[entities[links.right[kept]]]
+        again = kept[stale]
+        judged = judge.entities(entities, links.left[again], links.right[again], links.given[again])
+        links = Links.concatenate([links.take(kept[~stale]), judged])
+
+
+def _ends(entities: Array, links: Links) -> Array:
+    left, right = entities[links.left], entities[links.right]
+    return pack(np.minimum(left, right), np.maximum(left, right))
+
+
+def _round(judge: Judge, entities: Array, links: Links) -> Links:
+    """The links to merge now, of those that are strong enough."""
+    ends = _ends(entities, links)
+    low, high = unpack(ends)
+    strongest_first = np.lexsort((ends, -links.odds))
+    # Each link once for each of its entities, in the order of that entity's preference.
+    choices = np.sort(
+        pack(np.append(low[strongest_first], high[strongest_first]), np.tile(np.arange(len(low)), 2))
+    )
+    chooser, place = unpack(choices)
+    link = strongest_first[place]
+    partner = low[link] + high[link] - chooser
+    best = np.flatnonzero(firsts(chooser))
+
+    close = np.flatnonzero(ranks(chooser) == 1)
+    close = close[links.odds[link[close - 1]] - links.odds[link[close]] < TORN]
+    torn = np.zeros(len(entities), bool)
+    torn[chooser[close]] = judge.entities(entities, partner[close - 1], partner[close]).apart
+    if (blocked := torn[low] | torn[high]).any():
+        return _round(judge, entities, links.take(np.flatnonzero(~blocked)))
+
+    picks = np.bincount(link[best], minlength=len(low))
+    picked = np.flatnonzero(picks)
+    clashing = _clashing(judge, entities, low[picked], high[picked])
+    return links.take(picked[~clashing | (picks[picked] == 2)])
+
+
+def _clashing(judge: Judge, entities: Array, low: Array, high: Array) -> Array:
+    """For each link, whether it must wait: the group that the links make is too large to check, or has a clash."""
+    group = components(len(entities), low, high)
+    members = distinct(np.append(low, high))
+    sizes = np.bincount(group[members], minlength=len(entities))
+    waits = np.zeros(len(low), bool)
+    if sizes.max(initial=0) > LARGEST_GROUP:
+        # A large group goes in pieces: half its links, drawn by lot, and few for any one entity.
+        lot = (pack(low, high).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).argsort(
+            kind="stable"
+        )
+        large = lot[sizes[group[low[lot]]] > LARGEST_GROUP]
+        by_group = large[np.argsort(group[low[large]], kind="stable")]
+        waits[by_group[ranks(group[low[by_group]]) >= sizes[group[low[by_group]]] // 2]] = True
+        waits[~waits] = _clashing(judge, entities, low[~waits], high[~waits])
+        return waits
+    groups, members = unpack(np.sort(pack(group[members], members)[sizes[group[members]] > 2]))
+    origin, other = ranges(np.arange(len(members)) + 1, sizes[groups] - ranks(groups) - 1)
+    unjudged = ~np.isin(pack(members[origin], members[other]), pack(low, high))
+    judged = judge.entities(entities, members[origin][unjudged], members[other][unjudged])
+    clashes = np.zeros(len(entities), bool)
+    clashes[group[judged.left[judged.apart | (judged.odds < CLASH)]]] = True
+    return clashes[group[low]]
