@@ -159,6 +159,17 @@ SCALES = {
 }
 
 
+# Whatever the data suggest, a party's own records are at these levels no more often than this. Without such
+# bounds, training could come to take a crowd of lookalikes for one party.
+AT_MOST = {
+    "identifier": {"different": 0.1},
+    "given_name": {"different": 0.2},
+    "birth_date": {"different": 0.1, "a generation apart": 0.1},
+    "number": {"different": 0.01},
+    "organisation_name": {"a word shared": 0.04, "different": 0.03},
+}
+
+
 @dataclass(frozen=True)
 class Relation:
     """A reason, other than being one party, for two records to look alike."""

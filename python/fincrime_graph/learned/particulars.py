@@ -113,6 +113,11 @@ def email(name: str, column: Column, normaliser: Normaliser) -> Field:
     spellings, held = _read(column, "email", normaliser)
     mailboxes = Spellings(pc.list_element(pc.split_pattern(spellings.values, "@", max_splits=1), 0))
 
+    def is_common(names: pa.Array) -> Array:
+        """info@ and john@ are at every domain. One with a digit or a dot is somebody's own."""
+        common: Array = pc.ascii_is_alpha(names).to_numpy(zero_copy_only=False)
+        return common
+
     def grade(ours: Array, theirs: Array) -> Array:
         levels = np.full(len(ours), scale["different"])
         maybe = np.flatnonzero(mailboxes.overlap(ours, theirs) >= 0.6)
@@ -120,8 +125,7 @@ def email(name: str, column: Column, normaliser: Normaliser) -> Field:
         mailbox = mailboxes.measure(fuzz.ratio, ours, theirs)
         whole = np.zeros(len(ours))
         whole[mailbox >= 70] = spellings.measure(fuzz.ratio, ours[mailbox >= 70], theirs[mailbox >= 70])
-        # info@ and mail@ are everybody's.
-        personal = mailboxes.lengths[ours] >= 7
+        personal = ~is_common(mailboxes.values.take(ours))
         conditions = {
             "typo": whole >= 92,
             "same mailbox": (mailbox == 100) & personal,

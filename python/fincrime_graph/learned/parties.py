@@ -62,7 +62,7 @@ class Parties:
         found = {name: field.compare(left, right) for name, field in self.fields.items()}
         if self.kind == "person":
             self._across_name_parts(found, left, right)
-            _name_once(found)
+        _name_once(found)
         _place_once(found)
         return {name: found[name] for name in SCALES if name in found}
 
@@ -95,13 +95,17 @@ class Parties:
 
 def _name_once(found: Outcomes) -> None:
     """Namesakes have the same gender, and email addresses that look alike."""
-    given, family = (level_of(found[name]) <= _WORD["typo"] for name in ("given_name", "family_name"))
-    found["both_names"] = np.where(given & family, outcomes(0, 0), BLANK)
-    found["gender"][given & (level_of(found["gender"]) == 0)] = outcomes(0, 1)
+    if "organisation_name" in found:
+        namesakes = level_of(found["organisation_name"]) < SCALES["organisation_name"]["different"]
+    else:
+        given, family = (level_of(found[name]) <= _WORD["typo"] for name in ("given_name", "family_name"))
+        namesakes = given & family
+        found["both_names"] = np.where(namesakes, outcomes(0, 0), BLANK)
+        found["gender"][given & (level_of(found["gender"]) == 0)] = outcomes(0, 1)
     email, scale = level_of(found["email"]), SCALES["email"]
-    near = given & family & (email > 0) & (email < scale["similar"])
-    found["email"][near] = outcomes(email[near], np.minimum(rarity_of(found["email"][near]), 16))
-    found["email"][given & family & (email == scale["similar"])] = outcomes(scale["different"], 0)
+    near = namesakes & (email > 0) & (email < scale["similar"])
+    found["email"][near] = outcomes(email[near], np.minimum(rarity_of(found["email"][near]), 14))
+    found["email"][namesakes & (email == scale["similar"])] = outcomes(scale["different"], 0)
 
 
 def _place_once(found: Outcomes) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fincrime_graph.learned.candidates import Candidates, Key
 from fincrime_graph.learned.field import BLANK, level_of
-from fincrime_graph.learned.levels import RELATIONS, SAME_PARTY, SCALES, Relation
+from fincrime_graph.learned.levels import AT_MOST, RELATIONS, SAME_PARTY, SCALES, Relation
 from fincrime_graph.learned.model import NAME_PARTS, Model
 from fincrime_graph.learned.parties import Outcomes, Parties
 from fincrime_graph.matching.arrays import Array, firsts, pack
@@ -135,6 +135,9 @@ def _shares(name: str, relation: Relation, outcome: Array, beliefs: Array) -> li
     counts = (
         np.bincount(level_of(outcome), beliefs, level_of(BLANK) + 1)[: len(believed)] + PRIOR_PAIRS * believed
     )
+    for level, most in AT_MOST.get(name, {}).items() if relation is SAME_PARTY else ():
+        at = SCALES[name][level]
+        counts[at] = min(counts[at], (counts.sum() - counts[at]) * most / (1 - most))
     by_context = counts.reshape(len(SCALES[name].contexts), -1)
     return _rounded((by_context / by_context.sum(axis=1, keepdims=True)).ravel())
 
