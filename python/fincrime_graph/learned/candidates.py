@@ -47,9 +47,9 @@ def key_parts(parties: Parties, wanted: set[str] | None = None) -> dict[str, Hel
     return parts
 
 
-def pair_budget(records: int) -> int:
+def pair_budget(parties: Parties) -> float:
     """A small file can afford to look harder."""
-    return min(500 * records, 1_200_000) + 3 * records
+    return parties.count * (3 + min(500, 1_200_000 / parties.population))
 
 
 def largest_block(records: int) -> int:
@@ -78,7 +78,7 @@ def choose_keys(parties: Parties) -> list[Key]:
     cost, found, budget = (
         np.array(costs),
         np.array(finds).reshape(-1, _TRIALS),
-        float(pair_budget(parties.count)),
+        pair_budget(parties),
     )
     while (gain := found.sum(axis=1) * (cost <= budget)).any():
         best = int(np.argmax(gain / cost))

@@ -20,7 +20,7 @@ from fincrime_graph.matching.arrays import (
     pack,
     unpack,
 )
-from fincrime_graph.matching.normalise import Normaliser, Words, plain
+from fincrime_graph.matching.normalise import Normaliser, Words
 
 _LEVEL = SCALES["organisation_name"]
 _NUMBER = "^([0-9]+|[ivx]{2,5})$"
@@ -31,7 +31,7 @@ _PRIOR_NAMES = 20_000
 
 def organisation_fields(column: Column, places: Array, normaliser: Normaliser) -> dict[str, Field]:
     """`places` has a number for each record's address."""
-    words = Words.split(plain(column.values))
+    words = Words.read(column.values)
     words = words.where(~normaliser.placeholders(words)[words.owners])
     forms = normaliser.words("legal_form")
     is_form = words.among(forms) & ~firsts(words.owners)

@@ -13,7 +13,7 @@ from fincrime_graph.learned.levels import SCALES, Scale
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
 from fincrime_graph.matching.arrays import Array, codes_of
-from fincrime_graph.matching.normalise import Normaliser, Words, plain
+from fincrime_graph.matching.normalise import Normaliser, Words
 
 GENERATION_YEARS = 15
 
@@ -164,7 +164,7 @@ def city(name: str, column: Column, normaliser: Normaliser) -> Field:
 
 def address(name: str, column: Column, normaliser: Normaliser) -> Field:
     scale = SCALES[name]
-    words = Words.split(plain(_without_town(column.values, normaliser)))
+    words = Words.read(_without_town(column.values, normaliser))
     is_blank = normaliser.placeholders(words)
     words = words.where(~words.among(normaliser.words("address_noise", "unit")) & ~is_blank[words.owners])
     is_number = words.like("[0-9]")

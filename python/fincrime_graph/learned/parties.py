@@ -35,12 +35,14 @@ def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
 @dataclass(frozen=True)
 class Parties:
     kind: str
+    # The records of all kinds, and the units here.
+    population: int
     count: int
     fields: dict[str, Field]
 
     @classmethod
     def read(
-        cls, kind: str, columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
+        cls, kind: str, population: int, columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
     ) -> "Parties":
         def reader(name: str) -> Callable[[], dict[str, Field]]:
             return lambda: {name: READERS[name](name, columns[name], normaliser)}
@@ -51,11 +53,19 @@ class Parties:
         fields = {name: field for found in in_parallel(jobs) for name, field in found.items()}
         if kind == "organisation":
             fields |= organisation_fields(columns["name"], fields["address"].held.first, normaliser)
-        return cls(kind, columns["name"].records, {name: fields[name] for name in SCALES if name in fields})
+        return cls(
+            kind,
+            population,
+            columns["name"].records,
+            {name: fields[name] for name in SCALES if name in fields},
+        )
 
     def pooled(self, units: Array, records: Array, count: int) -> "Parties":
         return Parties(
-            self.kind, count, {name: f.pooled(units, records, count) for name, f in self.fields.items()}
+            self.kind,
+            self.population,
+            count,
+            {name: f.pooled(units, records, count) for name, f in self.fields.items()},
         )
 
     def compare(self, left: Array, right: Array) -> Outcomes:

@@ -13,7 +13,7 @@ from fincrime_graph.learned.levels import SCALES
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
 from fincrime_graph.matching.arrays import Array, Lists, codes_of, firsts
-from fincrime_graph.matching.normalise import Normaliser, Words, plain
+from fincrime_graph.matching.normalise import Normaliser, Words
 from fincrime_graph.names.lexicon import Lexicon
 
 PARTS = ("given_name", "middle_name", "family_name", "generation")
@@ -55,7 +55,7 @@ def _parse(raw: pa.Array, role: str, normaliser: Normaliser) -> tuple[pa.Array, 
         # "Smith, John" is turned round; "John Smith, 2nd Earl of Rye" is not.
         turned = pc.invert(pc.match_substring_regex(raw, r", .*(\d|\bof )"))
         raw = pc.if_else(turned, pc.replace_substring(raw, ",", f" {_COMMA} ", max_replacements=1), raw)
-    words = Words.split(plain(raw))
+    words = Words.read(raw)
     words = words.where(~normaliser.placeholders(words.where(~words.among([_COMMA])))[words.owners])
 
     generations = normaliser.words("generation")
@@ -133,7 +133,8 @@ class NameWords(Spellings):
 
     def grade_given(self, ours: Array, theirs: Array) -> Array:
         levels = self.grade(ours, theirs)
-        nicknames = self._lexicon.are_nicknames(self.values, ours, theirs)
+        codes, related = self._nicknames
+        nicknames = related[codes[ours], codes[theirs]]
         return np.where(nicknames, np.minimum(levels, _LEVEL["nickname"]), levels)
 
     @cached_property
@@ -142,4 +143,13 @@ class NameWords(Spellings):
 
     @cached_property
     def _sounds(self) -> Array:
-        return codes_of(self._lexicon.sounds(self.values))
+        return codes_of(self._spoken)
+
+    @cached_property
+    def _spoken(self) -> pa.Array:
+        return self._lexicon.sounds(self.values)
+
+    @cached_property
+    def _nicknames(self) -> tuple[Array, Array]:
+        known, related = self._lexicon._nickname_table
+        return pc.index_in(self._spoken, known).fill_null(len(known)).to_numpy(), related

@@ -18,6 +18,7 @@ from fincrime_graph.matching.rulesets import alternatives
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.sql import identifier, literal
 
+_ONE_BATCH = 2**25
 ROLES = ("name", "given_name", "family_name", *READERS)
 
 
@@ -65,29 +66,28 @@ def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> I
             end as is_organisation,
             {", ".join(selected)}
         from graph.customer
-        order by node_id
-    """).to_arrow_table()
-    for kind, chosen in (
-        ("person", pc.invert(table["is_organisation"])),
-        ("organisation", table["is_organisation"]),
-    ):
-        if len(rows := table.filter(chosen).combine_chunks()):
+        order by is_organisation, node_id
+    """).to_arrow_table(_ONE_BATCH)
+    people = len(table) - (pc.sum(table["is_organisation"]).as_py() or 0)
+    for kind, part in (("person", table.slice(0, people)), ("organisation", table.slice(people))):
+        if len(rows := part.combine_chunks()):
             columns = {
                 role: _column(
                     [rows[f"{role}_{n}"].chunk(0) for n in range(len(roles.get(role, [])))], len(rows)
                 )
                 for role in ROLES
             }
-            parties = Parties.read(kind, columns, normaliser, lexicon)
+            parties = Parties.read(kind, len(table), columns, normaliser, lexicon)
             yield Population(rows["record_key"].chunk(0), rows["eligible"].to_numpy(), parties)
 
 
 def _column(properties: list[pa.Array], records: int) -> Column:
     owners, values = [np.zeros(0, np.int32)], [pa.array([], pa.string())]
-    for texts in properties:
-        rows = np.arange(records, dtype=np.int32)
+    for texts in (each for each in properties if each.null_count < records):
+        rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False)).astype(np.int32)
+        texts = texts.drop_null()
         if pa.types.is_list(texts.type):
-            rows, texts = pc.list_parent_indices(texts).to_numpy().astype(np.int32), texts.flatten()
-        owners.append(rows[texts.is_valid().to_numpy(zero_copy_only=False)])
-        values.append(texts.drop_null())
+            rows, texts = rows[pc.list_parent_indices(texts).to_numpy()], texts.flatten().fill_null("")
+        owners.append(rows)
+        values.append(texts)
     return Column(np.concatenate(owners), pa.concat_arrays(values), records)

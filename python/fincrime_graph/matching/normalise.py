@@ -11,7 +11,9 @@ from anyascii import anyascii
 from fincrime_graph.matching.arrays import Array, Lists, firsts, pack
 
 _SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
-_FILLER = "^(0+|" + "|".join(f"{character}{{5,}}" for character in "123456789x") + ")$"
+_DROPPED = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
+_IS_DROPPED = bytes(byte in _DROPPED for byte in range(256))
+_FILLERS = pa.array([mark * n for mark in "0123456789x" for n in range(1 if mark == "0" else 5, 40)])
 # The end of a number is the same with or without its country code and trunk prefix.
 _PHONE_DIGITS = 9
 _SHORTEST_PHONE = 6
@@ -33,6 +35,15 @@ class Words:
         owners = pc.list_parent_indices(lists).to_numpy()
         split = cls(words.dictionary, words.indices.to_numpy(), owners, len(texts))
         return split.where(split.like("."))
+
+    @classmethod
+    def read(cls, raw: pa.Array) -> "Words":
+        """As `split(plain(raw))`, but each distinct run of characters is folded once."""
+        lists = pc.ascii_split_whitespace(raw)
+        runs = lists.flatten().dictionary_encode()
+        folded = cls.split(plain(runs.dictionary))
+        origin, codes = Lists.of(folded.owners, folded.codes, folded.count).expand(runs.indices.to_numpy())
+        return cls(folded.vocabulary, codes, pc.list_parent_indices(lists).to_numpy().take(origin), len(raw))
 
     def like(self, pattern: str) -> Array:
         return self._each(pc.match_substring_regex(self.vocabulary, pattern))
@@ -74,71 +85,68 @@ class Normaliser:
     """Normalises with the knowledge in the `words` and `placeholders` seeds."""
 
     def __init__(self, words: pa.Table, placeholders: pa.Table) -> None:
-        self._placeholders = compact(plain(placeholders["placeholder"].combine_chunks()))
+        self._placeholders = letters(placeholders["placeholder"].combine_chunks())
         self._kinds: dict[str, dict[str, str]] = {}
         written, standard = (
-            compact(plain(words[column].combine_chunks())).to_pylist() for column in ("word", "standard")
+            letters(words[column].combine_chunks()).to_pylist() for column in ("word", "standard")
         )
         for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
             self._kinds.setdefault(kind, {})[word] = spelling or word
 
     def forms(self, way: str, raw: pa.Array) -> list[pa.Array]:
         """Arrays as long as `raw`, each with one form of every value, or null."""
-        folded = plain(raw)
-        blank = pc.is_in(compact(folded), self._placeholders)
-        forms = WAYS[way](self, raw, folded)
+        blank = self.blank(raw)
+        forms = WAYS[way](self, raw)
         forms[1:] = [pc.if_else(pc.equal(form, forms[0]), "", form) for form in forms[1:]]
         return [pc.if_else(pc.or_(blank, pc.equal(form, "")), None, form) for form in forms]
 
     def blank(self, raw: pa.Array) -> pa.Array:
-        letters = compact(plain(raw))
-        return pc.or_(pc.is_in(letters, self._placeholders), pc.equal(letters, ""))
+        """Whether each value is a placeholder, or has neither letter nor digit."""
+        return pc.is_in(letters(raw), pa.concat_arrays([self._placeholders, pa.array([""])]))
 
     def placeholders(self, words: Words) -> Array:
         """Which of the values that these words came from are blanks."""
-        lengths = pc.binary_length(words.vocabulary).to_numpy()[words.codes]
-        letters = np.bincount(words.owners, lengths, words.count)
+        filled = np.bincount(words.owners, minlength=words.count)
         # Only values that start as a placeholder does are worth putting together.
         known = self._placeholders.to_pylist()
         starts = words.among({text[:length] for text in known for length in range(1, len(text) + 1)})
         suspects = words.where(words.having(starts & firsts(words.owners)) > 0)
         blank: Array = pc.is_in(suspects.joined(""), self._placeholders).to_numpy(zero_copy_only=False)
-        return blank | (letters == 0)
+        return blank | (filled == 0)
 
     def words(self, *kinds: str) -> dict[str, str]:
         return {word: standard for kind in kinds for word, standard in self._kinds.get(kind, {}).items()}
 
-    def _bare_name(self, plain: pa.Array) -> Words:
-        words = Words.split(plain)
+    def _bare_name(self, raw: pa.Array) -> Words:
+        words = Words.read(raw)
         words = words.where(~words.among(self.words("title")))
         # A legal form never leads a name: there, "Sa" and "Ab" are somebody's given name.
         legal = words.among(self.words("legal_form")) & ~firsts(words.owners)
         return words.where(~legal).spelled(self.words("generation", "abbreviation"))
 
-    def _name_orders(self, plain: pa.Array, separator: str) -> list[pa.Array]:
+    def _name_orders(self, raw: pa.Array, separator: str) -> list[pa.Array]:
         # Sorted words survive a change of order; the written order survives a typo in a first letter.
-        words = self._bare_name(plain)
+        words = self._bare_name(raw)
         spelled_out = words.like("..")
         without_initials = words.where(spelled_out | (words.having(spelled_out) < 2))
         return [words.joined(separator), without_initials.alphabetical().joined(separator)]
 
-    def verbatim(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+    def verbatim(self, raw: pa.Array) -> list[pa.Array]:
         return [pc.utf8_trim_whitespace(raw)]
 
-    def text(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        return [Words.split(plain).joined()]
+    def text(self, raw: pa.Array) -> list[pa.Array]:
+        return [Words.read(raw).joined()]
 
-    def name(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        return self._name_orders(plain, " ")
+    def name(self, raw: pa.Array) -> list[pa.Array]:
+        return self._name_orders(raw, " ")
 
-    def name_words(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
+    def name_words(self, raw: pa.Array) -> list[pa.Array]:
         return [
-            pc.if_else(pc.greater(pc.binary_length(form), 1), form, "")
-            for form in self._name_orders(plain, "")
+            pc.if_else(pc.greater(pc.binary_length(form), 1), form, "") for form in self._name_orders(raw, "")
         ]
 
-    def name_marks(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        words = Words.split(plain)
+    def name_marks(self, raw: pa.Array) -> list[pa.Array]:
+        words = Words.read(raw)
         later = ~firsts(words.owners)
         legal = words.among(self.words("legal_form")) & later
         series = words.like("^[a-z]$") & (words.having(legal) > 0)
@@ -148,37 +156,44 @@ class Normaliser:
             _or_none(marks.spelled(self.words("legal_form", "generation")).alphabetical().joined(), words)
         ]
 
-    def name_initials(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        words = self._bare_name(plain)
+    def name_initials(self, raw: pa.Array) -> list[pa.Array]:
+        words = self._bare_name(raw)
         return [words.where(words.like("^[a-z]$")).joined()]
 
-    def address(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        words = Words.split(plain)
+    def address(self, raw: pa.Array) -> list[pa.Array]:
+        words = Words.read(raw)
         words = words.where(~words.among(self.words("address_noise")))
         # "Flat 3" is written before the street as often as after it.
         unit = words.among(self.words("unit"))
         unit |= np.roll(unit, 1) & ~firsts(words.owners)
         return [words.ordered(unit).spelled(self.words("street", "unit")).joined("")]
 
-    def address_numbers(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        words = Words.split(plain)
+    def address_numbers(self, raw: pa.Array) -> list[pa.Array]:
+        words = Words.read(raw)
         # A long number is a house only at the start; later it is a postcode.
         numbers = words.like("^[0-9]{1,4}[a-z]?$") | (words.like("^[0-9]") & firsts(words.owners))
         return [_or_none(words.where(numbers).alphabetical().joined(), words)]
 
-    def identifier(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        return [pc.replace_substring_regex(compact(plain), _FILLER, "")]
+    def identifier(self, raw: pa.Array) -> list[pa.Array]:
+        return [_without_fillers(letters(raw))]
 
-    def phone(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        number = pc.replace_substring_regex(compact(plain), "([0-9])(x|ext)[0-9]+$", r"\1")
-        digits = pc.utf8_slice_codeunits(pc.replace_substring_regex(number, "[a-z]+", ""), -_PHONE_DIGITS)
-        return [pc.replace_substring_regex(digits, f"{_FILLER}|^.{{0,{_SHORTEST_PHONE - 1}}}$", "")]
+    def phone(self, raw: pa.Array) -> list[pa.Array]:
+        number = letters(raw)
+        worded = pc.invert(pc.ascii_is_decimal(number)).fill_null(False)
+        without_words = pc.replace_substring_regex(
+            number.filter(worded), "([0-9])(x|ext)[0-9]+$|[a-z]+", r"\1"
+        )
+        digits = pc.binary_slice(
+            pc.replace_with_mask(number, worded, without_words).view(pa.binary()), -_PHONE_DIGITS
+        )
+        digits = pc.if_else(pc.less(pc.binary_length(digits), _SHORTEST_PHONE), "", digits.view(pa.string()))
+        return [_without_fillers(digits)]
 
-    def email(self, raw: pa.Array, plain: pa.Array) -> list[pa.Array]:
-        return [pc.if_else(pc.match_substring(raw, "@"), pc.utf8_lower(pc.utf8_trim_whitespace(raw)), "")]
+    def email(self, raw: pa.Array) -> list[pa.Array]:
+        return [pc.if_else(pc.match_substring(raw, "@"), pc.ascii_lower(pc.ascii_trim_whitespace(raw)), "")]
 
 
-WAYS: dict[str, Callable[[Normaliser, pa.Array, pa.Array], list[pa.Array]]] = {
+WAYS: dict[str, Callable[[Normaliser, pa.Array], list[pa.Array]]] = {
     way.__name__: way
     for way in (
         Normaliser.verbatim,
@@ -198,9 +213,7 @@ WAYS: dict[str, Callable[[Normaliser, pa.Array, pa.Array], list[pa.Array]]] = {
 
 def plain(raw: pa.Array) -> pa.Array:
     """Lower-case ASCII letters, digits and spaces. "S.A." is one word, and "Int.Ltd" two."""
-    foreign = pc.invert(pc.string_is_ascii(raw)).fill_null(False)
-    latin = pa.array(map(anyascii, raw.filter(foreign).to_pylist()), pa.string())
-    text = pc.ascii_lower(pc.replace_with_mask(raw, foreign, latin))
+    text = pc.ascii_lower(_ascii(raw))
     dotted = pc.match_substring_regex(text, "[.'`]").fill_null(False)
     closed_up = text.filter(dotted)
     for pattern, replacement in ((r"\b([a-z])\.([a-z]{2})", r"\1 \2"), (r"\b([a-z])\.|['`]", r"\1")):
@@ -211,8 +224,29 @@ def plain(raw: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(text), [valid, offsets, spaced], offset=text.offset)
 
 
-def compact(text: pa.Array) -> pa.Array:
-    return pc.replace_substring(text, " ", "")
+def letters(raw: pa.Array) -> pa.Array:
+    """Lower-case ASCII letters and digits, with nothing between them."""
+    text = pc.ascii_lower(_ascii(raw))
+    valid, offsets, data = text.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(text) + 1)
+    written = data.to_pybytes()[: starts[-1]]
+    dropped = np.flatnonzero(np.frombuffer(written.translate(_IS_DROPPED), bool))
+    starts = starts - np.searchsorted(dropped, starts).astype(np.int32)
+    kept = written.translate(None, _DROPPED)
+    return pa.Array.from_buffers(pa.string(), len(text), [valid, pa.py_buffer(starts), pa.py_buffer(kept)])
+
+
+def _ascii(raw: pa.Array) -> pa.Array:
+    foreign = pc.invert(pc.string_is_ascii(raw)).fill_null(False)
+    if not pc.any(foreign).as_py():
+        return raw
+    return pc.replace_with_mask(
+        raw, foreign, pa.array(map(anyascii, raw.filter(foreign).to_pylist()), pa.string())
+    )
+
+
+def _without_fillers(values: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(values, _FILLERS), "", values)
 
 
 def _or_none(found: pa.Array, words: Words) -> pa.Array:
