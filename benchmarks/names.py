@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from benchmarks.datasets import DATA
 from benchmarks.measure import print_markdown
 from fincrime_graph.names.compare import THRESHOLD, Comparer
 from fincrime_graph.names.lexicon import SEEDS, Lexicon
 
 ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared" / "data"
 _KINDS = {"Person": "person", "Company": "organisation", "Organization": "organisation", "Vessel": "vessel"}
 
 

@@ -14,8 +14,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from benchmarks.datasets import DATA
 from benchmarks.measure import measure, print_markdown
-from benchmarks.names import DATA, shipped_lexicon
+from benchmarks.names import shipped_lexicon
 from benchmarks.perturb import PERTURBATIONS
 from fincrime_graph.lists.entries import assemble
 from fincrime_graph.lists.formats import READERS
@@ -47,6 +48,7 @@ def generate(folder: Path, customers: int) -> None:
     bank = Bank(customers, seed=2, transactions=0, external_entities=2 * customers)
     bank.land(folder, 0, ".parquet", ["customers", "icij"])
     con = duckdb.connect()
+    con.execute("set enable_progress_bar = false")
     con.sql(f"""
         select
             'bank:' || customer_id as record_key,

@@ -40,7 +40,7 @@ seeds:
       - name: band
         description: How little the words say. A word in no band is rare.
         data_type: varchar
-        config: {meta: {required: true, values: [very_common, common, place]}}
+        config: {meta: {required: true, values: [prefix, very_common, common, place]}}
       - name: origin
         description: A heading for the reader.
         data_type: varchar

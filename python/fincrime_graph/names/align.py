@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from fincrime_graph.names import words
+from fincrime_graph.names.clean import Script
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.names.parse import Name, Span, Word
 
@@ -44,7 +45,8 @@ class Side:
 class Alignment:
     def __init__(self, left: Name, right: Name, person: bool, lexicon: Lexicon) -> None:
         self.left, self.right, self._person, self._lexicon = Side(left), Side(right), person, lexicon
-        self._across_scripts = left.foreign != right.foreign
+        self._across_scripts = Script.VOWELS in left.script ^ right.script
+        self.in_characters = Script.CHARACTERS in left.script & right.script
         self.steps: list[Step] = []
         stages = [
             (self._joined, self._respaced),
@@ -55,15 +57,21 @@ class Alignment:
             (self._single, self._initial),
             (self._with_form, self._misspelt_form),
         ]
-        sounds = [{word.sound for _, word in side.singles()} for side in (self.left, self.right)]
-        if sounds[0] <= sounds[1] or sounds[1] <= sounds[0]:
-            # Every word of one name is there as it stands, so respacing can wait.
+        if self.in_characters:
+            # In Chinese or Korean, another character is another name, however alike the two sound.
+            stages = [(self._single, self._identical)]
+        elif self._one_within_other():
+            # Then respacing can wait, and is seldom needed.
             stages[:2] = stages[1::-1]
         for pairs, likeness in stages:
             if self.left.free and self.right.free:
                 self._pair(pairs(), likeness)
         if self.steps:
             self._clip()
+
+    def _one_within_other(self) -> bool:
+        left, right = ({word.sound for _, word in side.singles()} for side in (self.left, self.right))
+        return left <= right or right <= left
 
     def _pair(self, pairs: Pairs, likeness: Callable[[Word, Word], words.Likeness | None]) -> None:
         found = [
@@ -99,6 +107,9 @@ class Alignment:
     def _with_form(self) -> Pairs:
         pairs = product(self.left.all(), self.right.all())
         return (pair for pair in pairs if {word.role for _, word in pair} == {"legal_form", "core"})
+
+    def _identical(self, left: Word, right: Word) -> words.Likeness | None:
+        return words.SAME if left.text == right.text else None
 
     def _same(self, left: Word, right: Word) -> words.Likeness | None:
         return words.same(left, right, self._person)
@@ -155,7 +166,9 @@ class Alignment:
             if short.name.long and rest and not (self._person and not stump):
                 kept = " ".join(short.words[n].written for n in stump)
                 cut = " ".join(whole.words[n].written for n in rest)
-                marks = all(whole.words[n].role in ("number", "generation") for n in rest)
-                if cut.startswith(kept) and cut != kept and not marks:
-                    self._add(Step(words.CLIPPED[0], left, right, words.CLIPPED[1]))
+                roles = {whole.words[n].role for n in rest}
+                # Fund II is not Fund III cut short.
+                if cut.startswith(kept) and cut != kept and not roles <= {"number", "generation"}:
+                    how, cost = words.CLIPPED_FORM if roles == {"legal_form"} else words.CLIPPED
+                    self._add(Step(how, left, right, cost))
                     return

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from enum import IntFlag
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,16 @@ _FULL_FIELD = 29
 _LONG_FORM = 7
 
 
+class Script(IntFlag):
+    """What Latin letters lose of a name as it was written."""
+
+    VOWELS = 1
+    CHARACTERS = 2
+
+
 class Text(NamedTuple):
     text: str
-    foreign: bool
-    """Written in a script whose vowels do not come through in Latin letters."""
+    script: Script
     long: bool
     """Long enough to have been clipped by the width of a field."""
 
@@ -60,18 +67,21 @@ class Cleaner:
     def clean(self, names: pa.Array) -> tuple[pa.Array, Array, Array]:
         """The fields of each name's `Text`. Long legal forms are put right and abbreviated."""
         long = pc.utf8_length(names).to_numpy() >= _FULL_FIELD
-        foreign = np.zeros(len(names), bool)
+        scripts = np.zeros(len(names), np.uint8)
         accented = pc.invert(pc.string_is_ascii(names))
         if accented.true_count:
             spaced = pc.replace_substring_regex(names.filter(accented), _SYLLABLE, r" \1 ")
-            foreign[accented.to_numpy(False)] = pc.match_substring_regex(spaced, _LOSES_VOWELS)
+            for lost, pattern in ((Script.VOWELS, _LOSES_VOWELS), (Script.CHARACTERS, _SYLLABLE)):
+                scripts[accented.to_numpy(False)] |= np.uint8(lost) * pc.match_substring_regex(
+                    spaced, pattern
+                ).to_numpy(False)
             for pattern, replacement in self._letters:
                 spaced = pc.replace_substring_regex(spaced, pattern, replacement)
             names = pc.replace_with_mask(names, accented, spaced)
         words = Words.split(plain(names))
         texts = words.spelled(self._misspelt_forms(words.vocabulary)).joined()
         texts = _edited(texts, pc.match_substring_regex(texts, self._phrases.pattern), self._abbreviated)
-        return _edited(texts, pa.array(long), self._unclipped), foreign, long
+        return _edited(texts, pa.array(long), self._unclipped), scripts, long
 
     def _misspelt_forms(self, vocabulary: pa.Array) -> dict[str, str]:
         words = vocabulary.filter(pc.greater_equal(pc.binary_length(vocabulary), _LONG_FORM - 1)).to_pylist()
@@ -95,8 +105,8 @@ def _edited(texts: pa.Array, chosen: pa.Array, edit: Callable[[str], str]) -> pa
     )
 
 
-def as_texts(texts: pa.Array, foreign: Array, long: Array) -> list[Text]:
-    return list(map(Text, texts.to_pylist(), foreign.tolist(), long.tolist()))
+def as_texts(texts: pa.Array, scripts: Array, long: Array) -> list[Text]:
+    return list(map(Text, texts.to_pylist(), map(Script, scripts.tolist()), long.tolist()))
 
 
 def _letter(written: str) -> str:

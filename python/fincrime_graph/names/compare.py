@@ -79,9 +79,14 @@ def _weighted(aligned: Alignment) -> Iterator[Step]:
     """A slip counts for more when little else agrees."""
     size = _size(aligned, *NAMING)
     weight = 1.7 if size < 2 else min(1, 2.4 / size)
+    # An initial that stands for the given name costs more than those that only add to the name.
+    spare = size > 1
     for step in aligned.steps:
-        middle_initial = step.how == "initial" and size > 1
-        yield step._replace(cost=round(step.cost * (0.25 if middle_initial else weight), 3))
+        if step.how == "initial":
+            yield step._replace(cost=round(step.cost / 5, 3)) if spare else step
+            spare = True
+        else:
+            yield step._replace(cost=round(step.cost * weight, 3))
 
 
 def _unpaired(aligned: Alignment, *roles: Role) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -101,6 +106,10 @@ def _marks(aligned: Alignment, role: Role, one_sided: float, different: float) -
             yield Step(f"extra {role}", left, right, one_sided)
 
 
+def _different(left: tuple[int, ...], right: tuple[int, ...]) -> Step:
+    return Step("different words", left, right, round(_CONFLICT + 0.05 * (len(left + right) - 2), 3))
+
+
 def _reordered(aligned: Alignment) -> bool:
     order = [step.right for step in sorted(aligned.steps, key=lambda step: step.left)]
     return order != sorted(order)
@@ -110,8 +119,8 @@ def _person(aligned: Alignment) -> Iterator[Step]:
     size = _size(aligned, *NAMING)
     left, right = _unpaired(aligned, *NAMING)
     initials = _unpaired(aligned, "initial")
-    if left and right:
-        yield Step("different words", left, right, round(_CONFLICT + 0.05 * (len(left + right) - 2), 3))
+    if (left and right) or (aligned.in_characters and (left or right)):
+        yield _different(left, right)
     elif left or right:
         yield from _extra_names(aligned, left, right, size)
     if (initials[0] and (right or initials[1])) or (initials[1] and left):
@@ -161,16 +170,30 @@ def _organisation(aligned: Alignment) -> Iterator[Step]:
     size = _size(aligned, "core", "number")
     left, right = _unpaired(aligned, "core", "place", "generic")
     if left and right:
-        yield Step("different words", left, right, round(_CONFLICT + 0.05 * (len(left + right) - 2), 3))
+        yield _different(left, right)
     elif left or right:
         roles = [aligned.left.words[n].role for n in left] + [aligned.right.words[n].role for n in right]
         # The less the shared words say, the more another word changes the name.
         rarity = _rarity(aligned)
         costs = {"generic": 0.06, "place": 0.12, "core": 0.14 if rarity >= 24 else 0.25}
         cost = sum(costs[role] if size and rarity > 10 else 0.25 for role in roles)
-        yield Step("extra words", left, right, round(cost, 3))
+        # A rare name stays itself with a town or a trade after it.
+        yield Step(
+            "extra words", left, right, round(min(cost, 0.18) if size > 1 and rarity >= 30 else cost, 3)
+        )
     if _reordered(aligned):
         yield Step("order", (), (), 0.04)
     if any(numbers := _unpaired(aligned, "number")):
-        yield Step("different number", *numbers, _CONFLICT)
+        texts = [
+            side.words[n].text
+            for side, some in zip((aligned.left, aligned.right), numbers, strict=True)
+            for n in some
+        ]
+        # A payer adds a reference or a postcode; a series such as Fund II counts in small numbers.
+        reference = size and not all(numbers) and min(map(len, texts)) >= 5
+        yield (
+            Step("extra number", *numbers, 0.06)
+            if reference
+            else Step("different number", *numbers, _CONFLICT)
+        )
     yield from _marks(aligned, "legal_form", 0.01, 0.03)

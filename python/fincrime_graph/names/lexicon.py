@@ -14,7 +14,7 @@ from fincrime_graph.matching.arrays import Array, firsts
 from fincrime_graph.matching.normalise import plain
 
 SEEDS = ("words", "sounds", "nicknames", "common_words")
-_BITS = {"generic": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
+_BITS = {"generic": 3.0, "prefix": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
 
 
 class Lexicon:
@@ -29,7 +29,8 @@ class Lexicon:
         written, standard = (_tidy(words[column].combine_chunks()) for column in ("word", "standard"))
         for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
             if word:
-                self._kinds[kind][word] = spelling or word
+                closed_up = word.replace(" ", "")
+                self._kinds[kind][word] = self._kinds[kind][closed_up] = spelling or closed_up
 
     @classmethod
     def read(cls, con: DuckDBPyConnection) -> "Lexicon":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from fincrime_graph.names.clean import Text
+from fincrime_graph.names.clean import Script, Text
 from fincrime_graph.names.lexicon import Lexicon
 
 Role = Literal[
@@ -18,8 +18,8 @@ MOST_WORDS = 32
 LONGEST_JOIN = 3
 CACHED = 2**17
 ORDINAL = r"0*(\d+)(?:st|nd|rd|th)?"
+RUN_OF_INITIALS = "[^aeiouy0-9]{2,3}"
 _SPACED_LETTERS = re.compile(r"\b[a-z](?: (?:and )?[a-z]\b)+")
-_CONSONANTS = re.compile("[^aeiouy0-9]{2,3}")
 
 
 class Word(NamedTuple):
@@ -39,7 +39,7 @@ Span = tuple[tuple[int, ...], Word]
 @dataclass(frozen=True)
 class Name:
     words: tuple[Word, ...]
-    foreign: bool
+    script: Script
     long: bool
     _word: Callable[[str, str, Role], Word]
 
@@ -82,7 +82,7 @@ class Parser:
         if not any(word.role in NAMING for word in words):
             # "The Limited" and "Le Van" are names too.
             words = tuple(word._replace(role="core") for word in words)
-        return Name(words, name.foreign, name.long, self._word)
+        return Name(words, name.script, name.long, self._word)
 
     def _person(self, name: Text) -> Iterator[Word]:
         texts = name.text.split()
@@ -95,10 +95,10 @@ class Parser:
                 yield self._word(text, self._particles[text], "particle")
             elif text in self._honorifics and others > 1:
                 yield self._word(text, text, "honorific")
-            elif position > 1 and text in self._forms:
+            elif position > 1 and len(text) > 2 and text in self._forms:
                 yield self._word(text, self._forms[text], "legal_form")
             elif len(text) == 1 or (
-                _CONSONANTS.fullmatch(text) and not (name.foreign or self._is_known(text))
+                re.fullmatch(RUN_OF_INITIALS, text) and not (name.script or self._is_known(text))
             ):
                 yield from (self._word(letter, letter, "initial") for letter in text)
             else:
@@ -129,7 +129,7 @@ class Parser:
 
     def _is_known(self, text: str) -> bool:
         sound = self._word(text, text, "core").sound
-        return sound in self._lexicon.bands or sound in self._lexicon.nicknames
+        return sound in self._lexicon.bands or (len(text) > 2 and sound in self._lexicon.nicknames)
 
     def _new_word(self, written: str, text: str, role: Role) -> Word:
         lexicon = self._lexicon

@@ -1,5 +1,7 @@
 """How one word may stand for another, and what that takes from a score of 1."""
 
+import re
+
 from rapidfuzz.distance import OSA
 
 from fincrime_graph.names.lexicon import Lexicon
@@ -9,9 +11,9 @@ Likeness = tuple[str, float]
 
 SAME, SOUND, SPACING = ("same", 0.0), ("sound", 0.015), ("spacing", 0.015)
 SCRIPT, VOWELS, NICKNAME = ("script", 0.04), ("vowels", 0.08), ("nickname", 0.08)
-CLIPPED, INITIAL, SIMILAR = ("clipped", 0.08), ("initial", 0.08), ("similar", 0.15)
+CLIPPED, INITIAL, SIMILAR = ("clipped", 0.08), ("initial", 0.11), ("similar", 0.15)
 PATRONYMIC = ("patronymic", 0.06)
-MISSPELT_FORM = ("misspelt legal_form", 0.03)
+MISSPELT_FORM, CLIPPED_FORM = ("misspelt legal_form", 0.03), ("clipped", 0.01)
 # Up to this length, a word in an organisation's name is taken for initials, where every letter counts.
 _ACRONYM = 3
 
@@ -45,12 +47,12 @@ def alike(left: Word, right: Word, person: bool, across_scripts: bool, lexicon: 
         # Mark and Mary, or Iran and Iraq, are two words, not a slip.
         plural = edits == 1 and left.role == right.role == "generic"
         return VOWELS if plural else SIMILAR if edits == 1 and left.role != "place" else None
-    found = [VOWELS] if consonants >= 3 and edits <= 2 + (longer > 8) and _same_ending(left, right) else []
+    found = [VOWELS] if consonants >= 3 and _vowels_differ(left.sound, right.sound, edits) else []
     if edits <= 1 and longer >= 3:
         cost = round(max(0.04, 0.48 / longer), 3)
         found.append(("typo", cost) if typed <= 1 else ("sound and typo", cost + 0.02))
     elif edits == 2 and shorter >= 5 and longer >= 6:
-        found.append(("typos", round(max(0.1, 1.4 / longer), 3)))
+        found.append(("typos", round(max(0.1, 1.45 / longer), 3)))
     elif across_scripts and edits <= longer // 2 and OSA.distance(left.skeleton, right.skeleton) == 1:
         found.append(SIMILAR)
     return min(found, key=lambda likeness: likeness[1], default=None)
@@ -63,5 +65,8 @@ def _same_father(left: str | None, right: str | None) -> bool:
     return OSA.distance(left, right) <= max(len(left), len(right)) // 4
 
 
-def _same_ending(left: Word, right: Word) -> bool:
-    return (left.sound[-1] in "aeiou") == (right.sound[-1] in "aeiou")
+def _vowels_differ(left: str, right: str, edits: int) -> bool:
+    """For sounds with one skeleton. The more they differ, the closer their consonants must be."""
+    one, other = (re.sub("[aeiou]", "", sound) for sound in (left, right))
+    same_ending = (one[-1] == left[-1]) == (other[-1] == right[-1])
+    return same_ending and (edits <= 2 or (edits == 3 and one == other and len(one) > 3))

@@ -85,13 +85,15 @@ class PreparedList:
         )
         rarity = np.array([name.rarity for name in names]) + score.FIRM_BITS * firms
         common = score.commonness(rarity)
-        total = np.array([name.score for name in names]) - common + score.added(found)
+        likeness = np.array([name.score for name in names])
+        total = likeness - common + score.added(found)
         scores = np.clip(total, score.BY_IDENTIFIER * (found["identifier"] & ~found["birth apart"]), 1).round(
             3
         )
         hit = scores >= threshold
         if self._strict:
-            hit &= (rarity >= score.RARE_ENOUGH) | np.any([found[name] for name in score.SUPPORT], axis=0)
+            telling = (rarity >= score.RARE_ENOUGH) & (likeness >= score.CLOSE_ENOUGH)
+            hit &= telling | np.any([found[name] for name in score.SUPPORT], axis=0)
 
         rows = np.flatnonzero(hit)
         rows = rows[np.lexsort((-total[rows].round(3), pack(left[rows], right[rows])))]

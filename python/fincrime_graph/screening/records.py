@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.matching.arrays import Array, Lists, distinct, firsts, pack, unpack
-from fincrime_graph.matching.normalise import Words, compact, plain
+from fincrime_graph.matching.normalise import Words, letters, plain
 from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.screening.keys import hashed, mixed
@@ -46,10 +46,10 @@ class Records:
         self.identifiers = self._identifiers()
         self.addresses = self._addresses(lexicon)
         owners, countries = self._values("countries")
-        self.countries = self._keys(owners, compact(plain(countries)), "..")
+        self.countries = self._keys(owners, letters(countries), "..")
 
     def names(self, rows: Array) -> list[Text]:
-        return as_texts(self.texts.take(self.codes[rows]), self._foreign[rows], self._long[rows])
+        return as_texts(self.texts.take(self.codes[rows]), self._scripts[rows], self._long[rows])
 
     def _values(self, column: str) -> tuple[Array, pa.Array]:
         lists = self._table[column].combine_chunks()
@@ -66,11 +66,11 @@ class Records:
         written = cleaner.given_first(names, self.people[owners]).dictionary_encode()
         order = np.argsort(owners, kind="stable")
         spellings = written.indices.to_numpy()[order]
-        texts, foreign, long = cleaner.clean(written.dictionary)
+        texts, scripts, long = cleaner.clean(written.dictionary)
         cleaned = texts.dictionary_encode()
         self.owners, self.weak = owners[order], order >= len(owners) - len(weak)
         self.texts, self.codes = cleaned.dictionary, cleaned.indices.to_numpy()[spellings]
-        self._foreign, self._long = foreign[spellings], long[spellings]
+        self._scripts, self._long = scripts[spellings], long[spellings]
         self.names_of = Lists.of(self.owners, np.arange(len(order), dtype=np.int32), self.count)
 
     def _births(self) -> tuple[Lists, Array, Array]:
@@ -78,11 +78,14 @@ class Records:
         first, last = (end.to_numpy(False) for end in dates.flatten())
         first, last = np.fmin(first, last), np.fmax(first, last)
         real = (last >= _EARLIEST) & (first < _LATEST) & ~((first == _EPOCH) & (last == _EPOCH))
+        # The first of January stands for a year whose day nobody knows.
+        years = first.astype("datetime64[Y]")
+        last = np.where((first == last) & (first == years), years + 1 - np.timedelta64(1, "D"), last)
         return Lists.of(owners[real], np.arange(real.sum()), self.count), first[real], last[real]
 
     def _identifiers(self) -> Lists:
         owners, written = self._values("identifiers")
-        texts = compact(plain(written))
+        texts = letters(written)
         filler = pc.or_(
             pc.match_substring_regex(texts, _FILLER), pc.less(pc.binary_length(texts), _SHORTEST_IDENTIFIER)
         )

@@ -10,13 +10,16 @@ FINDINGS = {
     "identifier": 0.3,
     "birth date": 0.15,
     "birth year": 0.06,
-    "birth near": -0.08,
+    "birth mistyped": 0.0,
+    "birth year near": -0.05,
+    "birth date differs": -0.13,
     "birth apart": -0.18,
     "address": 0.1,
     "country": 0.02,
-    "other kind": -0.08,
+    "other kind": -0.1,
     "weak name": -0.2,
 }
+_BIRTHS = [finding for finding in FINDINGS if finding.startswith("birth")]
 SUPPORT = ("identifier", "birth date", "birth year", "address")
 # A shared identifier scores this whatever the names are, unless the births are far apart.
 BY_IDENTIFIER = 0.9
@@ -24,11 +27,11 @@ BY_IDENTIFIER = 0.9
 # Rarity is in bits. A name of DISTINCTIVE bits costs nothing; an identical name always reaches review.
 DISTINCTIVE, PER_BIT, MOST_FOR_COMMON = 24, 0.0125, 0.15
 # What a name alone needs on a strict list.
-RARE_ENOUGH = 26
+RARE_ENOUGH, CLOSE_ENOUGH = 26, 0.95
 # Registries keep firms from sharing a name; nothing keeps people from it.
 FIRM_BITS = 10
 
-_NEAR = np.timedelta64(2 * 366, "D")
+_YEAR = np.timedelta64(366, "D")
 _PERSON, _ORGANISATION = KINDS.index("person"), KINDS.index("organisation")
 
 
@@ -58,10 +61,7 @@ def findings(subjects: Records, ours: Array, entries: Records, theirs: Array) ->
     births = _births(subjects, left, entries, right)
     return {
         "identifier": _share(subjects.identifiers, left, entries.identifiers, right),
-        "birth date": births == 4,
-        "birth year": births == 3,
-        "birth near": (births == 2) & people,
-        "birth apart": (births == 1) & people,
+        **{birth: (births == rank) & (people | (birth in SUPPORT)) for rank, birth in enumerate(_BIRTHS)},
         "address": _share(subjects.addresses, left, entries.addresses, right),
         "country": _share(subjects.countries, left, entries.countries, right),
         "other kind": (kinds[0] != kinds[1]) & (kinds[0] > 0) & (kinds[1] > 0),
@@ -75,22 +75,21 @@ def _share(left: Lists, lefts: Array, right: Lists, rights: Array) -> Array:
 
 
 def _births(subjects: Records, left: Array, entries: Records, right: Array) -> Array:
-    """The best agreement of any two dates: 4 the day, 3 the year or range, 2 near, 1 apart, 0 unknown."""
+    """The place in `_BIRTHS` of the best agreement of any two dates, or past its end if one side has none."""
     pairs, ours, theirs = crossed(subjects.births, left, entries.births, right)
     first = subjects.first_days[ours], entries.first_days[theirs]
     last = subjects.last_days[ours], entries.last_days[theirs]
     gap = np.maximum(*first) - np.minimum(*last)
-    days = (first[0] == last[0]) & (first[1] == last[1])
-    overlap = gap <= np.timedelta64(0, "D")
-    mistyped_year = days & (_birthday(first[0]) == _birthday(first[1]))
-    best = np.zeros(len(left), np.int64)
-    np.maximum.at(
-        best, pairs, np.select([overlap & days, overlap, (gap <= _NEAR) | mistyped_year], [4, 3, 2], 1)
-    )
+    overlap, days = gap <= np.timedelta64(0, "D"), (first[0] == last[0]) & (first[1] == last[1])
+    one, other = map(_parts, first)
+    slip = ((one == other).sum(axis=0) == 2) & (gap <= 10 * _YEAR)
+    swapped = (one == other[[0, 2, 1]]).all(axis=0)
+    tests = [overlap & days, overlap, days & (slip | swapped), ~days & (gap <= _YEAR), gap <= 2 * _YEAR]
+    best = np.full(len(left), len(_BIRTHS))
+    np.minimum.at(best, pairs, np.select(tests, list(range(len(tests))), len(tests)))
     return best
 
 
-def _birthday(days: Array) -> Array:
+def _parts(days: Array) -> Array:
     months = days.astype("datetime64[M]")
-    birthday: Array = months.astype(int) % 12 * 32 + (days - months).astype(int)
-    return birthday
+    return np.array([*np.divmod(months.astype(int), 12), (days - months).astype(int)])

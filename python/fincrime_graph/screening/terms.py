@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fincrime_graph.matching.arrays import Array
 from fincrime_graph.matching.normalise import Words
 from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.names.parse import LONGEST_JOIN, MOST_WORDS, ORDINAL
+from fincrime_graph.names.parse import LONGEST_JOIN, MOST_WORDS, ORDINAL, RUN_OF_INITIALS
 
 # Pairs of words grow with the square of this, and so many words identify any name.
 KEY_WORDS = 10
@@ -44,13 +44,13 @@ class KeyWords:
         places = _places(words, key)
         self.key = key = key & (places < KEY_WORDS)
         self._masks = np.where(key, 1 << np.minimum(places, KEY_WORDS), 0).astype(np.uint32)
-        telling = key & ~words.among(lexicon.words("generic", "honorific", "short_form"))
+        self._initial = letter | written.like(f"^{RUN_OF_INITIALS}$") & ~self._form
+        telling = key & ~self._initial & ~words.among(lexicon.words("generic", "honorific", "short_form"))
         self.required = self._by_name(telling | (words.having(telling) == 0))
         firm = written.among(lexicon.words("legal_form")) | words.among(lexicon.words("generic"))
         self.firm: Array = np.bincount(words.owners[firm], minlength=words.count) > 0
         bits = map(lexicon.rarity, words.vocabulary.to_pylist(), self.sounds.to_pylist())
         self.rarity = np.fromiter(bits, float)[words.codes]
-        self._initial = letter | written.like("^[^aeiouy0-9]{2}$") & ~self._form
 
     def letters(self) -> tuple[Array, Array]:
         """For each name, a bit for the first letter of each of its initials, and of each of its words."""
