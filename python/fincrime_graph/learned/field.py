@@ -106,7 +106,7 @@ class Field:
             shares = self.held.shares.take(our_items.take(near)) * other.held.shares.take(
                 their_items.take(near)
             )
-            chance /= shares**0.5
+            chance /= np.sqrt(shares)
         rarity = np.clip(np.rint(-2 * np.log2(chance)), 1, RARITIES - 1).astype(np.int16)
         found[near] = outcomes(levels.take(near), rarity)
         return found

@@ -53,6 +53,8 @@ def _words(scope: Scope, same_party: list[float], relatives: list[float], rare: 
     return Scale(scope, tuple(map(Level, names, same_party, relatives, neighbours, chances)), rare=rare)
 
 
+_SIZES = {"two or more each": 1, "four or more each": 3, "eight or more each": 5}
+
 SCALES = {
     "given_name": _words(
         "own", [0.7, 0.03, 0.06, 0.1, 0.01, 0.04, 0.04, 0.02], [0, 0, 0, 0.01, 0.005, 0.02, 0, 0], rare=0.003
@@ -79,7 +81,7 @@ SCALES = {
             Level("day and month swapped", 0.03, neighbours=1),
             Level("typo", 0.05, neighbours=30),
             Level("same year, one partial", 0.025, chance=0.001),
-            Level("two typos", 0.015, neighbours=400),
+            Level("near", 0.015, neighbours=400),
             Level("different", 0.012, chance=0.4),
             Level("a generation apart", 0.008, chance=0.58),
         ),
@@ -154,6 +156,10 @@ SCALES = {
         unseen=0.1,
         rare=1e-5,
     ),
+    # Two well-attested entities of one party would have met through a strong pair of records already.
+    "entity_sizes": Scale(
+        "own", tuple(Level(name, 1 / 3, chance=2**bits / 3) for name, bits in _SIZES.items())
+    ),
     "number": _category("own", 0.999, 0.2),
     "legal_form": _category("own", 0.9, 0.2),
 }
@@ -207,12 +213,26 @@ RELATIONS = {
             0.1,
             ("legal_form",),
             family="branches",
-            learns=("organisation_name",),
+            learns=(),
             believed={
                 "organisation_name": (0.15, 0.05, 0.05, 0.3, 0.35, 0.08, 0.019, 0.001),
                 "phone": (0.2, 0.02, 0.78),
                 "postcode": (0.2, 0.15, 0.3, 0.35),
                 "address": (0.0001, 0.0001, 0.002, 0.03, 0.005, 0.96),
+            },
+        ),
+        Relation(
+            "a word in common",
+            0.1,
+            family="lookalikes",
+            learns=("organisation_name", "postcode", "city"),
+            believed={
+                "organisation_name": (0.001, 0.001, 0.008, 0.04, 0.4, 0.1, 0.449, 0.001),
+                "phone": (0.0001, 0.0001, 0.9998),
+                "email": (0.0001, 0.0001, 0.0001, 0.001, 0.9987),
+                "postcode": (0.01, 0.01, 0.03, 0.95),
+                "city": (0.05, 0.002, 0.948),
+                "address": (0.00001, 0.00001, 0.0001, 0.005, 0.002, 0.993),
             },
         ),
     ),

@@ -27,6 +27,7 @@ NAME_PARTS = (
     "family_name",
     "name_order",
     "both_names",
+    "entity_sizes",
     "generation",
     "gender",
 )
@@ -39,7 +40,7 @@ class Scores:
     same_party: Array
     related: Array
     vetoed: Array
-    # False if nothing agrees but a person's name, or some words of an organisation's.
+    # False if the agreement is of a kind that is never enough, such as a person's name alone.
     supported: Array
 
     @cached_property
@@ -82,6 +83,10 @@ class Model:
         """For each attribute and outcome, the bits of evidence for one party and then for each relation."""
         return {name: self._weights(name) for name in self.same_party}
 
+    def knows(self, attribute: str) -> bool:
+        """Whether enough records had the attribute to learn from it."""
+        return self.filled[attribute] >= 0.1
+
     def evidence(self, found: Outcomes) -> Array:
         """The odds of each pair being one party, and then of each relation."""
         priors = [self.priors[relation.name] for relation in (SAME_PARTY, *RELATIONS[self.kind])]
@@ -95,13 +100,28 @@ class Model:
         related = odds[:, 1]
         for other in odds.T[2:]:
             related = np.logaddexp2(related, other)
-        supported = np.zeros(len(odds), bool)
-        if self.kind == "organisation":
-            supported = level_of(found["organisation_name"]) <= SCALES["organisation_name"]["same first word"]
-        for name in found.keys() - set(NAME_PARTS):
-            supported |= self.weights[name][:, 0].take(found[name]) > 1
         vetoed = np.logical_or.reduce(list(self.vetoes(found).values()))
-        return Scores(odds[:, 0], related, vetoed, supported)
+        return Scores(odds[:, 0], related, vetoed, self._supported(found))
+
+    def _supported(self, found: Outcomes) -> Array:
+        def agrees(*names: str) -> Array:
+            agrees: Array = np.logical_or.reduce(
+                [self.weights[name][:, 0].take(found[name]) > 1 for name in names]
+            )
+            return agrees
+
+        beyond_names = agrees(*found.keys() - set(NAME_PARTS))
+        if self.kind == "person":
+            return beyond_names
+        name, scale = level_of(found["organisation_name"]), SCALES["organisation_name"]
+        places = SCALES["address"]
+        elsewhere = (found["address"] != BLANK) & (
+            level_of(found["address"]) % len(places.levels) >= places["similar"]
+        )
+        # Without identifiers to learn from, a like name at another address is a branch as often as a move.
+        elsewhere &= not self.knows("identifier")
+        moved = agrees("identifier", "email") | ((name <= scale["typo"]) & agrees("phone"))
+        return np.where(elsewhere, moved, beyond_names | (name <= scale["one within the other"]))
 
     def vetoes(self, found: Outcomes) -> dict[str, Array]:
         """Contradictions that no amount of agreement outweighs."""
@@ -119,7 +139,7 @@ class Model:
                 "different numbers in the name": worse_than("number", "same"),
                 "different identifier and name": other_identifier & worse_than("organisation_name", "same"),
             }
-        other_birth = worse_than("birth_date", "two typos")
+        other_birth = worse_than("birth_date", "near")
         other_gender = worse_than("gender", "same")
         respelt = worse_than("given_name", "nickname") & (
             level_of(found["given_name"]) != SCALES["given_name"]["initial"]

@@ -56,6 +56,7 @@ def birth_date(name: str, column: Column, normaliser: Normaliser) -> Field:
     year, month, day = number // 10_000, number // 100 % 100, number % 100
     # Systems that know only the year write 1 January.
     partial = (month == 1) & (day == 1)
+    days = year * 365 + month * 30 + day
     unordered = year * 10_000 + np.minimum(month, day) * 100 + np.maximum(month, day)
     nibbles = sum((number // 10**place % 10).astype(np.uint32) << np.uint32(4 * place) for place in range(8))
 
@@ -70,7 +71,7 @@ def birth_date(name: str, column: Column, normaliser: Normaliser) -> Field:
             "same year, one partial": (years == 0) & (partial[ours] | partial[theirs]),
             "typo": digits == 1,
             "a generation apart": years >= GENERATION_YEARS,
-            "two typos": digits == 2,
+            "near": (digits == 2) | (np.abs(days[ours] - days[theirs]) <= 35),
         }
         return _levels(scale, conditions)
 

@@ -39,6 +39,8 @@ class Parties:
     population: int
     count: int
     fields: dict[str, Field]
+    # The number of records in each unit, if units are entities.
+    sizes: Array | None = None
 
     @classmethod
     def read(
@@ -61,12 +63,8 @@ class Parties:
         )
 
     def pooled(self, units: Array, records: Array, count: int) -> "Parties":
-        return Parties(
-            self.kind,
-            self.population,
-            count,
-            {name: f.pooled(units, records, count) for name, f in self.fields.items()},
-        )
+        fields = {name: field.pooled(units, records, count) for name, field in self.fields.items()}
+        return Parties(self.kind, self.population, count, fields, np.bincount(units, minlength=count))
 
     def compare(self, left: Array, right: Array) -> Outcomes:
         found = {name: field.compare(left, right) for name, field in self.fields.items()}
@@ -74,6 +72,10 @@ class Parties:
             self._across_name_parts(found, left, right)
         _name_once(found)
         _place_once(found)
+        found["entity_sizes"] = np.full(len(left), BLANK)
+        if self.sizes is not None and self.kind == "person":
+            level = np.searchsorted([2, 4, 8], np.minimum(self.sizes[left], self.sizes[right]), "right") - 1
+            found["entity_sizes"] = np.where(level < 0, BLANK, outcomes(level, 0))
         return {name: found[name] for name in SCALES if name in found}
 
     def _across_name_parts(self, found: Outcomes, left: Array, right: Array) -> None:

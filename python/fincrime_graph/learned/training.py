@@ -113,7 +113,7 @@ def _refit(model: Model, found: Outcomes, beliefs: Array, weights: Array) -> Mod
     relations = (SAME_PARTY, *RELATIONS[model.kind])
     pairs = beliefs.sum(axis=0)
     share = model.records / (model.records + PRIOR_RECORDS)
-    learnable = [each for each in relations if model.filled.get(each.told_by or "", 1) >= 0.1]
+    learnable = [each for each in relations if not each.told_by or model.knows(each.told_by)]
     priors = model.priors | {
         relation.name: _prior(share * (count + relation.prior * PRIOR_RECORDS), model.records)
         for relation, count in zip(relations, pairs, strict=True)
