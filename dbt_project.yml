@@ -42,6 +42,9 @@ models:
     matching:
       +schema: matching
       +tags: matching
+    resolution:
+      +schema: resolution
+      +tags: matching
     audit:
       +schema: audit
       +tags: [edges, matching]

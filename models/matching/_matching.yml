@@ -8,7 +8,7 @@ models:
         description: The file, the line, the fault and its remedy.
 
   - name: int_pairs_scored
-    description: One row per ruleset and pair of nodes that reaches review.
+    description: One row per weighted ruleset and pair of nodes that reaches review.
     columns:
       - name: ruleset
         description: The ruleset of rulesets.csv that made the match.
@@ -39,15 +39,13 @@ models:
       - name: right_key
         description: The target node's record key.
       - name: score
-        description: From 0 to 1; the best or the worst of the ruleset's rules, as its combine says.
+        description: From 0 to 1; a learned rule's probability, or the best or the worst of the weighted rules.
       - name: route
         description: Either auto or review.
       - name: status
         description: Accepted for an automatic match, pending for one that awaits review.
       - name: evidence
-        description: >
-          JSON with each rule that counts and its comparisons (attributes, method, similarity, weight and
-          contribution). It holds no compared values.
+        description: JSON with each attribute's contribution, and what held the match back. It holds no compared values.
 
   - name: similar_to
     description: One edge per accepted match.
@@ -71,17 +69,15 @@ models:
       - name: ruleset
         description: The ruleset of rulesets.csv that made the match.
       - name: score
-        description: From 0 to 1; the best or the worst of the ruleset's rules, as its combine says.
+        description: From 0 to 1; a learned rule's probability, or the best or the worst of the weighted rules.
       - name: evidence
-        description: >
-          JSON with each rule that counts and its comparisons (attributes, method, similarity, weight and
-          contribution). It holds no compared values.
+        description: JSON with each attribute's contribution, and what held the match back. It holds no compared values.
 
 sources:
   - name: matching
     tables:
       - name: statistics
-        description: One row per enabled ruleset, written with int_pairs_scored, with what it could not compare.
+        description: One row per enabled weighted ruleset, written with int_pairs_scored, with what it could not compare.
         columns:
           - name: ruleset
             description: The ruleset.

@@ -1,25 +1,38 @@
--- One row per ruleset and pair of nodes, routed by the ruleset's thresholds.
+-- One row per ruleset and pair of nodes, with its route.
 {{ config(materialized='history', unique_key=['ruleset', 'left_key', 'right_key']) }}
+-- depends_on: {{ ref('entity_members') }}
 
-with routed as (
+with weighted as (
+    -- A match that should have merged two records, and could not, is for a person to look at.
     select
-        scores.*,
-        rulesets.source_type,
-        rulesets.target_type,
-        if(scores.conclusive_score >= rulesets.auto_threshold, 'auto', 'review') as route
+        scores.ruleset,
+        scores.left_key,
+        scores.right_key,
+        scores.score::double as score,
+        if(scores.conclusive_score >= rulesets.auto_threshold and held.held_by is null, 'auto', 'review') as route,
+        coalesce(scores.evidence[:-2] || ',"held_by":' || held.held_by || '}', scores.evidence) as evidence
     from {{ ref('int_pairs_scored') }} as scores
     inner join {{ ref('rulesets') }} as rulesets on scores.ruleset = rulesets.ruleset
+    left join matching.held_pairs as held
+        on scores.left_key = held.left_key and scores.right_key = held.right_key and rulesets.merges
     where scores.score >= rulesets.review_threshold
+),
+
+routed as (
+    select * from weighted
+    union all by name
+    select * from matching.learned_pairs
 )
 
 select
-    ruleset,
-    source_type as left_type,
-    left_key,
-    target_type as right_type,
-    right_key,
-    score::double as score,
-    route,
-    evidence,
-    if(route = 'auto', 'accepted', 'pending') as status
+    routed.ruleset,
+    rulesets.source_type as left_type,
+    routed.left_key,
+    rulesets.target_type as right_type,
+    routed.right_key,
+    routed.score,
+    routed.route,
+    routed.evidence,
+    if(routed.route = 'auto', 'accepted', 'pending') as status
 from routed
+inner join {{ ref('rulesets') }} as rulesets on routed.ruleset = rulesets.ruleset

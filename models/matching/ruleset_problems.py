@@ -4,10 +4,12 @@
 def model(dbt, session):
     import pyarrow as pa
 
-    from fincrime_graph.matching.checks import problems
+    from fincrime_graph.matching.checks import attribute_problems, problems
     from fincrime_graph.matching.rulesets import Seeds
 
     dbt.config(materialized="gate")
     dbt.ref("nodes")
     seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"))
-    return session.from_arrow(pa.table({"message": pa.array(problems(session, seeds), pa.string())}))
+    attributes = dbt.ref("party_attributes").to_arrow_table().to_pylist()
+    found = problems(session, seeds) + attribute_problems(session, attributes)
+    return session.from_arrow(pa.table({"message": pa.array(found, pa.string())}))

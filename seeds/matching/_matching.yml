@@ -50,6 +50,10 @@ seeds:
       - name: description
         description: What a match means.
         data_type: varchar
+      - name: merges
+        description: True joins its automatic matches into entities. Only from customer to customer.
+        data_type: boolean
+        config: {meta: {default: false}}
 
   - name: rules
     description: One row per rule of a ruleset.
@@ -64,9 +68,11 @@ seeds:
         data_type: varchar
         config: {meta: {required: true}}
       - name: kind
-        description: How the rule scores. A weighted rule is a weighted average of its comparisons.
+        description: >
+          How the rule scores. A weighted rule is a weighted average of its comparisons. A learned rule is a
+          probability from a model trained on the attributes of party_attributes.csv.
         data_type: varchar
-        config: {meta: {values: [weighted], default: weighted}}
+        config: {meta: {values: [weighted, learned], default: weighted}}
       - name: threshold
         description: The least score at which the rule counts.
         data_type: decimal(9, 6)
@@ -139,6 +145,24 @@ seeds:
         description: A value that more source records than this have is a blank. Empty sets no limit.
         data_type: integer
 
+  - name: party_attributes
+    description: One row per attribute that the learned rule compares. One that is left out is a blank.
+    config: {meta: {key: [role]}}
+    columns:
+      - name: role
+        description: What the attribute says of a party, which decides how it is compared.
+        data_type: varchar
+        config:
+          meta:
+            required: true
+            values:
+              [name, given_name, family_name, gender, birth_date, identifier, phone, email, address, postcode,
+               city, occupation]
+      - name: attribute
+        description: A property of customer. `a|b` takes the values of both, and `a+b` joins two into one.
+        data_type: varchar
+        config: {meta: {required: true}}
+
   - name: words
     description: One row per word that normalising drops or respells.
     config: {meta: {key: [kind, word]}}
@@ -150,8 +174,8 @@ seeds:
           meta:
             required: true
             values:
-              [title, honorific, legal_form, short_form, generation, particle, connector, generic,
-               abbreviation, synonym, number, street, unit, address_noise]
+              [title, honorific, legal_form, short_form, generation, patronymic, particle, connector,
+               generic, abbreviation, synonym, number, street, unit, address_noise]
       - name: word
         description: One word, or a legal form of several. Letter case and punctuation do not matter.
         data_type: varchar

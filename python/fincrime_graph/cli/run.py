@@ -62,7 +62,7 @@ def _dbt_run(console: Console, day: date, overrides: Mapping[str, object]) -> No
             name, message, data = event["info"]["name"], event["info"]["msg"], event["data"]
             if name == "LogStartLine":
                 status.update(f"{day}: {data['index']} of {data['total']}, {data['node_info']['node_name']}")
-            elif name == "Note" and message.startswith(("Warning", "Override")):
+            elif name == "Note" and message.startswith(("Warning", "Override", "Trained")):
                 console.print(f"{day} {message}")
             elif name in _FAILURES:
                 failures.append(message.strip())

@@ -25,6 +25,16 @@ def problems(con: DuckDBPyConnection, seeds: Seeds) -> list[str]:
     return found
 
 
+def attribute_problems(con: DuckDBPyConnection, rows: list[Row]) -> list[str]:
+    """The same for party_attributes.csv."""
+    properties = node_types(con)["customer"]
+    return [
+        message
+        for row in rows
+        for message in _at("party_attributes", row, _attribute(row["attribute"], "customer", properties))
+    ]
+
+
 def _at(seed: str, row: Row, faults: Iterable[str]) -> list[str]:
     return [f"{seed}.csv line {row['line']}: {fault}" for fault in faults]
 
@@ -43,11 +53,15 @@ def _ruleset(con: DuckDBPyConnection, row: Row, seeds: Seeds, types: NodeTypes) 
         yield "review_threshold is above auto_threshold. Lower the one or raise the other."
     if not 1 <= row["max_block_pairs"] <= MOST_BLOCK_PAIRS:
         yield f"max_block_pairs is out of range. Give a number from 1 to {MOST_BLOCK_PAIRS:,}."
+    if row["merges"] and not _on_customers(row):
+        yield "only a ruleset from customer to customer can merge. Set merges to false."
     # A disabled ruleset may be unfinished, or wait for its node type.
     if not row["enabled"]:
         return
     if not seeds.rules_of(row):
         yield f"ruleset {row['ruleset']} has no rules. Add one to rules.csv, or disable it."
+    if seeds.is_learned(row):
+        yield from _learned_ruleset(row, seeds)
     for side in ("source", "target"):
         node_type, condition = row[f"{side}_type"], row[f"{side}_filter"]
         if node_type not in types:
@@ -56,10 +70,39 @@ def _ruleset(con: DuckDBPyConnection, row: Row, seeds: Seeds, types: NodeTypes) 
             yield f"{side}_filter {fault}. Write it as you would after WHERE on graph.{node_type}."
 
 
+def _on_customers(ruleset: Row) -> bool:
+    return bool(ruleset["source_type"] == ruleset["target_type"] == "customer")
+
+
+def _learned_ruleset(row: Row, seeds: Seeds) -> Iterator[str]:
+    first = next(each for each in seeds.rulesets if each["enabled"] and seeds.is_learned(each))
+    if first is not row:
+        yield f"line {first['line']} enables a learned ruleset too, and only one can run. Disable one."
+    if not _on_customers(row):
+        yield "a learned rule matches customers only. Set source_type and target_type to customer."
+    if row["source_filter"] != row["target_filter"]:
+        yield "a learned rule has one filter for both sides. Make source_filter and target_filter the same."
+
+
+def _learned_rule(row: Row, seeds: Seeds) -> Iterator[str]:
+    if len(seeds.rules_of(row)) > 1:
+        yield f"learned rule {row['rule']} must be alone in its ruleset. Move the others to one of their own."
+    if row["threshold"]:
+        yield "a learned rule has only its ruleset's thresholds. Leave threshold empty."
+    if lines := ", ".join(str(each["line"]) for each in seeds.comparisons_of(row)):
+        yield (
+            f"learned rule {row['rule']} takes its attributes from party_attributes.csv. "
+            f"Remove lines {lines} of comparisons.csv."
+        )
+
+
 def _rule(row: Row, seeds: Seeds) -> Iterator[str]:
     yield from _fractions(row, "threshold")
     if _ruleset_of(row, seeds) is None:
         yield f"ruleset {row['ruleset']} is not in rulesets.csv. Add it there, or correct the name."
+    if row["kind"] == "learned":
+        yield from _learned_rule(row, seeds)
+        return
     comparisons = seeds.comparisons_of(row)
     total = sum(millionths(each["weight"]) for each in comparisons)
     if not comparisons:

@@ -70,6 +70,18 @@ class Ruleset:
         )
 
 
+@dataclass(frozen=True)
+class Learned:
+    """A ruleset whose one rule is learned."""
+
+    name: str
+    filter: str | None
+    merges: bool
+    review_only: bool
+    review_threshold: int
+    auto_threshold: int
+
+
 Row = dict[str, Any]
 
 
@@ -92,8 +104,25 @@ class Seeds:
         key = (rule["ruleset"], rule["rule"])
         return [row for row in self.comparisons if (row["ruleset"], row["rule"]) == key]
 
+    def is_learned(self, ruleset: Row) -> bool:
+        return any(rule["kind"] == "learned" for rule in self.rules_of(ruleset))
+
     def enabled(self) -> list[Ruleset]:
-        return [self._ruleset(row) for row in self.rulesets if row["enabled"]]
+        """The enabled rulesets of weighted rules."""
+        return [self._ruleset(row) for row in self.rulesets if row["enabled"] and not self.is_learned(row)]
+
+    def learned(self) -> Learned | None:
+        row = next((row for row in self.rulesets if row["enabled"] and self.is_learned(row)), None)
+        if row is None:
+            return None
+        return Learned(
+            name=row["ruleset"],
+            filter=row["source_filter"],
+            merges=row["merges"],
+            review_only=self.rules_of(row)[0]["review_only"],
+            review_threshold=millionths(row["review_threshold"]),
+            auto_threshold=millionths(row["auto_threshold"]),
+        )
 
     def _ruleset(self, row: Row) -> Ruleset:
         return Ruleset(

@@ -21,7 +21,9 @@ def build(run: Run, model: Node, code: str) -> str:
     tables = run.draft.tables
     built_from = _fingerprint(run, model, code)
     stored = tables.get(model.relation)
-    if built_from and stored and stored.fingerprint == built_from and not run.full_refresh:
+    # A model's meta can name a variable that asks for work which its inputs do not show.
+    forced = run.full_refresh or run.option(model.config["meta"].get("rebuilt_by", ""))
+    if built_from and stored and stored.fingerprint == built_from and not forced:
         return "unchanged"
     with run.draft.session():
         summary = _BUILDERS[model.materialized](run, model, _query(run, model, code))

@@ -1,0 +1,114 @@
+"""The log of learned models, `matching.models`, and the choice between keeping a model and training one."""
+
+from dataclasses import asdict, dataclass
+from datetime import date
+
+import pyarrow as pa
+
+from fincrime_graph.errors import Refusal
+from fincrime_graph.learned.levels import RELATIONS, SCALES
+from fincrime_graph.learned.model import Model
+from fincrime_graph.learned.reading import Population
+from fincrime_graph.sql import literal
+from fincrime_graph.warehouse.draft import Draft
+
+TABLE = "matching.models"
+FROZEN_FROM = 1_000
+FIRST_LOAD, PROVISIONAL, REQUESTED = "first load", "provisional", "requested"
+
+SCHEMA = pa.schema(
+    {
+        "business_date": pa.date32(),
+        "kind": pa.string(),
+        "version": pa.int32(),
+        "reason": pa.string(),
+        "provisional": pa.bool_(),
+        "records": pa.int64(),
+        "decisions": pa.int64(),
+        "candidate_recall": pa.float64(),
+        "merged_share": pa.float64(),
+        "model": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Version:
+    """A row of the log."""
+
+    business_date: date
+    kind: str
+    version: int
+    reason: str
+    provisional: bool
+    records: int
+    decisions: int
+    candidate_recall: float | None
+    merged_share: float
+    model: str
+
+
+class Versions:
+    """The log as this run will leave it."""
+
+    def __init__(self, draft: Draft, requested: bool) -> None:
+        self._draft, self._requested = draft, requested
+        stored = f"select {', '.join(SCHEMA.names)} from {TABLE} order by version, kind"
+        rows = [Version(*row) for row in draft.con.sql(stored).fetchall()] if TABLE in draft.tables else []
+        # What an earlier attempt at this date trained unasked is trained again, since its files may have been
+        # corrected. Once a model is requested, it and those before it stay.
+        settled = {row.kind for row in rows if requested or (self._is_today(row) and row.reason == REQUESTED)}
+        self._rows = [row for row in rows if not self._is_today(row) or row.kind in settled]
+
+    def latest(self, kind: str) -> Version | None:
+        return next((row for row in reversed(self._rows) if row.kind == kind), None)
+
+    def reason_to_train(self, population: Population) -> str | None:
+        latest = self.latest(population.parties.kind)
+        if self._requested:
+            return REQUESTED
+        if latest is None:
+            return FIRST_LOAD
+        if latest.provisional and not self._is_today(latest) and self._changed(population, latest):
+            return PROVISIONAL
+        return None
+
+    def number(self, model: Model, reason: str) -> int:
+        """The version of a model just trained. Training that changes nothing makes no new one."""
+        if (latest := self.latest(model.kind)) is None:
+            return 1
+        same = latest.model == model.to_json() and (reason != REQUESTED or latest.reason == REQUESTED)
+        return latest.version + (not same)
+
+    def add(self, version: Version) -> None:
+        self._rows.append(version)
+
+    def today(self) -> pa.Table:
+        return pa.Table.from_pylist([asdict(row) for row in self._rows if self._is_today(row)], SCHEMA)
+
+    def _is_today(self, row: Version) -> bool:
+        return row.business_date == self._draft.business_date
+
+    def _changed(self, population: Population, latest: Version) -> bool:
+        if population.parties.count != latest.records:
+            return True
+        changed = f"""select 1 from ({self._draft.versions("graph.customer")})
+            where _date > {literal(latest.business_date)} and record_key in (select unnest(?)) limit 1"""
+        return bool(self._draft.con.execute(changed, [population.keys.to_pylist()]).fetchall())
+
+
+def load(text: str) -> Model:
+    """A stored model, if this release compares records by the levels that it was trained on."""
+    try:
+        model = Model.from_json(text)
+        fits = all(relation.name in model.priors for relation in RELATIONS[model.kind]) and all(
+            len(shares) == len(SCALES[name].levels) * len(SCALES[name].contexts)
+            for name, shares in model.same_party.items()
+        )
+    except (KeyError, TypeError):
+        fits = False
+    if not fits:
+        raise Refusal(
+            f"The model in {TABLE} is from a release that compared records otherwise. Run fcg train."
+        )
+    return model
