@@ -24,7 +24,7 @@ def _typo(name: str, person: bool, dice: Random) -> str | None:
     if not places:
         return None
     at, letter = dice.choice(places), dice.choice(ascii_lowercase)
-    here, following = name[at : at + 2]
+    here, following = name[at], name[at + 1]
     slips = [following, letter + following, here + letter + following, following + here]
     return name[:at] + dice.choice(slips) + name[at + 2 :]
 
