@@ -15,9 +15,13 @@ Key = list[str]
 
 NEIGHBOURS = 2
 _SAMPLE, _TRIALS = 20_000, 6_000
-_NAME_WORD = "name word"
 _UNINDEXED = ("middle_name", "generation", "gender", "number", "legal_form")
-_REFINERS = ("birth_date", "given_name", "family_name", "organisation_name", "address")
+# These are all that some records of one party share, and may be filled only after the keys are chosen.
+_ALWAYS = {
+    "person": ("name", "identifier", "email", "phone"),
+    "organisation": ("organisation_name", "identifier", "email", "phone"),
+}
+_REFINERS = ("birth_date", "given_name", "family_name", "organisation_name", "postcode", "address")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -49,19 +53,18 @@ def key_parts(parties: Parties, wanted: set[str] | None = None) -> dict[str, Hel
 
 def pair_budget(parties: Parties) -> float:
     """A small file can afford to look harder."""
-    return parties.count * (3 + min(500, 1_200_000 / parties.population))
+    return parties.count * (1.2 + min(500, 1_200_000 / parties.population))
 
 
 def largest_block(records: int) -> int:
-    return max(30, 2_000_000 // records)
+    return max(5, 2_000_000 // records)
 
 
 def choose_keys(parties: Parties) -> list[Key]:
     """Greedily, the keys that would find the most true pairs for the pairs that they cost."""
     step = max(1, parties.count // _SAMPLE)
-    sample = parties.pooled(
-        *(np.arange(0, parties.count // step) * scale for scale in (1, step)), parties.count // step
-    )
+    rows = np.arange(parties.count // step)
+    sample = parties.pooled(rows, rows * step, len(rows))
     values = {name: held.first for name, held in key_parts(sample).items()}
     agree = _trial_agreements(values)
     keys = [[name] for name in values] + [
@@ -70,29 +73,34 @@ def choose_keys(parties: Parties) -> list[Key]:
     costs, finds = [], []
     for key in keys:
         pairs, usable = _block_sizes([values[part] for part in key], step)
-        # Sorting the records by a key costs about as much as comparing a pair for every fifth of them.
-        costs.append(pairs + parties.count / 5 + 1)
+        # Sorting the records by a key costs about as much as comparing a pair for one in thirty of them.
+        costs.append(pairs + parties.count / 30 + 1)
         finds.append(np.logical_and.reduce([agree[part] for part in key]) & (agree["luck"] < usable))
 
-    chosen: list[Key] = []
+    chosen = [[part] for part in _ALWAYS[parties.kind]]
     cost, found, budget = (
         np.array(costs),
         np.array(finds).reshape(-1, _TRIALS),
         pair_budget(parties),
     )
+    found = found[:, ~found[np.array([key in chosen for key in keys], bool)].any(axis=0)]
     while (gain := found.sum(axis=1) * (cost <= budget)).any():
         best = int(np.argmax(gain / cost))
         chosen.append(keys[best])
         budget -= cost[best]
         found = found[:, ~found[best]]
-    return chosen
+    return [key for key in chosen if not any(set(other) < set(key) for other in chosen)]
 
 
 def find_candidates(parties: Parties, keys: list[Key]) -> Candidates:
     parts = key_parts(parties, {part for key in keys for part in key})
-    refiners = [parts[name].first for name in _REFINERS if name in parts]
-    usable = [[parts[part] for part in key] for key in keys if set(key) <= parts.keys()]
-    found = in_parallel(partial(_pairs, key, refiners) for key in usable)
+
+    def pairs_of(key: Key) -> tuple[Array, Array]:
+        own = set().union(*map(_attributes, key))
+        refiners = [parts[name].first for name in _REFINERS if name in parts and name not in own]
+        return _pairs([parts[part] for part in key], refiners)
+
+    found = in_parallel(partial(pairs_of, key) for key in keys if set(key) <= parts.keys())
     pairs, refined = (
         distinct(np.concatenate([np.zeros(0, np.int64), *(f[i] for f in found)])) for i in (0, 1)
     )
@@ -127,7 +135,8 @@ def _trial_agreements(values: dict[str, Array]) -> dict[str, Array]:
     rng = np.random.default_rng(0)
     moved = rng.random(_TRIALS) < 0.2
     swapped = rng.random(_TRIALS) < 0.03
-    agree, slips = {"luck": rng.random(_TRIALS)}, {}
+    agree: dict[str, Array] = {"luck": rng.random(_TRIALS)}
+    slips = {}
     for part, codes in values.items():
         attribute, _, form = part.partition(" ")
         if attribute not in slips:
@@ -150,7 +159,7 @@ def _block_sizes(parts: list[Array], step: int) -> tuple[float, float]:
     ordered = np.sort(pack(parts[0], parts[-1])[filled])
     sizes = np.diff(np.flatnonzero(firsts(ordered)), append=len(ordered)).astype(float)
     large = (sizes >= 5) & (sizes * step > largest_block(len(filled) * step))
-    pairs = (sizes * (sizes - 1))[~large].sum() / 2 * step**2 + sizes[large].sum() * step * NEIGHBOURS * 3
+    pairs = (sizes * (sizes - 1))[~large].sum() / 2 * step**2 + sizes[large].sum() * step
     return pairs, 1 - 0.7 * sizes[large].sum() / max(len(ordered), 1)
 
 
@@ -179,11 +188,13 @@ def _pairs(key: list[Held], refiners: list[Array]) -> tuple[Array, Array]:
     # A large block is put in order of each further attribute, and neighbours that share it are paired.
     block, position = ranges(starts[large], sizes[large])
     crowd = records[position]
-    for values in refiners:
-        refined = pack(block, values[crowd] + 1)
+    # Records with no further attribute have nothing to tell them apart, so any order will do for them.
+    bare = np.logical_and.reduce([values[crowd] < 0 for values in refiners] + [np.ones(len(crowd), bool)])
+    for values in [*(values[crowd] for values in refiners), bare - 1]:
+        refined = pack(block, values + 1)
         order = np.argsort(refined, kind="stable")
         refined, ranked = refined[order], crowd[order]
         for gap in range(1, NEIGHBOURS + 1):
-            alike = (refined[gap:] == refined[:-gap]) & (values[ranked[gap:]] >= 0)
+            alike = (refined[gap:] == refined[:-gap]) & (values[order[gap:]] >= 0)
             pairs.append(pack(ranked[:-gap][alike], ranked[gap:][alike]))
     return np.concatenate(pairs), crowd.astype(np.int64)

@@ -1,6 +1,6 @@
 """One attribute of all records, and the comparison of units by it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from fincrime_graph.matching.arrays import Array, Lists, firsts, ranges
 # An outcome packs a level and a rarity into one small number, so that the least is the strongest.
 # Rarity is the chance of agreeing so by accident, in half bits: coarse, so that scores seldom move.
 RARITIES = 128
-BLANK = np.int16(2**12 - 1)
+BLANK = np.array(2**12 - 1, np.int16)
 INCOMPARABLE = -1
 
 # Gives the level of each pair of different values.
@@ -44,7 +44,7 @@ class Field:
     # Where a level's chance does not follow from the two values' frequencies, gives it; elsewhere 0.
     chance: Callable[[Array, Array], Array] | None = None
     # Coarser forms of the value, by which to look for candidates.
-    loose: dict[str, Array | Lists] = field(default_factory=dict)
+    loose: Mapping[str, Array | Lists] = field(default_factory=dict)
 
     @classmethod
     def of(cls, scale: Scale, held: Held, values: int, grade: Grader | None = None) -> "Field":

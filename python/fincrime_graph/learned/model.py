@@ -17,7 +17,7 @@ Shares = dict[str, list[float]]
 
 # An attribute can veto if fewer of a party's own records than this contradict each other in it.
 TRUSTED_BELOW = 0.025
-_EVERY_OUTCOME = np.arange(BLANK + 1)
+_EVERY_OUTCOME = np.arange(int(BLANK) + 1)
 NAME_PARTS = (
     "organisation_name",
     "number",
@@ -51,7 +51,7 @@ class Scores:
 
 
 def probability(odds: Array) -> Array:
-    return np.round(np.exp2(-np.logaddexp2(0, -odds.astype(float))), 6)
+    return np.asarray(np.exp2(-np.logaddexp2(0, -odds.astype(float)))).round(6)
 
 
 def to_odds(probability: float) -> float:
@@ -166,6 +166,6 @@ class Model:
             related = np.array(self.related[relation.family][name])[level] / chance + (scale.scope == "own")
             columns.append(same_party if name in relation.alike else related)
         # Sixteenths of a bit add up exactly, in any order.
-        weights = np.rint(np.log2(np.column_stack(columns)) * 16).astype(np.float32) / 16
+        weights: Array = np.rint(np.log2(np.column_stack(columns)) * 16).astype(np.float32) / 16
         weights[BLANK] = 0
         return weights

@@ -28,8 +28,8 @@ def name_fields(columns: dict[str, Column], normaliser: Normaliser, lexicon: Lex
     for role in ("name", "given_name", "family_name"):
         raw = columns[role].values.dictionary_encode()
         vocabulary, parts = _parse(raw.dictionary, role, normaliser)
-        for part, held in parts.items():
-            origin, codes = held.expand(raw.indices.to_numpy())
+        for part, lists in parts.items():
+            origin, codes = lists.expand(raw.indices.to_numpy())
             found.append((part, columns[role].owners[origin], codes + sum(map(len, vocabularies))))
         vocabularies.append(vocabulary)
     shared = pa.concat_arrays(vocabularies).dictionary_encode()

@@ -95,7 +95,8 @@ def _namesake_excess(parties: Parties) -> float:
     )
     known = (given >= 0) & (family >= 0) & (birth >= 0)
     given, family = given[known], family[known]
-    year, day = (parties.fields["birth_date"].loose[form][birth[known]] for form in ("year", "day"))
+    dates = parties.fields["birth_date"]
+    year, day = (dates.held.mapped(dates.loose[form]).first[known] for form in ("year", "day"))
     name = pack(given, family) * 1_000_003
 
     def pairs(values: Array) -> float:
@@ -133,7 +134,8 @@ def _refit(model: Model, found: Outcomes, beliefs: Array, weights: Array) -> Mod
 def _shares(name: str, relation: Relation, outcome: Array, beliefs: Array) -> list[float]:
     believed = _believed(name, relation)
     counts = (
-        np.bincount(level_of(outcome), beliefs, level_of(BLANK) + 1)[: len(believed)] + PRIOR_PAIRS * believed
+        np.bincount(level_of(outcome), beliefs, int(level_of(BLANK)) + 1)[: len(believed)]
+        + PRIOR_PAIRS * believed
     )
     for level, most in AT_MOST.get(name, {}).items() if relation is SAME_PARTY else ():
         at = SCALES[name][level]

@@ -111,8 +111,9 @@ class Normaliser:
         known = self._placeholders.to_pylist()
         starts = words.among({text[:length] for text in known for length in range(1, len(text) + 1)})
         suspects = words.where(words.having(starts & firsts(words.owners)) > 0)
-        blank: Array = pc.is_in(suspects.joined(""), self._placeholders).to_numpy(zero_copy_only=False)
-        return blank | (filled == 0)
+        blank: Array = pc.is_in(suspects.joined(""), self._placeholders).to_numpy(False, writable=True)
+        blank |= filled == 0
+        return blank
 
     def words(self, *kinds: str) -> dict[str, str]:
         return {word: standard for kind in kinds for word, standard in self._kinds.get(kind, {}).items()}
