@@ -100,6 +100,10 @@ class Lexicon:
         return dict(zip(self._sounds_of(word for word, _ in bands), (band for _, band in bands), strict=True))
 
     @cached_property
+    def places(self) -> list[str]:
+        return [sound for sound, band in self.bands.items() if band == "place"]
+
+    @cached_property
     def _nickname_table(self) -> tuple[pa.Array, Array]:
         codes = {sound: code for code, sound in enumerate(self.nicknames)}
         pairs = np.zeros((len(codes) + 1, len(codes) + 1), bool)

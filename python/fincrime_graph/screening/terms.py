@@ -46,6 +46,7 @@ class KeyWords:
         self._masks = np.where(key, 1 << np.minimum(places, KEY_WORDS), 0).astype(np.uint32)
         self._initial = letter | written.like(f"^{RUN_OF_INITIALS}$") & ~self._form
         telling = key & ~self._initial & ~words.among(lexicon.words("generic", "honorific", "short_form"))
+        telling &= ~replace(words, vocabulary=self.sounds).among(lexicon.places)
         self.required = self._by_name(telling | (words.having(telling) == 0))
         firm = written.among(lexicon.words("legal_form")) | words.among(lexicon.words("generic"))
         self.firm: Array = np.bincount(words.owners[firm], minlength=words.count) > 0
