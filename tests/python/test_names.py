@@ -94,7 +94,9 @@ def test_words_sound_together_as_they_do_alone(words):
 
 def test_nicknames_go_both_ways_in_any_spelling():
     words = pa.array(["william", "bill", "alexandr", "sasha", "velka"])
-    found = lexicon().are_nicknames(words, np.array([0, 1, 2, 0, 4, 0]), np.array([1, 0, 3, 3, 4, 0]))
+    found = lexicon().nickname_test(lexicon().sounds(words))(
+        np.array([0, 1, 2, 0, 4, 0]), np.array([1, 0, 3, 3, 4, 0])
+    )
     assert found.tolist() == [True, True, True, False, False, False]
 
 

@@ -116,6 +116,7 @@ class Field:
 
     def _frequency(self, others: Array) -> Array:
         # A small file's shares are unsure, so they are drawn towards that of a rare value.
-        records = self.filled + 50
+        # The total is rounded as rarities are, so that a day's growth does not move every score.
+        records = 2 ** (round(2 * np.log2(self.filled + 50)) / 2)
         frequency: Array = np.maximum(others, 0) / records + min(self.scale.unseen / records, self.scale.rare)
         return frequency

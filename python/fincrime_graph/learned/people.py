@@ -1,7 +1,6 @@
 """Reads people's names into given, middle and family names, and grades pairs of name words."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -112,7 +111,9 @@ def _in_family(words: Words, role: str, titles: bool = False) -> Array:
 class NameWords(Spellings):
     def __init__(self, values: pa.Array, lexicon: Lexicon) -> None:
         super().__init__(values)
-        self._lexicon = lexicon
+        sounds = lexicon.sounds(values)
+        self._sounds, self._are_nicknames = codes_of(sounds), lexicon.nickname_test(sounds)
+        self._initials = codes_of(pc.utf8_slice_codeunits(values, 0, 1))
 
     def grade(self, ours: Array, theirs: Array) -> Array:
         shorter = np.minimum(self.lengths[ours], self.lengths[theirs])
@@ -133,23 +134,4 @@ class NameWords(Spellings):
 
     def grade_given(self, ours: Array, theirs: Array) -> Array:
         levels = self.grade(ours, theirs)
-        codes, related = self._nicknames
-        nicknames = related[codes[ours], codes[theirs]]
-        return np.where(nicknames, np.minimum(levels, _LEVEL["nickname"]), levels)
-
-    @cached_property
-    def _initials(self) -> Array:
-        return codes_of(pc.utf8_slice_codeunits(self.values, 0, 1))
-
-    @cached_property
-    def _sounds(self) -> Array:
-        return codes_of(self._spoken)
-
-    @cached_property
-    def _spoken(self) -> pa.Array:
-        return self._lexicon.sounds(self.values)
-
-    @cached_property
-    def _nicknames(self) -> tuple[Array, Array]:
-        known, related = self._lexicon._nickname_table
-        return pc.index_in(self._spoken, known).fill_null(len(known)).to_numpy(), related
+        return np.where(self._are_nicknames(ours, theirs), np.minimum(levels, _LEVEL["nickname"]), levels)

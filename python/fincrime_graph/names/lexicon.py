@@ -1,7 +1,7 @@
 """What the seeds know about the words of names."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import combinations
 
@@ -70,12 +70,11 @@ class Lexicon:
                 return self.sound(word.removesuffix(ending)) + ending[-1]
         return None
 
-    def are_nicknames(self, words: pa.Array, left: Array, right: Array) -> Array:
-        """Whether one of `words[left[i]]` and `words[right[i]]` is a short or foreign form of the other."""
+    def nickname_test(self, sounds: pa.Array) -> Callable[[Array, Array], Array]:
+        """Tells, for pairs of positions in `sounds`, whether one is a short or foreign form of the other."""
         known, pairs = self._nickname_table
-        codes = pc.index_in(self.sounds(words), known).fill_null(len(known)).to_numpy()
-        found: Array = pairs[codes[left], codes[right]]
-        return found
+        codes = pc.index_in(sounds, known).fill_null(len(known)).to_numpy()
+        return lambda left, right: pairs[codes[left], codes[right]]
 
     @cached_property
     def nicknames(self) -> dict[str, set[str]]:
