@@ -34,14 +34,14 @@ class Population:
 
 def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> Iterator[Population]:
     normaliser = Normaliser(
-        *(con.table(f"config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
+        *(con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
     )
     lexicon = Lexicon.read(con)
     roles = {
         role: alternatives(text)
         for role, text in con.sql("select role, attribute from config.party_attributes").fetchall()
     }
-    customers = con.table("graph.customer")
+    customers = con.sql("from graph.customer")
     lists = {name for name, kind in zip(customers.columns, customers.types, strict=True) if kind.id == "list"}
 
     def text(parts: list[str]) -> str:
