@@ -10,9 +10,10 @@ import io
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -109,7 +110,9 @@ def _top(stream: TextIO, where: str) -> list[str]:
 
 def _read(stream: TextIO, top: list[str], header: Header, where: str) -> Rows:
     parser = _Parser(stream, header, where)
-    table = pa.concat_tables(_tidy_block(block, header) for block in parser.blocks(top[header.line :]))
+    # Blocks are tidied on another core while the next is parsed.
+    with ThreadPoolExecutor(1) as pool:
+        table = pa.concat_tables(pool.map(_tidy_block, parser.blocks(top[header.line :]), repeat(header)))
     columns = {name: table.column(index) for index, name in enumerate(header.names) if name}
     return Rows(columns, table["line"], parser.misfits, header)
 
