@@ -104,24 +104,16 @@ class Model:
         return Scores(odds[:, 0], related, vetoed, self._supported(found))
 
     def _supported(self, found: Outcomes) -> Array:
-        def agrees(*names: str) -> Array:
-            agrees: Array = np.logical_or.reduce(
-                [self.weights[name][:, 0].take(found[name]) > 1 for name in names]
-            )
-            return agrees
-
-        beyond_names = agrees(*found.keys() - set(NAME_PARTS))
+        beyond_names = self._agrees(found, *found.keys() - set(NAME_PARTS))
         if self.kind == "person":
             return beyond_names
-        name, scale = level_of(found["organisation_name"]), SCALES["organisation_name"]
-        places = SCALES["address"]
-        elsewhere = (found["address"] != BLANK) & (
-            level_of(found["address"]) % len(places.levels) >= places["similar"]
+        within = SCALES["organisation_name"]["one within the other"]
+        return beyond_names | (level_of(found["organisation_name"]) <= within)
+
+    def _agrees(self, found: Outcomes, *names: str) -> Array:
+        return np.asarray(
+            np.logical_or.reduce([self.weights[name][:, 0].take(found[name]) > 1 for name in names])
         )
-        # Without identifiers to learn from, a like name at another address is a branch as often as a move.
-        elsewhere &= not self.knows("identifier")
-        moved = agrees("identifier", "email") | ((name <= scale["typo"]) & agrees("phone"))
-        return np.where(elsewhere, moved, beyond_names | (name <= scale["one within the other"]))
 
     def vetoes(self, found: Outcomes) -> dict[str, Array]:
         """Contradictions that no amount of agreement outweighs."""
@@ -135,7 +127,15 @@ class Model:
 
         other_identifier = worse_than("identifier", "typo") & trusted("identifier")
         if self.kind == "organisation":
+            places = SCALES["address"]
+            elsewhere = level_of(found["address"]) % len(places.levels) >= places["similar"]
+            # Without identifiers to learn from, a like name at another address is a branch as often as a move.
+            elsewhere &= (found["address"] != BLANK) & (not self.knows("identifier"))
+            moved = self._agrees(found, "identifier", "email") | (
+                self._agrees(found, "phone") & ~worse_than("organisation_name", "typo")
+            )
             return {
+                "different addresses": elsewhere & ~moved,
                 "different numbers in the name": worse_than("number", "same"),
                 "different identifier and name": other_identifier & worse_than("organisation_name", "same"),
             }
