@@ -7,10 +7,11 @@ import pytest
 from jinja2 import Template
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.matching.checks import problems
+from fincrime_graph.matching.checks import attribute_problems, problems
 from matching_support import configured, graph, match, on
 
 GOOD = {"r": [on("name", 1)]}
+BARE, LEARNED = {"r": []}, {"rule": {"kind": "learned"}}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,11 @@ GOOD = {"r": [on("name", 1)]}
         (GOOD, {"review_threshold": 0.9}, "rulesets.csv line 2: review_threshold is above auto_threshold"),
         (GOOD, {"review_threshold": 0}, "rulesets.csv line 2: review_threshold is 0"),
         (GOOD, {"auto_threshold": 1.5}, "rulesets.csv line 2: auto_threshold is 1.5"),
+        (GOOD, {"merges": True, "target_type": "derived_entity"}, "line 2: only a ruleset from customer"),
+        (GOOD, LEARNED, "rules.csv line 2: learned rule r takes its attributes from party_attributes.csv"),
+        (BARE, LEARNED | {"target_type": "derived_entity"}, "line 2: a learned rule matches customers only"),
+        (BARE, LEARNED | {"source_filter": "city = 'x'"}, "line 2: a learned rule has one filter"),
+        (BARE, {"rule": {"kind": "learned", "threshold": 0.5}}, "rules.csv line 2: a learned rule has only"),
         (GOOD, {"max_block_pairs": 0}, "rulesets.csv line 2: max_block_pairs is out of range"),
         (GOOD, {"target_type": "ship"}, "rulesets.csv line 2: target_type ship is not a node type"),
         (GOOD, {"source_filter": "city = ('x'"}, "source_filter is not valid SQL"),
@@ -58,6 +64,24 @@ def test_a_rule_of_an_unknown_ruleset_is_named():
     assert any(message.startswith("rules.csv line 2: ruleset yours is not in") for message in found)
 
 
+def test_a_learned_rule_is_alone_and_one_is_enabled():
+    first, _ = problems(graph(), configured({"r": [], "s": []}, **LEARNED))
+    assert first.startswith("rules.csv line 2: learned rule r must be alone")
+    seeds = configured(BARE, **LEARNED)
+    seeds.rulesets.append(seeds.rulesets[0] | {"ruleset": "yours", "line": 3})
+    seeds.rules.append(seeds.rules[0] | {"ruleset": "yours", "line": 3})
+    [message] = problems(graph(), seeds)
+    assert message.startswith("rulesets.csv line 3: line 2 enables a learned ruleset too")
+    seeds.rulesets[0]["enabled"] = False
+    assert problems(graph(), seeds) == []
+
+
+def test_a_party_attribute_names_real_properties():
+    rows = [{"line": 2, "attribute": "phone|other_phones"}, {"line": 3, "attribute": "city|town"}]
+    [message] = attribute_problems(graph(), rows)
+    assert message.startswith("party_attributes.csv line 3: 'town' is not a property of customer")
+
+
 def test_a_disabled_ruleset_may_wait_for_its_node_type():
     assert match(graph(), configured(GOOD, target_type="ship", enabled=False)) == ([], {})
 
@@ -71,10 +95,13 @@ def test_a_filter_that_fails_on_a_row_does_not_quote_it():
 @pytest.mark.parametrize(
     ("test", "plant"),
     [
-        ("matches_are_unique", "insert into matches from matches"),
-        ("matches_have_nodes", "delete from nodes where record_key = 'b'"),
-        ("routes_follow_rulesets", "update matches set score = 0.79"),
-        ("edges_reconcile", "delete from similar_to"),
+        ("resolution_members_are_the_customers", "delete from entity_members where record_key = 'b'"),
+        ("resolution_members_are_the_customers", "delete from customer where record_key = 'b'"),
+        ("resolution_entities_follow_matches", "update entity_members set entity_id = rowid"),
+        ("matching_matches_are_unique", "insert into matches from matches"),
+        ("matching_matches_have_nodes", "delete from nodes where record_key = 'b'"),
+        ("matching_routes_follow_rulesets", "update matches set score = 0.79"),
+        ("matching_edges_reconcile", "delete from similar_to"),
     ],
 )
 def test_each_data_test_can_fail(test, plant):
@@ -83,11 +110,13 @@ def test_each_data_test_can_fail(test, plant):
         create table matches as select 'r' as ruleset, 't' as left_type, 'a' as left_key, 't' as right_type,
             'b' as right_key, 0.8::double as score, 'auto' as route, 'accepted' as status;
         create table rulesets as
-            select 'r' as ruleset, true as enabled, 0.7 as review_threshold, 0.8 as auto_threshold;
+            select 'r' as ruleset, true as enabled, true as merges, 0.7 as review_threshold, 0.8 as auto_threshold;
         create table nodes as select 't' as node_type, unnest(['a', 'b']) as record_key;
+        create table customer as select rowid as node_id, record_key from nodes;
+        create table entity_members as select 1 as entity_id, record_key from nodes;
         create table similar_to as select 'r' as ruleset;
     """)
-    query = Template((Path(__file__).parents[1] / f"data/matching_{test}.sql").read_text()).render(ref=str)
+    query = Template((Path(__file__).parents[1] / f"data/{test}.sql").read_text()).render(ref=str)
     assert not con.execute(query).fetchall()
     con.execute(plant)
     assert con.execute(query).fetchall()

@@ -1,4 +1,4 @@
-"""What the shipped rulesets do with the kinds of pair that matchers get wrong."""
+"""What the shipped weighted rulesets do with the kinds of pair that matchers get wrong."""
 
 import csv
 import json
@@ -8,7 +8,9 @@ from decimal import Decimal
 import pytest
 
 from matching_support import graph, match
+from resolution_support import seeds_with
 
+WEIGHTED = seeds_with(customer_customer_weighted={"enabled": True})
 HOME = {"address": "8 Tern Close", "postcode": "55120", "phone": "6125550188"}
 BORN = {"date_of_birth": "1984-02-11"}
 FIRM = {"customer_type": "organisation", "address": "3 Quay Street"}
@@ -19,7 +21,7 @@ def route(pair):
 
 
 def routes(**nodes):
-    return {pair["ruleset"]: route(pair) for pair in match(graph(**nodes))[0]}
+    return {pair["ruleset"]: route(pair) for pair in match(graph(**nodes), WEIGHTED)[0]}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +47,7 @@ def routes(**nodes):
 )
 def test_two_customers(shared_values, one, other, expected):
     found = routes(customer=[shared_values | {"name": one}, shared_values | {"name": other}])
-    assert found.get("customer_customer") == expected
+    assert found.get("customer_customer_weighted") == expected
 
 
 def test_a_customer_against_counterparties_and_the_leaks():
@@ -79,7 +81,7 @@ def test_no_hard_case_that_belongs_apart_is_automatic_and_the_rest_are_found(sha
             each | {"name": each.get("full_name") or f"{each['given_name']} {each['family_name']}"}
             for each in (case["records"][0], case["records"][-1])
         ]
-        found = routes(customer=ends).get("customer_customer")
+        found = routes(customer=ends).get("customer_customer_weighted")
         assert found != "auto" if case["expect"] == "apart" else found, case["kind"]
 
 
@@ -97,7 +99,7 @@ def test_febrl(shared):
     ]
     person = [row["rec_id"].split("-")[1] for row in rows]
     true_pairs = sum(n * (n - 1) // 2 for n in Counter(person).values())
-    found, _ = match(graph(customer=customers))
+    found, _ = match(graph(customer=customers), WEIGHTED)
     outcomes = Counter((route(p), person[int(p["left_key"])] == person[int(p["right_key"])]) for p in found)
     assert outcomes["auto", False] <= 0.001 * outcomes["auto", True]
     assert outcomes["auto", True] >= 0.6 * true_pairs

@@ -174,7 +174,7 @@ def test_a_value_shared_by_70000_records_is_refined_not_dropped():
 def test_the_shipped_rules_withstand_70000_identical_records():
     same = {"name": "Nominee Holder", "address": "1 Harbour Road"}
     found, statistics = match(graph(customer=[same] * 2, external_entity=[same] * 70_000))
-    assert [pair["ruleset"] for pair in found] == ["customer_customer"]
+    assert found == []
     assert statistics["customer_icij_name"].unresolved_records == 70_002
 
 

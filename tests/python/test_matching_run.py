@@ -5,7 +5,7 @@ import json
 HEADER = "customer_id,full_name,date_of_birth,address,occupation\n"
 NORA = "C1,Nora Quillfeather,1984-02-11,8 Tern Close,luthier\n"
 OTHERS = "C3,Otto Brandvold,,,\nC4,Otto Brandvold,,,\nC5,Ines Calloway,1990-01-05,2 Mill Lane,luthier\n"
-MATCHES = "select ruleset, left_key, right_key, score, route, status from matching.matches order by all"
+MATCHES = "select ruleset, left_key, right_key, route, status from matching.matches order by all"
 
 
 def test_matches_are_routed_become_edges_and_follow_their_records(project):
@@ -14,25 +14,25 @@ def test_matches_are_routed_become_edges_and_follow_their_records(project):
         "select distinct occupation as record_key, occupation as label from {{ ref('customers') }} "
         "where occupation is not null",
     )
-    project.seed("rulesets", "trades,customer,trade,name like 'Ines%',,,,,,,,")
+    project.seed("rulesets", "trades,customer,trade,name like 'Ines%',,,,,,,,,")
     project.seed("rules", "trades,same,,,,")
     project.seed("comparisons", "trades,same,occupation,label,,,,1,,")
     twin = 'C2,"QUILLFEATHER, Nora",1984-02-11,8 Tern Cl,\n'
     project.land("bank", "2024-01-01", "customers.csv", HEADER + NORA + twin + OTHERS)
     project.run("2024-01-01")
     lasting = [
-        ("customer_customer", "bank:C3", "bank:C4", 1, "review", "pending"),
-        ("trades", "bank:C5", "luthier", 1, "auto", "accepted"),
+        ("customer_customer", "bank:C3", "bank:C4", "review", "pending"),
+        ("trades", "bank:C5", "luthier", "auto", "accepted"),
     ]
     assert project.query(MATCHES) == [
-        ("customer_customer", "bank:C1", "bank:C2", 1, "auto", "accepted"),
+        ("customer_customer", "bank:C1", "bank:C2", "auto", "accepted"),
         *lasting,
     ]
     edges = project.query("select ruleset, evidence from graph.similar_to order by all")
     assert [ruleset for ruleset, _ in edges] == ["customer_customer", "trades"]
     assert json.loads(edges[1][1])["rules"][0]["comparisons"][0]["method"] == "levenshtein"
     assert project.query("select source_records from matching.statistics where ruleset = 'trades'") == [(1,)]
-    project.dbt("test", "--select", "matching_*")
+    project.dbt("test", "--select", "matching_*", "resolution_*")
 
     # Only properties change: the nodes' keys and labels stay as they were.
     moved = 'C2,"QUILLFEATHER, Nora",1951-07-30,40 Ash Road,\n'

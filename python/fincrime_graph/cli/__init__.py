@@ -53,6 +53,29 @@ def query(
 
 
 @app.command()
+def explain(
+    one: Annotated[str, typer.Argument(metavar="KEY", help="A record key, such as bank:C001.")],
+    other: Annotated[str, typer.Argument(metavar="KEY", help="Another.")],
+) -> None:
+    """Show why two records matched, or why they did not."""
+    from fincrime_graph.cli.explain import print_explanation
+
+    print_explanation(one, other)
+
+
+@app.command()
+def train(
+    decisions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file of left_key, right_key, is_match.")
+    ] = None,
+) -> None:
+    """Train new models on the latest date, and publish that date again with them."""
+    from fincrime_graph.cli.train import train_models
+
+    train_models(decisions)
+
+
+@app.command()
 def evaluate(
     labels: Annotated[
         Path, typer.Argument(help="A CSV file of record_key, party_id or of left_key, right_key, is_match.")

@@ -23,7 +23,12 @@ _FINDINGS = {
         select ruleset, count(*) filter (route = 'auto') as automatic, count(*) filter (route = 'review') as review
         from matching.matches group by all order by all
     """,
-    "Some of them, with names that differ": """
+    "Entities": """
+        select records, count(*) as entities
+        from (select count(*) as records from resolution.entity_members group by entity_id)
+        group by all order by all
+    """,
+    "Some matches, with names that differ": """
         select matches.ruleset, one.label as record, other.label as resembles, matches.score, matches.route
         from matching.matches
         join graph.nodes as one on (one.node_type, one.record_key) = (left_type, left_key)
@@ -33,6 +38,10 @@ _FINDINGS = {
         order by all
     """,
 }
+_CLOSEST_CALL = """
+    select left_key || ' ' || right_key from matching.matches
+    where ruleset = 'customer_customer' and route = 'auto' order by score, 1 limit 1
+"""
 
 
 def run_demo(customers: int, seed: int) -> None:
@@ -48,11 +57,13 @@ def run_demo(customers: int, seed: int) -> None:
         print()
         for title, query in _FINDINGS.items():
             print_table(con.sql(query), title)
+        pairs = con.sql(_CLOSEST_CALL).fetchall()
     programs = os.path.relpath(Path(sys.executable).parent)
+    explain = "".join(f"  {programs}/fcg explain {keys}\n" for (keys,) in pairs)
     print(
         "Look further:\n"
         f"""  {programs}/fcg query "select * from matching.matches where route = 'review' limit 5"\n"""
-        f"  {programs}/dbt test\n"
+        f"{explain}  {programs}/dbt test\n"
         "Before you load your own data, delete the demo's two folders or set FCG_LANDING and FCG_WAREHOUSE."
     )
 

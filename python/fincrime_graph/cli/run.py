@@ -19,10 +19,12 @@ _FAILURES = ("RunResultError", "MainEncounteredError")
 
 _SUMMARY = """
     select format(
-        '{:,} nodes, {:,} edges, {:,} changes; {:,} automatic matches, {:,} to review; {:,} rows rejected',
+        '{:,} nodes, {:,} edges, {:,} changes; {:,} entities; {:,} automatic matches, {:,} to review; '
+        || '{:,} rows rejected',
         (select count(*) from graph.nodes),
         (select count(*) from graph.edges),
         (select count(*) from graph.changes where business_date = business_date()),
+        (select count(distinct entity_id) from resolution.entity_members),
         (select count(*) from matching.matches where status = 'accepted'),
         (select count(*) from matching.matches where status = 'pending'),
         (select count(*) from audit.rejected_rows where business_date = business_date())

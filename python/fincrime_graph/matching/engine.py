@@ -17,7 +17,8 @@ from fincrime_graph.matching.index import Index, Tally
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.matching.records import Attribute, Nodes, Pairing
 from fincrime_graph.matching.rulesets import Comparison, Rule, Ruleset
-from fincrime_graph.matching.weighted import WeightedRule, sift
+from fincrime_graph.matching.weighted import Verdicts, WeightedRule, sift
+from fincrime_graph.sql import identifier
 
 JUDGED_PAIRS = 20_000
 
@@ -48,6 +49,14 @@ class Statistics:
     crowded_blocks: int = 0
 
 
+@dataclass(frozen=True)
+class Examination:
+    """One pair's score, and what each rule says of it."""
+
+    score: int
+    verdicts: list[Verdicts]
+
+
 def score_rulesets(
     con: DuckDBPyConnection, rulesets: list[Ruleset], normaliser: Normaliser, file: Path
 ) -> tuple[DuckDBPyRelation, list[Statistics]]:
@@ -55,10 +64,7 @@ def score_rulesets(
 
     A pair's `conclusive_score` is its score from the rules that may decide without a person, or null.
     """
-    nodes = {
-        node_type: Nodes(con, node_type, {attribute for attribute, _ in used}, normaliser)
-        for node_type, used in _attributes(rulesets).items()
-    }
+    nodes = _nodes(con, rulesets, normaliser)
     statistics = []
     with parquet.ParquetWriter(file, _PAIRS) as writer:
         for position, ruleset in enumerate(rulesets):
@@ -66,8 +72,26 @@ def score_rulesets(
             nodes = {node_type: nodes[node_type] for node_type in wanted}
             for node_type, used in wanted.items():
                 nodes[node_type].forget_except(used)
-            statistics.append(_score(ruleset, nodes[ruleset.source_type], nodes[ruleset.target_type], writer))
+            source, target = nodes[ruleset.source_type], nodes[ruleset.target_type]
+            statistics.append(_idle(con, ruleset) or _score(ruleset, source, target, writer))
     return con.read_parquet(str(file)).select(_AS_DECIMALS), statistics
+
+
+def examine(
+    con: DuckDBPyConnection, ruleset: Ruleset, normaliser: Normaliser, source_key: str, target_key: str
+) -> Examination | None:
+    """Scores one pair, whether or not the index would offer it. None if a filter leaves it out."""
+    nodes = _nodes(con, [ruleset], normaliser)
+    return _Run(ruleset, nodes[ruleset.source_type], nodes[ruleset.target_type]).examine(
+        source_key, target_key
+    )
+
+
+def _nodes(con: DuckDBPyConnection, rulesets: list[Ruleset], normaliser: Normaliser) -> dict[str, Nodes]:
+    return {
+        node_type: Nodes(con, node_type, {attribute for attribute, _ in used}, normaliser)
+        for node_type, used in _attributes(rulesets).items()
+    }
 
 
 def _attributes(rulesets: list[Ruleset]) -> dict[str, set[tuple[str, str]]]:
@@ -78,6 +102,17 @@ def _attributes(rulesets: list[Ruleset]) -> dict[str, set[tuple[str, str]]]:
             used.setdefault(ruleset.source_type, set()).add((each.source_attribute, each.normalise))
             used.setdefault(ruleset.target_type, set()).add((each.target_attribute, each.normalise))
     return used
+
+
+def _idle(con: DuckDBPyConnection, ruleset: Ruleset) -> Statistics | None:
+    """The statistics of an unfiltered ruleset with an empty side, for which no property has to be read."""
+    if ruleset.source_filter or ruleset.target_filter:
+        return None
+    sources, targets = (
+        con.sql(f"select count(*) from graph.{identifier(node_type)}").fetchall()[0][0]
+        for node_type in (ruleset.source_type, ruleset.target_type)
+    )
+    return None if sources and targets else Statistics(ruleset.name, sources, targets)
 
 
 def _score(ruleset: Ruleset, source: Nodes, target: Nodes, writer: parquet.ParquetWriter) -> Statistics:
@@ -116,11 +151,7 @@ class _Run:
         left, right = unpack(distinct(np.concatenate([self._search(rule) for rule in self._ruleset.rules])))
         if not len(left):
             return
-        comparer = partial(self._comparer, among=distinct(np.concatenate([left, right])))
-        rules = [
-            WeightedRule(self._ruleset, rule, list(map(comparer, rule.comparisons)))
-            for rule in self._ruleset.rules
-        ]
+        rules = self._rules(left, right)
         # Within one type a pair can be found both ways round. The two must meet in one chunk.
         pairs = self._unordered(left, right)
         order = np.argsort(pairs, kind="stable")
@@ -128,6 +159,23 @@ class _Run:
         for batch in batches(np.diff(edges), JUDGED_PAIRS):
             chunk = order[edges[batch.start] : edges[batch.stop]]
             yield self._judged(rules, left[chunk], right[chunk], pairs[chunk])
+
+    def examine(self, source_key: str, target_key: str) -> Examination | None:
+        rows, first_target = self._pairing.rows, self._pairing.first_target
+        start = 0 if self._pairing.symmetric else first_target
+        left = np.flatnonzero(rows[:first_target] == pc.index(self._source.keys, source_key).as_py())
+        right = np.flatnonzero(rows[start:] == pc.index(self._target.keys, target_key).as_py()) + start
+        if not (len(left) and len(right)):
+            return None
+        verdicts = [rule.judge(left, right) for rule in self._rules(left, right)]
+        return Examination(int(self._combined(verdicts)[0][0]), verdicts)
+
+    def _rules(self, left: Array, right: Array) -> list[WeightedRule]:
+        comparer = partial(self._comparer, among=distinct(np.concatenate([left, right])))
+        return [
+            WeightedRule(self._ruleset, rule, list(map(comparer, rule.comparisons)))
+            for rule in self._ruleset.rules
+        ]
 
     def _search(self, rule: Rule) -> Array:
         comparers = [self._comparer(each) for each in rule.comparisons if each.deciding]
@@ -156,16 +204,19 @@ class _Run:
             return pack(np.minimum(left, right), np.maximum(left, right))
         return pack(left, right)
 
-    def _judged(self, rules: list[WeightedRule], left: Array, right: Array, pairs: Array) -> pa.Table:
-        verdicts = [rule.judge(left, right) for rule in rules]
+    def _combined(self, verdicts: list[Verdicts]) -> tuple[Array, Array]:
+        """Each pair's score, and its score from the rules that may decide without a person."""
         scores = np.array([each.score for each in verdicts])
         conclusive = np.array([each.conclusive for each in verdicts])
         if self._ruleset.combine == "max":
-            score, conclusive_score = scores.max(axis=0), (scores * conclusive).max(axis=0)
-        else:
-            applies = np.array([each.applies for each in verdicts])
-            score = scores.min(axis=0, where=applies, initial=scores.max())
-            conclusive_score = score * conclusive.all(axis=0)
+            return scores.max(axis=0), (scores * conclusive).max(axis=0)
+        applies = np.array([each.applies for each in verdicts])
+        score = scores.min(axis=0, where=applies, initial=scores.max())
+        return score, score * conclusive.all(axis=0)
+
+    def _judged(self, rules: list[WeightedRule], left: Array, right: Array, pairs: Array) -> pa.Table:
+        verdicts = [rule.judge(left, right) for rule in rules]
+        score, conclusive_score = self._combined(verdicts)
         best_first = np.lexsort((-score, -conclusive_score, pairs))
         keep = best_first[firsts(pairs[best_first])]
         keep = keep[score[keep] >= self._ruleset.review_threshold]

@@ -1,6 +1,6 @@
 """Resolves the customers of one run into entities, and keeps what was learned and found on the way."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,13 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import stable_id
 from fincrime_graph.learned.candidates import Candidates, choose_keys, find_candidates
 from fincrime_graph.learned.model import Model
-from fincrime_graph.learned.reading import Population
+from fincrime_graph.learned.reading import Population, read_populations
 from fincrime_graph.learned.training import Labels, fill_rates, train
 from fincrime_graph.matching.arrays import Array, distinct, pack
 from fincrime_graph.matching.rulesets import Learned, Seeds
 from fincrime_graph.resolution import drift, linking, versions
 from fincrime_graph.resolution.evidence import DIFFERENT_KINDS
 from fincrime_graph.resolution.linking import NO_PAIRS, Linked, positions
-from fincrime_graph.resolution.populations import read_populations
 from fincrime_graph.resolution.versions import FROZEN_FROM, Version, Versions
 from fincrime_graph.run import Run
 
@@ -45,12 +44,15 @@ _GIVEN = """
     inner join config.rulesets using (ruleset)
     where merges and conclusive_score >= auto_threshold
 """
+# An entity's id is the node id of its lowest key, so that a record on its own needs no new hash.
 _MEMBERS = f"""
-    select {stable_id("coalesce(lowest_key, record_key)")} as entity_id, record_key
-    from graph.customer
-    left join (
+    with merged as (
         select record_key, min(record_key) over (partition by first_key) as lowest_key from merged_records
-    ) using (record_key)
+    )
+    select coalesce(shared_id, node_id) as entity_id, record_key
+    from graph.customer
+    left join (select record_key, {stable_id("'customer'", "lowest_key")} as shared_id from merged)
+        using (record_key)
 """
 
 
@@ -103,12 +105,12 @@ class _Resolution:
         parties, latest = population.parties, self._versions.latest(population.parties.kind)
         reason, labels = self._versions.reason_to_train(population), self._labels(population)
         if latest and not reason:
-            model, number = versions.load(latest.model), latest.version
+            model, number = versions.load(latest.model, parties), latest.version
             candidates = find_candidates(parties, model.keys)
         else:
             keys = choose_keys(parties)
             candidates = find_candidates(parties, keys)
-            model = train(parties, keys, candidates, labels)
+            model = train(parties, keys, _undecided(candidates, labels), labels)
             number = self._versions.number(model, str(reason))
         linked = Linked.by_rule(population, model, rule, candidates, given)
         self._rows["matching.learned_pairs"].append(linked.matches(rule, number))
@@ -177,6 +179,14 @@ def read_decisions(con: DuckDBPyConnection, file: Path) -> pa.Table:
     if read_labels(con, file, "customer", "customer").by_party:
         raise Refusal(f"{file.name} has no decisions. Give it the columns left_key, right_key and is_match.")
     return con.sql("from labels order by all").to_arrow_table()
+
+
+def _undecided(candidates: Candidates, labels: Labels | None) -> Candidates:
+    """A pair that a person rejected must not count again as an unlabelled one."""
+    if labels is None:
+        return candidates
+    open_ = ~np.isin(pack(candidates.left, candidates.right), pack(labels.left, labels.right))
+    return replace(candidates, left=candidates.left[open_], right=candidates.right[open_])
 
 
 def _described(version: Version) -> str:

@@ -1,13 +1,16 @@
 """The log of learned models, `matching.models`, and the choice between keeping a model and training one."""
 
-from dataclasses import asdict, dataclass
+import json
+from dataclasses import asdict, dataclass, fields
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.learned.levels import RELATIONS, SCALES
 from fincrime_graph.learned.model import Model
+from fincrime_graph.learned.parties import Parties
 from fincrime_graph.learned.reading import Population
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse.draft import Draft
@@ -97,18 +100,19 @@ class Versions:
         return bool(self._draft.con.execute(changed, [population.keys.to_pylist()]).fetchall())
 
 
-def load(text: str) -> Model:
-    """A stored model, if this release compares records by the levels that it was trained on."""
-    try:
-        model = Model.from_json(text)
-        fits = all(relation.name in model.priors for relation in RELATIONS[model.kind]) and all(
-            len(shares) == len(SCALES[name].levels) * len(SCALES[name].contexts)
-            for name, shares in model.same_party.items()
-        )
-    except (KeyError, TypeError):
-        fits = False
-    if not fits:
+def load(text: str, parties: Parties) -> Model:
+    """A stored model, if this release compares records by the attributes and levels that it was trained on."""
+    stored, nobody = json.loads(text), np.zeros(0, np.int32)
+    levels = [
+        (name, len(SCALES[name].levels) * len(SCALES[name].contexts))
+        for name in parties.compare(nobody, nobody)
+    ]
+    if (
+        stored.keys() != {field.name for field in fields(Model)}
+        or [(name, len(shares)) for name, shares in stored["same_party"].items()] != levels
+        or any(relation.name not in stored["priors"] for relation in RELATIONS[parties.kind])
+    ):
         raise Refusal(
             f"The model in {TABLE} is from a release that compared records otherwise. Run fcg train."
         )
-    return model
+    return Model.from_json(text)

@@ -1,0 +1,32 @@
+"""`fcg train`."""
+
+from datetime import date
+from pathlib import Path
+
+from fincrime_graph import places
+from fincrime_graph.cli.formats import print_table
+from fincrime_graph.cli.run import run_dates
+from fincrime_graph.errors import Refusal
+from fincrime_graph.resolution.run import read_decisions
+from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.warehouse.reader import connect
+
+_IN_USE = """
+    select * exclude (model) from matching.models
+    qualify version = max(version) over (partition by kind)
+    order by kind desc
+"""
+
+
+def train_models(decisions: Path | None) -> None:
+    warehouse = places.warehouse()
+    with connect(warehouse) as con, Folder(warehouse).reading() as manifest:
+        if not manifest.business_date:
+            raise Refusal("Nothing is published, so there is nothing to train on. Run a business date first.")
+        if decisions:
+            # A faulty file is refused now, and not by a run that would be recorded as failed.
+            read_decisions(con, decisions)
+    day = date.fromisoformat(manifest.business_date)
+    run_dates(day, day, {"train": True, "decisions": decisions and str(decisions.resolve())})
+    with connect(warehouse) as con:
+        print_table(con.sql(_IN_USE), "Models in use")

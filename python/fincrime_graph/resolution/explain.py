@@ -1,0 +1,108 @@
+"""Says why two records matched, or why they did not, from what is published."""
+
+import json
+from collections.abc import Iterator
+
+from duckdb import DuckDBPyConnection
+
+from fincrime_graph.errors import Refusal, refuse_all
+from fincrime_graph.matching.rulesets import Row, Seeds
+from fincrime_graph.resolution.explain_learned import explain_learned
+from fincrime_graph.resolution.explain_weighted import explain_weighted
+from fincrime_graph.resolution.sections import Section, rows_of
+
+
+def explain(con: DuckDBPyConnection, one: str, other: str) -> list[Section]:
+    if not rows_of(con, "from duckdb_views() where (schema_name, view_name) = ('resolution', 'merges')"):
+        raise Refusal("No entities are published yet. Run a business date first.")
+    nodes = rows_of(
+        con,
+        """select record_key, node_type, label from graph.nodes
+        where record_key in ($1, $2) order by record_key = $2, node_type""",
+        one,
+        other,
+    )
+    types = [{node["node_type"] for node in nodes if node["record_key"] == key} for key in (one, other)]
+    refuse_all(
+        [
+            f"The {which} key is not that of a published node. Write it as <source>:<id>, such as bank:C001."
+            for which, found in zip(("first", "second"), types, strict=True)
+            if not found
+        ]
+    )
+    if one == other and len(nodes) == 1:
+        raise Refusal("Both keys are the same. Name two records.")
+
+    seeds = Seeds.read(*(con.sql(f"from config.{seed}") for seed in ("rulesets", "rules", "comparisons")))
+    sections: list[Section] = []
+    if one != other and "customer" in types[0] & types[1]:
+        sections += _entities(con, one, other)
+        if rule := seeds.learned():
+            sections += explain_learned(con, rule, one, other)
+    ends = [(one, types[0]), (other, types[1])]
+    for ruleset in seeds.enabled():
+        sections += explain_weighted(con, ruleset, ends)
+    sections += _screening(con, one, other, types)
+    uncompared = Section("No match", ["No enabled ruleset or list compares nodes of these types."])
+    return [Section("Records", rows=nodes), *(sections or [uncompared])]
+
+
+def _entities(con: DuckDBPyConnection, one: str, other: str) -> Iterator[Section]:
+    entities = rows_of(
+        con,
+        """select entity_id, count(*) as records, bool_or(record_key = $1) as is_first
+        from resolution.entity_members
+        where entity_id in (select entity_id from resolution.entity_members where record_key in ($1, $2))
+        group by all order by is_first desc""",
+        one,
+        other,
+    )
+    for entity in entities:
+        merges = rows_of(
+            con,
+            """select step, left_key, right_key, score,
+                case when given then 'a weighted match' when pooled then 'pooled records' else 'two records' end
+                    as "judged as"
+            from resolution.merges
+            where left_key in (select record_key from resolution.entity_members where entity_id = ?)
+            order by step""",
+            entity["entity_id"],
+        )
+        title = "One entity" if len(entities) == 1 else f"Entity of {one if entity['is_first'] else other}"
+        size = f"{entity['records']:,} records, assembled in this order" if merges else "this record alone"
+        yield Section(title, [f"Entity {entity['entity_id']} has {size}."], merges)
+
+
+def _screening(con: DuckDBPyConnection, one: str, other: str, types: list[set[str]]) -> Iterator[Section]:
+    hits = rows_of(
+        con,
+        """from matching.screening_hits
+        where (record_key = $1 and list_key = $2) or (record_key = $2 and list_key = $1) order by all""",
+        one,
+        other,
+    )
+    for hit in hits:
+        yield Section(
+            f"Screening against {hit['list']} ({hit['category']})",
+            [
+                f"Hit with score {hit['score']:g}: route {hit['route']}, {hit['status']}. A hit merges nothing."
+            ],
+            list(_flattened(json.loads(hit["evidence"]))),
+        )
+    either = types[0] | types[1]
+    if not hits and "list_entry" in either and either & {"customer", "derived_entity"}:
+        yield Section(
+            "Screening", ["No hit. audit.screenings has the lists that the record was screened against."]
+        )
+
+
+def _flattened(evidence: Row) -> Iterator[Row]:
+    """A row for each value, and for each item of a list."""
+    for name, value in evidence.items():
+        for item in value if isinstance(value, list) else [value]:
+            text = (
+                ", ".join(f"{key} {part}" for key, part in item.items())
+                if isinstance(item, dict)
+                else str(item)
+            )
+            yield {"evidence": name.replace("_", " "), "value": text or "none"}
