@@ -34,7 +34,7 @@ def parties(records):
     )
     con.execute("create schema graph")
     con.from_arrow(table).select("*, record_key::int as node_id").create("graph.customer")
-    return next(read_populations(con)).parties
+    return read_populations(con)[0].parties
 
 
 def texts(rng, alphabet, count=400):

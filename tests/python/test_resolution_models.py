@@ -119,7 +119,7 @@ def test_a_model_with_other_levels_is_refused(warehouse):
     model = json.loads(text)
     model["same_party"]["phone"].pop()
     with warehouse.open() as draft, pytest.raises(Refusal, match="Run fcg train"):
-        versions.load(json.dumps(model), next(read_populations(draft.con, None)).parties)
+        versions.load(json.dumps(model), read_populations(draft.con, None)[0].parties)
 
 
 def test_requests_that_cannot_be_met(warehouse, tmp_path):

@@ -17,12 +17,16 @@ ENDS = ("source", "target")
 def store_nodes(run: Run, model: Node, query: str) -> str:
     draft = run.draft
     rows, _ = _shaped(run, model, query)
-    with_ids = f"select {stable_id(literal(model.name), 'record_key')} as node_id, * from ({rows})"
-    with draft.evaluated(with_ids) as nodes:
-        if empty := draft.count(f"from {nodes} where record_key is null or record_key = ''"):
-            raise Refusal(f"{model.file}: record_key is empty in {empty:,} rows. Leave them out.")
-        unique = _without_repeats(draft, model, f"from {nodes}", "node_id", "record_key")
-        return _write(run, model, unique, "node_id")
+    # This evaluates the query again for its keys alone, which costs less than holding all its rows.
+    keys = f"select nullif(record_key, '') as key, count(*) as n from ({rows}) group by all having n > 1 or key is null"
+    ((empty, repeated),) = draft.con.execute(
+        f"select sum(n) filter (key is null), count(*) from ({keys})"
+    ).fetchall()
+    if empty:
+        raise Refusal(f"{model.file}: record_key is empty in {empty:,} rows. Leave them out.")
+    unique = _without_repeats(draft, model, rows, "record_key", "record_key") if repeated else rows
+    node_id = stable_id(literal(model.name), "record_key")
+    return _write(run, model, f"select {node_id} as node_id, * from ({unique})", "node_id")
 
 
 def store_edges(run: Run, model: Node, query: str) -> str:

@@ -1,6 +1,5 @@
 """Reads the party records out of `graph.customer`, as party_attributes.csv says."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +31,7 @@ class Population:
     parties: Parties
 
 
-def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> Iterator[Population]:
+def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> list[Population]:
     normaliser = Normaliser(
         *(con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
     )
@@ -68,6 +67,7 @@ def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> I
         from graph.customer
         order by is_organisation, node_id
     """).to_arrow_table(_ONE_BATCH)
+    populations = []
     people = len(table) - (pc.sum(table["is_organisation"]).as_py() or 0)
     for kind, part in (("person", table.slice(0, people)), ("organisation", table.slice(people))):
         if len(rows := part.combine_chunks()):
@@ -78,7 +78,8 @@ def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> I
                 for role in ROLES
             }
             parties = Parties.read(kind, len(table), columns, normaliser, lexicon)
-            yield Population(rows["record_key"].chunk(0), rows["eligible"].to_numpy(), parties)
+            populations.append(Population(rows["record_key"].chunk(0), rows["eligible"].to_numpy(), parties))
+    return populations
 
 
 def _column(properties: list[pa.Array], records: int) -> Column:
