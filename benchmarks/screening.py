@@ -1,4 +1,4 @@
-"""The screening engine on a generated bank, against the real OFAC and UN lists and a generated leak."""
+"""The screening engine on a generated bank, against the real OFAC and UN lists and a real and a generated leak."""
 
 import json
 import sys
@@ -18,34 +18,29 @@ from benchmarks.datasets import DATA
 from benchmarks.measure import measure, print_markdown
 from benchmarks.names import shipped_lexicon
 from benchmarks.perturb import PERTURBATIONS
-from fincrime_graph.lists.entries import assemble
-from fincrime_graph.lists.formats import READERS
+from fincrime_graph.lists.files import read_list
 from fincrime_graph.screening.engine import PreparedList, screen
 from fincrime_graph.screening.records import SCHEMA
 from fincrime_graph.synthetic import Bank
 
-_ENTRIES = {"ofac/sdn.csv.gz": "ofac_sdn", "un/UN_consolidated.xml.gz": "un_xml"}
-_DETAILS = {"ofac/alt.csv": "ofac_alt", "ofac/add.csv": "ofac_add", "ofac/sdn_comments.csv": "ofac_comments"}
+_LISTS = {
+    "ofac": {
+        "ofac_sdn": DATA / "ofac/sdn.csv.gz",
+        "ofac_alt": DATA / "ofac/alt.csv",
+        "ofac_add": DATA / "ofac/add.csv",
+        "ofac_comments": DATA / "ofac/sdn_comments.csv",
+    },
+    "un": {"un_xml": DATA / "un/UN_consolidated.xml.gz"},
+}
 
 
 def sanctions() -> pa.Table:
-    con = duckdb.connect()
-    for table, key, files in (("entries", "record_key", _ENTRIES), ("details", "entry_key", _DETAILS)):
-        parts = []
-        for file, layout in files.items():
-            rows = pa.table(READERS[layout](DATA / file, file, "utf-8").columns)
-            parts.append(rows.append_column("source_file", pa.repeat(file, rows.num_rows)))
-        more = f"split_part(source_file, '/', 1) || entry_id as {key}, 0 as source_line, null::date as date_of_birth"
-        con.from_arrow(pa.concat_tables(parts)).select(f"*, {more}").create(table)
-    listed = assemble(con, "entries", "details", lambda warning: None).order("record_key")
-    return listed.select(
-        "kind, [name] || aliases as names, weak_aliases as weak_names, birth_periods as birth_dates, "
-        "identifiers, countries, addresses"
-    ).to_arrow_table()
+    return pa.concat_tables(read_list(source, files) for source, files in _LISTS.items())
 
 
 def generate(folder: Path, customers: int) -> None:
-    bank = Bank(customers, seed=2, transactions=0, external_entities=2 * customers)
+    # The costs were tuned on seed 2.
+    bank = Bank(customers, seed=5, transactions=0, external_entities=2 * customers)
     bank.land(folder, 0, ".parquet", ["customers", "icij"])
     con = duckdb.connect()
     con.execute("set enable_progress_bar = false")
@@ -60,7 +55,10 @@ def generate(folder: Path, customers: int) -> None:
             [country, nationality] as countries,
             [concat_ws(', ', address, city, postcode)] as addresses
         from '{folder}/bank/*/customers.parquet'""").write_parquet(str(folder / "subjects.parquet"))
-    con.sql(f"""
+    generated = f"read_parquet('{folder}/icij/*/nodes-[eoi]*', union_by_name = true, filename = true)"
+    real = f"read_csv('{DATA}/icij/2025/*', union_by_name = true, filename = true, all_varchar = true)"
+    for name, nodes in {"leak": generated, "icij": real}.items():
+        con.sql(f"""
         select
             'icij:' || node_id as record_key,
             if(filename like '%entities%', 'organisation', null) as kind,
@@ -68,10 +66,9 @@ def generate(folder: Path, customers: int) -> None:
             null::varchar[] as weak_names,
             null::struct(first date, last date)[] as birth_dates,
             null::varchar[] as identifiers,
-            [country_codes] as countries,
+            string_split(countries, ';') as countries,
             [address] as addresses
-        from read_parquet('{folder}/icij/*/nodes-[eoi]*', union_by_name = true, filename = true)
-    """).write_parquet(str(folder / "leak.parquet"))
+        from {nodes}""").write_parquet(str(folder / f"{name}.parquet"))
     parquet.write_table(bank.icij_links(), folder / "planted.parquet")
     parquet.write_table(sanctions(), folder / "sanctions.parquet")
 
@@ -79,10 +76,10 @@ def generate(folder: Path, customers: int) -> None:
 def screen_folder(folder: Path) -> None:
     """The part that is timed. Prints each list's seconds, and leaves its hits in the folder."""
     lexicon, subjects, seconds = shipped_lexicon(), parquet.read_table(folder / "subjects.parquet"), {}
-    for name in ("sanctions", "leak"):
+    for name in ("sanctions", "icij", "leak"):
         started = time.perf_counter()
         hits = screen(
-            subjects, parquet.read_table(folder / f"{name}.parquet"), lexicon, strict=name == "leak"
+            subjects, parquet.read_table(folder / f"{name}.parquet"), lexicon, strict=name != "sanctions"
         )
         parquet.write_table(hits, folder / f"{name}_hits.parquet")
         seconds[name] = time.perf_counter() - started
@@ -111,7 +108,7 @@ def perturbed(entries: pa.Table, rows: range) -> pa.Table:
     dice, subjects = Random(0), []
     for row, entry in zip(rows, entries.take(list(rows)).to_pylist(), strict=True):
         for change, alter in PERTURBATIONS.items():
-            if name := alter(entry["names"][0].lower(), entry["kind"] == "person", dice):
+            if name := alter(entry["name"].lower(), entry["kind"] == "person", dice):
                 known = {"kind": entry["kind"], "names": [name], "birth_dates": entry["birth_dates"][:1]}
                 subjects.append(known | {"entry": row, "change": change})
     return pa.Table.from_pylist(
@@ -126,9 +123,9 @@ def found(listed: PreparedList, subjects: pa.Table) -> np.typing.NDArray[np.bool
     return np.bincount(rows[own], minlength=subjects.num_rows) > 0
 
 
-def without_births(subjects: pa.Table) -> pa.Table:
-    unknown = pa.nulls(subjects.num_rows, SCHEMA.field("birth_dates").type)
-    return subjects.drop_columns("birth_dates").append_column("birth_dates", unknown)
+def with_all(subjects: pa.Table, column: str, value: list[str]) -> pa.Table:
+    values = pa.repeat(pa.scalar(value, SCHEMA.field(column).type), subjects.num_rows)
+    return subjects.drop_columns(column).append_column(column, values)
 
 
 def recall() -> None:
@@ -138,7 +135,13 @@ def recall() -> None:
     subjects = perturbed(entries, range(1, entries.num_rows, 2))
     changes = subjects["change"].to_numpy()
     rows: dict[str, dict[str, object]] = defaultdict(dict)
-    for known, table in (("name alone", without_births(subjects)), ("with the listed birth", subjects)):
+    bare = with_all(subjects, "birth_dates", [])
+    abroad = with_all(bare, "countries", ["Iceland"])
+    for known, table in {
+        "name alone": bare,
+        "in another country": abroad,
+        "with the listed birth": subjects,
+    }.items():
         hit = found(listed, table)
         for change in [*PERTURBATIONS, "all"]:
             chosen = hit if change == "all" else hit[changes == change]

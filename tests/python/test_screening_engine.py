@@ -161,6 +161,55 @@ def test_a_strict_list_needs_more_than_a_common_name():
     assert is_hit(party("Lazar Ombrescu"), party("OMBRESCU LAZAR", kind=None), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "finding"),
+    [
+        ("RU", "Russia", "country"),
+        ("rus", "Russian Federation", "country"),
+        ("KP", "Korea, North", "country"),
+        ("U.K.", "GBR", "country"),
+        ("Cote d'Ivoire", "Côte d’Ivoire", "country"),
+        ("St. Kitts & Nevis", "KN", "country"),
+        ("AND", "Andorra", "country"),
+        ("KR", "Korea, North", "other country"),
+        ("Congo, Republic of the", "Congo, Democratic Republic of the", "other country"),
+        ("Niger", "Nigeria", "other country"),
+        ("Not identified", "Not identified", None),
+        ("", "Russia", None),
+        (None, "Russia", None),
+    ],
+)
+def test_countries_are_read_however_written(ours, theirs, finding):
+    [hit] = hits(
+        [party("Miguel Dominguez", countries=[ours])], [party("Miguel A Dominguez", countries=[theirs])]
+    )
+    assert json.loads(hit["evidence"])["adjustments"].keys() - {"common name"} == {finding} - {None}
+
+
+def test_another_country_clears_only_a_common_name_that_is_not_the_listed_one():
+    def abroad(ours, theirs, *more):
+        return is_hit(party(ours, countries=["GB", *more]), party(theirs, countries=["Mexico"]))
+
+    assert not abroad("Jose Lopez", "Jose Francisco Lopez")
+    assert abroad("Jose Lopez", "Jose Francisco Lopez", "MX")
+    assert abroad("Jose Lopez", "Jose Francisco Lopez", "Mexican")
+    assert abroad("Hussain Mohamed", "Muhammad Husayn")
+    assert abroad("Lazar Ombrescu", "Lazar Petru Obmrescu")
+
+
+@pytest.mark.parametrize(
+    ("name", "country", "hit"),
+    [
+        ("Lazar Ombrescu", "ROU", True),
+        ("Lazar Ombrescu", "Not identified", True),
+        ("Lazar Ombrescu", "Panama", False),
+        ("Evaristo Quintanal Ombrescu", "Panama", True),
+    ],
+)
+def test_a_strict_list_needs_a_rarer_name_in_another_country(name, country, hit):
+    assert is_hit(party(name, countries=["RO"]), party(name, countries=[country]), strict=True) == hit
+
+
 def test_a_threshold_is_reached_exactly():
     records = [party("Lazar Ombrescu")], [party("Lazar Obmrescu")]
     [hit] = hits(*records)
@@ -252,7 +301,7 @@ def test_the_index_finds_what_comparing_every_pair_does_when_all_words_agree(mon
     monkeypatch.setattr(engine.WordIndex, "candidates", every_pair)
     slow = {(hit["subject"], hit["entry"]): hit for hit in hits(subjects, entries)}
     assert all(score <= slow[pair]["score"] for pair, score in indexed.items())
-    partial = re.compile("(extra|different) (words|outer|middle)|one word|clipped")
+    partial = re.compile("(extra|different) (words|first|middle|last)|one word|clipped")
     whole = {pair: hit["score"] for pair, hit in slow.items() if not partial.search(hit["evidence"])}
     assert len(whole) > 100
     assert whole == {pair: indexed.get(pair) for pair in whole}

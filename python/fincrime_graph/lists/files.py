@@ -18,7 +18,7 @@ _LISTS = {field.name for field in ENTRIES if pa.types.is_list(field.type)}
 
 
 def read_list(source: str, files: Mapping[str, Path]) -> pa.Table:
-    """The entries as the screening engine takes them, in order of `list_key`. `files` is by format."""
+    """The entries as the screening engine takes them, and their main `name`. `files` is by format."""
     with duckdb.connect() as con:
         tables = {"entries": [ENTRIES.empty_table()], "details": [DETAILS.empty_table()]}
         for file_format, path in files.items():
@@ -33,4 +33,6 @@ def read_list(source: str, files: Mapping[str, Path]) -> pa.Table:
                 *, {literal(f"{source}:")} || entry_id as {key}, {literal(source)} as source,
                 source as source_file, 0 as source_line, null::date as date_of_birth""").create(name)
         assemble(con, "entries", "details", warnings.warn).create("assembled")
-        return con.sql(f"{LIST_ENTRIES.format('assembled')} order by list_key").to_arrow_table()
+        return con.sql(f"""
+            select listed.*, assembled.name from ({LIST_ENTRIES.format("assembled")}) as listed
+            join assembled on record_key = list_key order by list_key""").to_arrow_table()

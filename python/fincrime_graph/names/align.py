@@ -102,6 +102,8 @@ class Alignment:
             (left, right)
             for left, right in product(self.left.joins(), self.right.joins())
             if self.left.words[left[0][0]].sound != self.right.words[right[0][0]].sound
+            # VII LP sounds like VIII LP.
+            and not self.left.words[left[0][0]].role == self.right.words[right[0][0]].role == "number"
         )
 
     def _with_form(self) -> Pairs:
@@ -123,7 +125,17 @@ class Alignment:
         return words.SPACING if self._same(left, right) else None
 
     def _alike(self, left: Word, right: Word) -> words.Likeness | None:
-        return words.alike(left, right, self._person, self._across_scripts, self._lexicon)
+        found = words.alike(left, right, self._person, self._across_scripts, self._lexicon)
+        stump = (
+            any(
+                side.name.long and word is side.words[-1] and other.written.startswith(word.written)
+                for side, word, other in ((self.left, left, right), (self.right, right, left))
+            )
+            if found == words.ENDING
+            else False
+        )
+        # A word that the field cut short is charged once, with the rest of the name.
+        return None if stump else found
 
     def _misspelt_join(self, left: Word, right: Word) -> words.Likeness | None:
         if min(len(left.text), len(right.text)) < (3 if self._across_scripts else _SHORTEST_MISSPELT_JOIN):

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 from enum import IntFlag
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import cdist
+from rapidfuzz.process import cdist, extractOne
 
 from fincrime_graph.matching.arrays import Array
 from fincrime_graph.matching.normalise import Words, plain
@@ -19,7 +20,7 @@ from fincrime_graph.names.lexicon import Lexicon
 _SYLLABLE = r"([\p{Han}\p{Hangul}])"
 _LOSES_VOWELS = r"[^\P{L}\p{Latin}\p{Cyrillic}\p{Greek}\p{Han}\p{Common}]"
 # Name fields are 30 characters wide or more, and the last of them may have been a space.
-_FULL_FIELD = 29
+FULL_FIELD = 29
 # A shorter legal form is one slip away from too many real words.
 _LONG_FORM = 7
 
@@ -45,7 +46,17 @@ class Cleaner:
         ]
         self._forms = lexicon.words("legal_form")
         phrases = sorted((form for form in self._forms if " " in form), key=len, reverse=True)
-        self._phrases = re.compile(rf"\b(?:{'|'.join(phrases)})\b")
+        self._short = {long: short for long, short in lexicon.words("synonym").items() if " " in long}
+        self._short |= _compound_numbers(lexicon.words("number"))
+        self._phrases = re.compile(rf"\b(?:{'|'.join([*phrases, *self._short])})\b")
+        self._short |= self._forms
+        self._long_phrases = [form for form in phrases if form.count(" ") > 1]
+        gapped = (
+            f"{form[: word.start()]}[a-z]+{form[word.end() :]}"
+            for form in self._long_phrases
+            for word in re.finditer(r"\b[a-z]{4,6}\b", form)
+        )
+        self._near_phrases = re.compile(rf"\b(?:{'|'.join(gapped)})\b")
         self._stumps = {
             form[:end]: self._forms[form]
             for form in phrases
@@ -66,7 +77,7 @@ class Cleaner:
 
     def clean(self, names: pa.Array) -> tuple[pa.Array, Array, Array]:
         """The fields of each name's `Text`. Long legal forms are put right and abbreviated."""
-        long = pc.utf8_length(names).to_numpy() >= _FULL_FIELD
+        long = pc.utf8_length(names).to_numpy() >= FULL_FIELD
         scripts = np.zeros(len(names), np.uint8)
         accented = pc.invert(pc.string_is_ascii(names))
         if accented.true_count:
@@ -80,7 +91,10 @@ class Cleaner:
             names = pc.replace_with_mask(names, accented, spaced)
         words = Words.split(plain(names))
         texts = words.spelled(self._misspelt_forms(words.vocabulary)).joined()
-        texts = _edited(texts, pc.match_substring_regex(texts, self._phrases.pattern), self._abbreviated)
+        for phrases, edit in ((self._phrases, self._abbreviated), (self._near_phrases, self._put_right)):
+            texts = _edited(
+                texts, pc.match_substring_regex(texts, phrases.pattern), partial(phrases.sub, edit)
+            )
         return _edited(texts, pa.array(long), self._unclipped), scripts, long
 
     def _misspelt_forms(self, vocabulary: pa.Array) -> dict[str, str]:
@@ -89,14 +103,31 @@ class Cleaner:
         slips = ((words[word], self._long_words[form]) for form, word in np.argwhere(edits == 1))
         return {word: form for word, form in slips if word not in self._form_words}
 
-    def _abbreviated(self, text: str) -> str:
-        return self._phrases.sub(lambda form: self._forms.get(form[0], ""), text)
+    def _abbreviated(self, phrase: re.Match[str]) -> str:
+        return self._short.get(phrase[0], "")
+
+    def _put_right(self, phrase: re.Match[str]) -> str:
+        """A short word is known for a slip only by the rest of its form: "joint stok company"."""
+        form = extractOne(phrase[0], self._long_phrases, scorer=OSA.distance, score_cutoff=1)
+        return self._forms[form[0]] if form else phrase[0]
 
     def _unclipped(self, text: str) -> str:
         space = text.find(" ")
         while space > 0 and text[space + 1 :] not in self._stumps:
             space = text.find(" ", space + 1)
         return f"{text[:space]} {self._stumps[text[space + 1 :]]}" if space > 0 else text
+
+
+def _compound_numbers(numbers: dict[str, str]) -> dict[str, str]:
+    """From "twenty one" and "twenty first" to 99."""
+    spelt = {word: value for word, value in numbers.items() if word.strip("ivx")}
+    return {
+        f"{tens} {units}": high[0] + low
+        for tens, high in spelt.items()
+        if re.fullmatch("[2-9]0", high)
+        for units, low in spelt.items()
+        if len(low) == 1
+    }
 
 
 def _edited(texts: pa.Array, chosen: pa.Array, edit: Callable[[str], str]) -> pa.Array:

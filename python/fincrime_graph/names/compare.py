@@ -24,6 +24,11 @@ class Comparison(NamedTuple):
     person: bool
     steps: list[Step]
 
+    @property
+    def same_words(self) -> bool:
+        """Whether the names differ in no more than romanisation, spacing and order."""
+        return all(step.how in ("same", "sound", "spacing", "order") for step in self.steps)
+
     def evidence(self) -> list[dict[str, object]]:
         return [step._asdict() for step in self.steps]
 
@@ -111,7 +116,9 @@ def _different(left: tuple[int, ...], right: tuple[int, ...]) -> Step:
 
 
 def _reordered(aligned: Alignment) -> bool:
-    order = [step.right for step in sorted(aligned.steps, key=lambda step: step.left)]
+    order = [
+        step.right for step in sorted(aligned.steps, key=lambda step: step.left) if step.left and step.right
+    ]
     return order != sorted(order)
 
 
@@ -119,8 +126,15 @@ def _person(aligned: Alignment) -> Iterator[Step]:
     size = _size(aligned, *NAMING)
     left, right = _unpaired(aligned, *NAMING)
     initials = _unpaired(aligned, "initial")
-    if (left and right) or (aligned.in_characters and (left or right)):
+    # Nadim S. Dajani is not Saad Dajani: with one word in common, an initial cannot excuse a spare name.
+    unexcused = size < 2 and any(
+        spare and any(word.role == "initial" for word in side.words[spare[0] :])
+        for side, spare in ((aligned.left, left), (aligned.right, right))
+    )
+    if left and right:
         yield _different(left, right)
+    elif unexcused or (aligned.in_characters and (left or right)):
+        yield Step("different words", left, right, _CONFLICT)
     elif left or right:
         yield from _extra_names(aligned, left, right, size)
     if (initials[0] and (right or initials[1])) or (initials[1] and left):
@@ -128,10 +142,9 @@ def _person(aligned: Alignment) -> Iterator[Step]:
     elif any(initials):
         yield Step("extra initial", *initials, 0.02 if size > 1 else 0.2)
     if _reordered(aligned):
-        # Names are turned round or shortened, but seldom both.
-        yield Step(
-            "order", (), (), _CONFLICT if _fathers_swapped(aligned) else 0.06 if left or right else 0.01
-        )
+        # Names are turned round or shortened, but seldom both. Bare consonants in any order fit too many.
+        loose = left or right or all(step.how.endswith("script") for step in aligned.steps)
+        yield Step("order", (), (), _CONFLICT if _fathers_swapped(aligned) else 0.06 if loose else 0.01)
     yield from _marks(aligned, "generation", 0.03, _CONFLICT)
     yield from _marks(aligned, "legal_form", 0.03, 0.03)
 
@@ -144,8 +157,13 @@ def _extra_names(
         return
     paired = [n for step in aligned.steps for n in (step.left if left else step.right)]
     for n in left + right:
-        # People leave out a middle name more readily than their first or their last.
-        how, cost = ("middle name", 0.035) if min(paired) < n < max(paired) else ("outer name", 0.075)
+        # People leave out a middle name more readily than their last, and their first least of all.
+        if n < min(paired):
+            how, cost = "first name", 0.1 if n == 0 else 0.075
+        elif n > max(paired):
+            how, cost = "last name", 0.075
+        else:
+            how, cost = "middle name", 0.06 if n - 1 in left + right else 0.035
         yield Step(
             f"extra {how}",
             (n,) if left else (),
@@ -158,11 +176,12 @@ def _fathers_swapped(aligned: Alignment) -> bool:
     """Ali bin Omar is not Omar bin Ali."""
 
     def fathers(side: Side) -> set[str]:
-        return {father.sound for word, father in pairwise(side.words) if word.text in _LINEAGE}
+        words = [word for word in side.words if word.role != "particle" or word.text in _LINEAGE]
+        return {father.sound for word, father in pairwise(words) if word.text in _LINEAGE}
 
     left, right = fathers(aligned.left), fathers(aligned.right)
-    return bool(left and right) and any(
-        aligned.left.words[step.left[0]].sound in left - right for step in aligned.steps if step.right[0] == 0
+    return bool(left and right) and (
+        aligned.right.words[0].sound in left - right or aligned.left.words[0].sound in right - left
     )
 
 
@@ -184,16 +203,22 @@ def _organisation(aligned: Alignment) -> Iterator[Step]:
     if _reordered(aligned):
         yield Step("order", (), (), 0.04)
     if any(numbers := _unpaired(aligned, "number")):
-        texts = [
-            side.words[n].text
-            for side, some in zip((aligned.left, aligned.right), numbers, strict=True)
-            for n in some
-        ]
-        # A payer adds a reference or a postcode; a series such as Fund II counts in small numbers.
-        reference = size and not all(numbers) and min(map(len, texts)) >= 5
-        yield (
-            Step("extra number", *numbers, 0.06)
-            if reference
-            else Step("different number", *numbers, _CONFLICT)
-        )
+        yield _numbers(aligned, *numbers)
     yield from _marks(aligned, "legal_form", 0.01, 0.03)
+
+
+def _numbers(aligned: Alignment, left: tuple[int, ...], right: tuple[int, ...]) -> Step:
+    words = [aligned.left.words[n] for n in left] + [aligned.right.words[n] for n in right]
+    # A payer adds a reference or a postcode; a series such as Fund II counts in small numbers.
+    if (
+        not (left and right)
+        and _size(aligned, "core", "number")
+        and all(len(word.text) >= 5 for word in words)
+    ):
+        return Step("extra number", left, right, 0.06)
+    # From VI up, a last stroke is easily lost. That is worth a look when a long name is otherwise the same.
+    if len(left) == len(right) == 1 and _size(aligned, *NAMING) >= 3:
+        shorter, longer = sorted((word.written for word in words), key=len)
+        if longer == f"{shorter}i" and shorter.strip("i"):
+            return Step("numeral", left, right, 0.18)
+    return Step("different number", left, right, _CONFLICT)

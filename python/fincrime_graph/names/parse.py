@@ -110,9 +110,11 @@ class Parser:
         for position, written in enumerate(texts):
             last = position == len(texts) - 1
             text = self._standard.get(written, written)
+            # In "Fund I LP", the letter joins nothing.
+            closing = len(written) == 1 and all(word in self._forms for word in texts[position + 1 :])
             if form := self._legal_form(written, last or not position, last and name.long):
                 yield self._word(written, form, "legal_form")
-            elif written in self._connectors and not (last and len(written) == 1):
+            elif written in self._connectors and not closing:
                 yield self._word(written, written, "particle")
             elif number := text[0].isdigit() and re.fullmatch(ORDINAL, text):
                 yield self._word(written, number[1], "number")

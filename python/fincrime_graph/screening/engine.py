@@ -86,13 +86,19 @@ class PreparedList:
         rarity = np.array([name.rarity for name in names]) + score.FIRM_BITS * firms
         common = score.commonness(rarity)
         likeness = np.array([name.score for name in names])
+        abroad = subjects.located[left] & entries.located[right] & ~found["country"]
+        # People move, so a country counts against only a name that is both common and not the listed one.
+        found["other country"] = (
+            abroad & (common > 0) & np.array([not name.same_words for name in names], bool)
+        )
         total = likeness - common + score.added(found)
         scores = np.clip(total, score.BY_IDENTIFIER * (found["identifier"] & ~found["birth apart"]), 1).round(
             3
         )
         hit = scores >= threshold
         if self._strict:
-            telling = (rarity >= score.RARE_ENOUGH) & (likeness >= score.CLOSE_ENOUGH)
+            rare = rarity >= score.RARE_ENOUGH + score.ABROAD_BITS * abroad
+            telling = rare & (likeness >= score.CLOSE_ENOUGH)
             hit &= telling | np.any([found[name] for name in score.SUPPORT], axis=0)
 
         rows = np.flatnonzero(hit)

@@ -8,6 +8,7 @@ from fincrime_graph.matching.arrays import Array, Lists, distinct, firsts, pack,
 from fincrime_graph.matching.normalise import Words, letters, plain
 from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.screening.countries import country_codes
 from fincrime_graph.screening.keys import hashed, mixed
 
 _TEXTS = pa.list_(pa.string())
@@ -45,8 +46,7 @@ class Records:
         self.births, self.first_days, self.last_days = self._births()
         self.identifiers = self._identifiers()
         self.addresses = self._addresses(lexicon)
-        owners, countries = self._values("countries")
-        self.countries = self._keys(owners, letters(countries), "..")
+        self.countries, self.located = self._countries()
 
     def names(self, rows: Array) -> list[Text]:
         return as_texts(self.texts.take(self.codes[rows]), self._scripts[rows], self._long[rows])
@@ -89,7 +89,8 @@ class Records:
         filler = pc.or_(
             pc.match_substring_regex(texts, _FILLER), pc.less(pc.binary_length(texts), _SHORTEST_IDENTIFIER)
         )
-        return self._keys(owners, pc.if_else(filler, "", texts), _IDENTIFIER)
+        real = pc.and_not(pc.match_substring_regex(texts, _IDENTIFIER), filler)
+        return self._keys(owners, pc.if_else(real, texts, None))
 
     def _addresses(self, lexicon: Lexicon) -> Lists:
         """Each number with the word beside it: "12 Harbour" is there however the rest is written."""
@@ -101,9 +102,18 @@ class Records:
         beside = np.flatnonzero(~firsts(words.owners) & (number != np.roll(number, 1)))
         return Lists.of(owners[words.owners[beside]], mixed(keys[beside] + keys[beside - 1]), self.count)
 
-    def _keys(self, owners: Array, texts: pa.Array, pattern: str) -> Lists:
-        usable = pc.match_substring_regex(texts, pattern)
-        return Lists.of(owners[usable.to_numpy(False)], hashed(texts.filter(usable)), self.count)
+    def _countries(self) -> tuple[Lists, Array]:
+        """Also whether each record has a country, and none that could not be read."""
+        owners, written = self._values("countries")
+        codes = country_codes(written)
+        read = codes.is_valid().to_numpy(False)
+        located = np.zeros(self.count, bool)
+        located[owners[read]] = True
+        located[owners[~read]] = False
+        return self._keys(owners, codes), located
+
+    def _keys(self, owners: Array, texts: pa.Array) -> Lists:
+        return Lists.of(owners[texts.is_valid().to_numpy(False)], hashed(texts.drop_null()), self.count)
 
 
 def crossed(left: Lists, lefts: Array, right: Lists, rights: Array) -> tuple[Array, Array, Array]:

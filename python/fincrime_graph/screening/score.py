@@ -18,6 +18,7 @@ FINDINGS = {
     "country": 0.02,
     "other kind": -0.1,
     "weak name": -0.2,
+    "other country": -0.02,
 }
 _BIRTHS = [finding for finding in FINDINGS if finding.startswith("birth")]
 SUPPORT = ("identifier", "birth date", "birth year", "address")
@@ -28,6 +29,8 @@ BY_IDENTIFIER = 0.9
 DISTINCTIVE, PER_BIT, MOST_FOR_COMMON = 24, 0.0125, 0.15
 # What a name alone needs on a strict list.
 RARE_ENOUGH, CLOSE_ENOUGH = 26, 0.95
+# So much rarer must it be when the two records have no country in common.
+ABROAD_BITS = 8
 # Registries keep firms from sharing a name; nothing keeps people from it.
 FIRM_BITS = 10
 
@@ -53,7 +56,7 @@ def comparable(left: Array, right: Array) -> Array:
 
 
 def findings(subjects: Records, ours: Array, entries: Records, theirs: Array) -> dict[str, Array]:
-    """For pairs of names, whether each of FINDINGS holds."""
+    """For pairs of names, whether each of FINDINGS holds, but for "other country", which needs their score."""
     left, right = subjects.owners[ours], entries.owners[theirs]
     kinds = subjects.kinds[left], entries.kinds[right]
     # A firm's date is its founding, which lists and registries give too loosely to clear anyone.

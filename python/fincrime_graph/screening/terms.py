@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fincrime_graph.matching.arrays import Array
 from fincrime_graph.matching.normalise import Words
+from fincrime_graph.names.clean import FULL_FIELD
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.names.parse import LONGEST_JOIN, MOST_WORDS, ORDINAL, RUN_OF_INITIALS
 
@@ -47,6 +48,10 @@ class KeyWords:
         self._initial = letter | written.like(f"^{RUN_OF_INITIALS}$") & ~self._form
         telling = key & ~self._initial & ~words.among(lexicon.words("generic", "honorific", "short_form"))
         telling &= ~replace(words, vocabulary=self.sounds).among(lexicon.places)
+        # The last word of a long name may have been cut short, and two others are enough to find it by.
+        long = pc.binary_length(texts).to_numpy() >= FULL_FIELD
+        last = words.owners != np.append(words.owners[1:], -1)
+        telling &= ~(last & long[words.owners] & (_places(words, telling) >= 2))
         self.required = self._by_name(telling | (words.having(telling) == 0))
         firm = written.among(lexicon.words("legal_form")) | words.among(lexicon.words("generic"))
         self.firm: Array = np.bincount(words.owners[firm], minlength=words.count) > 0
