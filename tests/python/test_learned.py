@@ -100,6 +100,7 @@ def test_a_huge_block_is_refined_and_not_dropped():
         ("given_name", {"full_name": "Юрий Желнов"}, {"given_name": "Yuri"}, "other spelling"),
         ("given_name", {"given_name": "Bill"}, {"full_name": "Mr William Holt, Jr."}, "nickname"),
         ("given_name", {"given_name": "W."}, {"given_name": "Walter"}, "initial"),
+        ("given_name", {"full_name": "Ms O. Holt"}, {"given_name": "Olivia"}, "initial"),
         ("name_order", {"full_name": "Wei Zhang"}, {"full_name": "Zhang Wei"}, "swapped"),
         (
             "birth_date",

@@ -107,8 +107,10 @@ class Model:
         beyond_names = self._agrees(found, *found.keys() - set(NAME_PARTS))
         if self.kind == "person":
             return beyond_names
-        within = SCALES["organisation_name"]["one within the other"]
-        return beyond_names | (level_of(found["organisation_name"]) <= within)
+        name, scale = level_of(found["organisation_name"]), SCALES["organisation_name"]
+        # Many unrelated firms have one registered address.
+        only_neighbours = (name == scale["different"]) & ~self._agrees(found, "identifier", "email", "phone")
+        return np.asarray((beyond_names & ~only_neighbours) | (name <= scale["one within the other"]))
 
     def _agrees(self, found: Outcomes, *names: str) -> Array:
         return np.asarray(
@@ -153,6 +155,13 @@ class Model:
             & other_birth
             & no_identifier
             & trusted("birth_date"),
+            "possible twins": worse_than("given_name", "initial")
+            & self._agrees(found, "family_name")
+            & self._agrees(found, "birth_date")
+            & ~worse_than("name_order", "as written")
+            & no_identifier
+            & (level_of(found["email"]) > 0)
+            & trusted("given_name"),
         }
 
     def _weights(self, name: str) -> Array:

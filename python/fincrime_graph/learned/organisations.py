@@ -35,7 +35,7 @@ def organisation_fields(column: Column, places: Array, normaliser: Normaliser) -
     words = words.where(~normaliser.placeholders(words)[words.owners])
     forms = normaliser.words("legal_form")
     is_form = words.among(forms) & ~firsts(words.owners)
-    bare = words.where(~is_form & ~words.among(["the"])).spelled(normaliser.words("abbreviation"))
+    bare = words.where(~is_form & ~words.among(["the", "and"])).spelled(normaliser.words("abbreviation"))
     # Fund I and Series B, but not the initials of J P Morgan.
     is_number = bare.like(_NUMBER) | (bare.like("^[a-z]$") & bare.lasts() & np.roll(bare.like(".."), 1))
 

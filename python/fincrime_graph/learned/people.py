@@ -68,7 +68,7 @@ def _parse(raw: pa.Array, role: str, normaliser: Normaliser) -> tuple[pa.Array, 
     words = words.where(~words.among(normaliser.words("title")) | _in_family(words, role, titles=True))
     in_family = _in_family(words, role)
     is_word = ~words.among([_COMMA])
-    particle = words.among(normaliser.words("particle"))
+    particle = words.among(normaliser.words("particle")) & words.like("..")
     # Particles in front of the family name belong to it: Jan van der Berg.
     for _ in range(2):
         in_family |= particle & np.roll(in_family, -1) & ~firsts(words.owners) & ~words.lasts()

@@ -18,7 +18,7 @@ from fincrime_graph.matching.arrays import Array, components, distinct, firsts, 
 HOPELESS, CLASH = -14, -3
 # A record is torn between two entities that are not one if its odds for them are closer than this.
 TORN = 2
-GIVEN = 20
+GIVEN = 21
 LARGEST_GROUP = 16
 CHUNK_PAIRS = 100_000
 
