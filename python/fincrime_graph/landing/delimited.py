@@ -9,8 +9,8 @@ import gzip
 import io
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice, repeat
