@@ -30,6 +30,7 @@ def test_a_rerun_writes_nothing_and_a_correction_replaces_the_date(bank):
     bank.land(D2, "customers.csv", people(1))
     path = bank.land(D2, "transactions.csv", payments(("1", 6), ("2", 7)))
     stored = bank.run(D1).run(D2).draft.manifest.paths()
+    assert "1 rows replace rows of earlier dates" in str(bank.notices)
     assert bank.run(D2).draft.manifest.paths() == stored
 
     stamp = path.stat().st_mtime_ns

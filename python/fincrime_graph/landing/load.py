@@ -49,7 +49,7 @@ def load_landing(run: Run) -> None:
     with _all_or_nothing(draft):
         while loads:
             # Taken off the list, so that each feed's memory is free before the next is written.
-            _store(draft, *loads.pop(0))
+            _store(run, *loads.pop(0))
             pa.default_memory_pool().release_unused()
         if plans or "landing.files" not in draft.tables:
             audit.write(draft, _kept(plans, [r for r in receipts if r.business_date == draft.business_date]))
@@ -158,8 +158,14 @@ def _check_against_history(plan: Plan, batch: Batch, received: Received, gates: 
         received.check_late(batch)
 
 
-def _store(draft: Draft, plan: Plan, batches: list[Batch]) -> None:
-    Received(draft, plan.feed).store(batches)
+def _store(run: Run, plan: Plan, batches: list[Batch]) -> None:
+    Received(run.draft, plan.feed).store(batches)
+    if plan.appended and (corrected := run.draft.changes(plan.feed.history).update):
+        run.notice(
+            "warning",
+            f"{plan.feed.name}: {corrected:,} rows replace rows of earlier dates that have the same key. "
+            "A reversal, or anything else that is not a correction, needs an id of its own.",
+        )
 
 
 def _kept(plans: list[Plan], attempt: list[Receipt]) -> list[Receipt]:
