@@ -131,10 +131,11 @@ def test_levels(attribute, one, other, level):
 
 
 def test_a_value_that_many_share_is_weak_evidence():
-    phones = ["2025550100"] * 500 + ["2025550177"] * 2
-    found = parties([{"phone": phone} for phone in phones]).compare(np.array([0, 500]), np.array([1, 501]))
-    branch, own = rarity_of(found["phone"]) / 2
-    assert branch < 1 and own > 15
+    phones = ["2025550100"] * 500 + ["2025550188"] * 12 + ["2025550177"] * 2
+    people = parties([{"phone": phone, "given_name": f"name{n}"} for n, phone in enumerate(phones)])
+    branch, office, own = people.compare(np.array([0, 500, 512]), np.array([1, 501, 513]))["phone"]
+    assert branch == BLANK
+    assert rarity_of(office) / 2 < 7 < 15 < rarity_of(own) / 2
 
 
 def test_training_finds_how_many_duplicates_and_households_there_are():

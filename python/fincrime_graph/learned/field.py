@@ -14,6 +14,8 @@ from fincrime_graph.matching.arrays import Array, Lists, firsts, ranges
 RARITIES = 128
 BLANK = np.array(2**12 - 1, np.int16)
 INCOMPARABLE = -1
+# A crowd is this many other records, and at least this share of all.
+CROWD, CROWD_SHARE = 20, 0.002
 
 # Gives the level of each pair of different values.
 Grader = Callable[[Array, Array], Array]
@@ -50,6 +52,12 @@ class Field:
     def of(cls, scale: Scale, held: Held, values: int, grade: Grader | None = None) -> "Field":
         holders = np.bincount(held.lists.items, minlength=values).astype(np.int32)
         return cls(scale, held, holders, int(np.count_nonzero(held.lists.sizes)), grade)
+
+    def counted_once(self, is_copy: Array) -> "Field":
+        """Copies of one record do not make its values common."""
+        copies = self.held.lists.expand(np.flatnonzero(is_copy))[1]
+        holders = np.maximum(self.holders - np.bincount(copies, minlength=len(self.holders)), 1)
+        return replace(self, holders=holders.astype(np.int32))
 
     def pooled(self, units: Array, records: Array, count: int) -> "Field":
         return replace(self, held=self.held.pooled(units, records, count, self.vague))
@@ -109,6 +117,9 @@ class Field:
             chance /= np.sqrt(shares)
         rarity = np.clip(np.rint(-2 * np.log2(chance)), 1, RARITIES - 1).astype(np.int16)
         found[near] = outcomes(levels.take(near), rarity)
+        if self.scale.identifies:
+            crowd = np.maximum(self.holders.take(ours), other.holders.take(theirs)) - our_uses - their_uses
+            found[near[(crowd >= CROWD) & (chance > CROWD_SHARE)]] = BLANK
         return found
 
     def _uses(self, items: Array) -> Array | int:

@@ -29,6 +29,8 @@ class Scale:
     # How many other records are taken to hold a value that none is seen to hold, and that as a share at most.
     unseen: float = 0.5
     rare: float = 1e-3
+    # Whether a value that a crowd shares, such as a branch's phone, is no evidence at all.
+    identifies: bool = False
     # Circumstances that change the odds of each level, such as whether the postcodes agreed.
     contexts: tuple[str, ...] = ("",)
 
@@ -54,6 +56,7 @@ def _words(scope: Scope, same_party: list[float], relatives: list[float], rare: 
 
 
 _SIZES = {"two or more each": 1, "four or more each": 3, "eight or more each": 5}
+GENDERS = ["f", "m"]
 
 SCALES = {
     "given_name": _words(
@@ -89,14 +92,22 @@ SCALES = {
     ),
     "identifier": Scale(
         "own",
-        (Level("same", 0.94, neighbours=1), Level("typo", 0.05, 0.002, neighbours=100), _differs(0.01)),
+        (
+            Level("same", 0.94, neighbours=1),
+            Level("typo", 0.04, neighbours=100),
+            # Twins, and firms that were registered together, get numbers in a row.
+            Level("consecutive", 0.01, 0.05, neighbours=10),
+            _differs(0.01),
+        ),
         unseen=0.0005,
+        identifies=True,
         rare=1e-8,
     ),
     "phone": Scale(
         "shared",
         (Level("same", 0.65, 0.35, 1), Level("typo", 0.04, 0.02, 50), _differs(0.31, 0.63)),
         unseen=0.02,
+        identifies=True,
         rare=1e-6,
     ),
     "email": Scale(
@@ -109,6 +120,7 @@ SCALES = {
             _differs(0.25, 0.847),
         ),
         unseen=0.01,
+        identifies=True,
         rare=1e-6,
     ),
     "postcode": Scale(
@@ -138,6 +150,7 @@ SCALES = {
             _differs(0.24, 0.21),
         ),
         unseen=0.05,
+        identifies=True,
         rare=1e-5,
         contexts=("area unknown", "same postcode", "same city", "areas differ"),
     ),
@@ -185,6 +198,8 @@ class Relation:
     prior: float
     # The `own` attributes that it has in common all the same.
     alike: tuple[str, ...] = ()
+    # And those that it has in common less often than strangers do.
+    unlike: tuple[str, ...] = ()
     # Relations of one family share what is learned about their `shared` attributes.
     family: str = "relatives"
     # The shared attributes whose levels are learned. Learning them all would let it explain anything.
@@ -198,10 +213,13 @@ class Relation:
 SAME_PARTY = Relation("same party", 0.1)
 RELATIONS = {
     "person": (
-        Relation("household", 0.2),
-        Relation("twins", 0.003, ("birth_date",)),
+        Relation("household", 0.2, unlike=("given_name",)),
+        Relation("twins", 0.003, ("birth_date",), unlike=("given_name",), told_by="birth_date"),
         Relation(
-            "parent and child of one name", 0.005, ("given_name", "middle_name", "both_names", "gender")
+            "parent and child of one name",
+            0.005,
+            ("given_name", "middle_name", "both_names", "gender"),
+            told_by="birth_date",
         ),
     ),
     "organisation": (

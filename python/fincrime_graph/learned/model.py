@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,6 +17,7 @@ Shares = dict[str, list[float]]
 
 # An attribute can veto if fewer of a party's own records than this contradict each other in it.
 TRUSTED_BELOW = 0.025
+TRUSTING_PAIRS = 1_000
 _EVERY_OUTCOME = np.arange(int(BLANK) + 1)
 NAME_PARTS = (
     "organisation_name",
@@ -52,6 +53,10 @@ class Scores:
 
 def probability(odds: Array) -> Array:
     return np.asarray(np.exp2(-np.logaddexp2(0, -odds.astype(float)))).round(6)
+
+
+def _worse_than(found: Outcomes, name: str, level: str) -> Array:
+    return np.asarray((level_of(found[name]) > SCALES[name][level]) & (found[name] != BLANK))
 
 
 def to_odds(probability: float) -> float:
@@ -119,50 +124,53 @@ class Model:
 
     def vetoes(self, found: Outcomes) -> dict[str, Array]:
         """Contradictions that no amount of agreement outweighs."""
+        return self._of_people(found) if self.kind == "person" else self._of_organisations(found)
 
-        def worse_than(name: str, level: str) -> Array:
-            worse: Array = (level_of(found[name]) > SCALES[name][level]) & (found[name] != BLANK)
-            return worse
-
-        def trusted(name: str) -> bool:
-            return sum(self.same_party[name][SCALES[name]["different"] :]) < TRUSTED_BELOW
-
-        other_identifier = worse_than("identifier", "typo") & trusted("identifier")
-        if self.kind == "organisation":
-            places = SCALES["address"]
-            elsewhere = level_of(found["address"]) % len(places.levels) >= places["similar"]
-            # Without identifiers to learn from, a like name at another address is a branch as often as a move.
-            elsewhere &= (found["address"] != BLANK) & (not self.knows("identifier"))
-            moved = self._agrees(found, "identifier", "email") | (
-                self._agrees(found, "phone") & ~worse_than("organisation_name", "typo")
-            )
-            return {
-                "different addresses": elsewhere & ~moved,
-                "different numbers in the name": worse_than("number", "same"),
-                "different identifier and name": other_identifier & worse_than("organisation_name", "same"),
-            }
-        other_birth = worse_than("birth_date", "near")
-        other_gender = worse_than("gender", "same")
-        respelt = worse_than("given_name", "nickname") & (
-            level_of(found["given_name"]) != SCALES["given_name"]["initial"]
-        )
-        renamed = worse_than("given_name", "initial") | (respelt & other_gender)
+    def _of_people(self, found: Outcomes) -> dict[str, Array]:
+        worse = partial(_worse_than, found)
         no_identifier = level_of(found["identifier"]) > SCALES["identifier"]["typo"]
+        same_birth = self._agrees(found, "birth_date")
+        renamed = worse("given_name", "initial") | worse("middle_name", "initial")
+        respelt = worse("given_name", "same")
+        twins = same_birth & self._agrees(found, "family_name") & ~worse("name_order", "as written")
+        other_identifier = worse("identifier", "consecutive") | (
+            worse("identifier", "typo") & (respelt | renamed)
+        )
+        other_birth = worse("birth_date", "different") | (worse("birth_date", "near") & renamed)
+        other_gender = worse("gender", "same") & (respelt | ~same_birth)
         return {
-            "different generations": worse_than("generation", "same"),
-            "different identifier, and more": other_identifier & (respelt | other_birth | other_gender),
-            "different given name and birth date": renamed
-            & other_birth
-            & no_identifier
-            & trusted("birth_date"),
-            "possible twins": worse_than("given_name", "initial")
-            & self._agrees(found, "family_name")
-            & self._agrees(found, "birth_date")
-            & ~worse_than("name_order", "as written")
-            & no_identifier
-            & (level_of(found["email"]) > 0)
-            & trusted("given_name"),
+            "different generations": worse("generation", "same"),
+            "different identifiers": other_identifier & self._trusts("identifier"),
+            "different birth dates": other_birth & no_identifier & self._trusts("birth_date"),
+            "different genders": other_gender & no_identifier & self._trusts("gender"),
+            "possible twins": twins & renamed & no_identifier & self._trusts("given_name"),
         }
+
+    def _of_organisations(self, found: Outcomes) -> dict[str, Array]:
+        worse = partial(_worse_than, found)
+        no_identifier = level_of(found["identifier"]) > SCALES["identifier"]["typo"]
+        other_words = worse("organisation_name", "typo")
+        other_identifier = worse("identifier", "consecutive") | (
+            worse("identifier", "typo") & worse("organisation_name", "same")
+        )
+        places = SCALES["address"]
+        elsewhere = level_of(found["address"]) % len(places.levels) >= places["similar"]
+        # Without identifiers to learn from, a like name at another address is a branch as often as a move.
+        elsewhere &= (found["address"] != BLANK) & (not self.knows("identifier"))
+        moved = self._agrees(found, "identifier", "email") | (self._agrees(found, "phone") & ~other_words)
+        return {
+            "different numbers in the name": worse("number", "same"),
+            "different identifiers": other_identifier & self._trusts("identifier"),
+            # A name with its legal form is the registered one, in which every word counts.
+            "different registered names": other_words & (found["legal_form"] != BLANK) & no_identifier,
+            "different addresses": elsewhere & ~moved,
+        }
+
+    def _trusts(self, name: str) -> bool:
+        """Whether a party's own records seldom contradict each other in it. It takes many pairs to lose trust."""
+        pairs = 2 ** self.priors[SAME_PARTY.name] * self.records**2 / 2 * self.filled[name] ** 2
+        contradictions = sum(self.same_party[name][SCALES[name]["different"] :]) * pairs
+        return bool(contradictions < TRUSTED_BELOW * (pairs + TRUSTING_PAIRS))
 
     def _weights(self, name: str) -> Array:
         scale = SCALES[name]
@@ -173,6 +181,7 @@ class Model:
         columns = [same_party]
         for relation in RELATIONS[self.kind]:
             related = np.array(self.related[relation.family][name])[level] / chance + (scale.scope == "own")
+            related /= np.where((level == 0) & (name in relation.unlike), 8, 1)
             columns.append(same_party if name in relation.alike else related)
         # Sixteenths of a bit add up exactly, in any order.
         weights: Array = np.rint(np.log2(np.column_stack(columns)) * 16).astype(np.float32) / 16

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Prefix
 
 from fincrime_graph.learned.field import INCOMPARABLE, Field
-from fincrime_graph.learned.levels import SCALES, Scale
+from fincrime_graph.learned.levels import GENDERS, SCALES, Scale
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
 from fincrime_graph.matching.arrays import Array, codes_of
@@ -43,7 +44,7 @@ def category(name: str, column: Column, normaliser: Normaliser) -> Field:
 def gender(name: str, column: Column, normaliser: Normaliser) -> Field:
     spellings, held = _read_repeated(column, "text", normaliser)
     # Anything else, such as "U" or "other", contradicts nothing.
-    initials = pc.index_in(pc.utf8_slice_codeunits(spellings.values, 0, 1), pa.array(["f", "m"]))
+    initials = pc.index_in(pc.utf8_slice_codeunits(spellings.values, 0, 1), pa.array(GENDERS))
     return Field.of(SCALES[name], held.mapped(initials.fill_null(-1).to_numpy()), 2)
 
 
@@ -65,12 +66,13 @@ def birth_date(name: str, column: Column, normaliser: Normaliser) -> Field:
         digits = np.bitwise_count((changed | changed >> 1 | changed >> 2 | changed >> 3) & 0x11111111)
         two = np.flatnonzero(digits == 2)
         digits[two[spellings.edits(ours[two], theirs[two], 1) == 1]] = 1
+        same_birthday = (number[ours] % 10_000 == number[theirs] % 10_000) & ~partial[ours]
         years = np.abs(year[ours] - year[theirs])
         conditions = {
             "day and month swapped": unordered[ours] == unordered[theirs],
             "same year, one partial": (years == 0) & (partial[ours] | partial[theirs]),
             "typo": digits == 1,
-            "a generation apart": years >= GENERATION_YEARS,
+            "a generation apart": (years >= GENERATION_YEARS) & ~(same_birthday & (digits == 2)),
             "near": (digits == 2) | (np.abs(days[ours] - days[theirs]) <= 35),
         }
         return _levels(scale, conditions)
@@ -86,11 +88,17 @@ def identifier(name: str, column: Column, normaliser: Normaliser) -> Field:
 
     def grade(ours: Array, theirs: Array) -> Array:
         typo = spellings.edits(ours, theirs, 1) == 1
+        consecutive = typo & (spellings.lengths[ours] == spellings.lengths[theirs])
+        slips = np.flatnonzero(consecutive)
+        same_start = spellings.measure(Prefix.similarity, ours[slips], theirs[slips])
+        consecutive[slips] = same_start == spellings.lengths[ours[slips]] - 1
         # A passport number and a tax number do not contradict each other.
         unlike = (lettered[ours] != lettered[theirs]) | (
             np.abs(spellings.lengths[ours] - spellings.lengths[theirs]) > 1
         )
-        return np.where(unlike & ~typo, INCOMPARABLE, _levels(scale, {"typo": typo}))
+        return np.where(
+            unlike & ~typo, INCOMPARABLE, _levels(scale, {"consecutive": consecutive, "typo": typo})
+        )
 
     return Field.of(scale, held, len(spellings.values), grade)
 

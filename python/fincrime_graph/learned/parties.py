@@ -13,8 +13,8 @@ from fincrime_graph.learned.levels import SCALES
 from fincrime_graph.learned.organisations import organisation_fields
 from fincrime_graph.learned.particulars import READERS
 from fincrime_graph.learned.people import name_fields
-from fincrime_graph.learned.values import Column
-from fincrime_graph.matching.arrays import Array
+from fincrime_graph.learned.values import Column, Held
+from fincrime_graph.matching.arrays import Array, firsts
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.names.lexicon import Lexicon
 
@@ -53,6 +53,13 @@ class Parties:
         if kind == "person":
             jobs.insert(0, lambda: name_fields(columns, normaliser, lexicon))
         fields = {name: field for found in in_parallel(jobs) for name, field in found.items()}
+        if kind == "person":
+            fields["gender"] = _or_else(fields["gender"], fields.pop("title"))
+        names = [] if kind == "person" else [columns["name"].encoded(columns["name"].values)[1]]
+        # Thin records can be identical without being copies.
+        is_full = np.logical_or.reduce([f.held.first >= 0 for f in fields.values() if f.scale.identifies])
+        is_copy = _copies([field.held for field in fields.values()] + names) & is_full
+        fields = {name: field.counted_once(is_copy) for name, field in fields.items()}
         if kind == "organisation":
             fields |= organisation_fields(columns["name"], fields["address"].held.first, normaliser)
         return cls(
@@ -103,6 +110,24 @@ class Parties:
             crossed = np.minimum(*(field.compare(a, b, middle, exact=True) for a, b in (sides, sides[::-1])))
             same = level_of(crossed) == 0
             found[name][open_[same]] = outcomes(_WORD["middle name"], rarity_of(crossed[same]))
+
+
+def _or_else(field: Field, fallback: Field) -> Field:
+    codes = np.where(field.held.first >= 0, field.held.first, fallback.held.first)
+    return Field.of(
+        field.scale, Held.of(np.arange(len(codes), dtype=np.int32), codes, len(codes)), len(field.holders)
+    )
+
+
+def _copies(values: list[Held]) -> Array:
+    """Marks each record that has the same values as an earlier one."""
+    signature = np.zeros(len(values[0].first), np.int64)
+    for held in values:
+        signature = (signature + held.first + 1) * 0x1E3779B97F4A7C15
+    order = np.argsort(signature, kind="stable")
+    is_copy = np.empty(len(order), bool)
+    is_copy[order] = ~firsts(signature[order])
+    return is_copy
 
 
 def _name_once(found: Outcomes) -> None:

@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import JaroWinkler, Prefix
 
 from fincrime_graph.learned.field import Field
-from fincrime_graph.learned.levels import SCALES
+from fincrime_graph.learned.levels import GENDERS, SCALES
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
 from fincrime_graph.matching.arrays import Array, Lists, codes_of, firsts
 from fincrime_graph.matching.normalise import Normaliser, Words
 from fincrime_graph.names.lexicon import Lexicon
 
-PARTS = ("given_name", "middle_name", "family_name", "generation")
+PARTS = ("given_name", "middle_name", "family_name", "generation", "title")
 _COMMA = "0comma0"
 _LEVEL = SCALES["given_name"]
 
@@ -38,10 +38,12 @@ def name_fields(columns: dict[str, Column], normaliser: Normaliser, lexicon: Lex
     for part in PARTS:
         owners, codes = (np.concatenate([each[i] for each in found if each[0] == part]) for i in (1, 2))
         held = Held.of(owners, shared.indices.to_numpy()[codes], columns["name"].records)
-        fields[part] = Field.of(SCALES[part], held, len(words.values))
+        fields[part] = Field.of(SCALES.get(part, SCALES["gender"]), held, len(words.values))
     loose = {"start": codes_of(pc.utf8_slice_codeunits(words.values, 0, 3))}
     initials = words.lengths == 1
+    genders = pc.index_in(words.values, pa.array(GENDERS)).fill_null(-1).to_numpy()
     return fields | {
+        "title": replace(fields["title"], held=fields["title"].held.mapped(genders)),
         "given_name": replace(fields["given_name"], grade=words.grade_given, vague=initials, loose=loose),
         "middle_name": replace(fields["middle_name"], grade=words.grade, vague=initials),
         "family_name": replace(fields["family_name"], grade=words.grade, vague=initials, loose=loose),
@@ -65,7 +67,11 @@ def _parse(raw: pa.Array, role: str, normaliser: Normaliser) -> tuple[pa.Array, 
     generation = words.where(is_generation).spelled(generations)
     words = words.where(~is_generation & ~ordinal & ~words.among(["of", "the", "and"]))
     # A title where the family name stands is a family name: Anna King, but not King Charles.
-    words = words.where(~words.among(normaliser.words("title")) | _in_family(words, role, titles=True))
+    titles = normaliser.words("title")
+    is_title = words.among(titles) & ~_in_family(words, role, titles=True)
+    title = words.where(is_title & words.among(word for word, gender in titles.items() if gender in GENDERS))
+    title = title.spelled(titles)
+    words = words.where(~is_title)
     in_family = _in_family(words, role)
     is_word = ~words.among([_COMMA])
     particle = words.among(normaliser.words("particle")) & words.like("..")
@@ -78,7 +84,9 @@ def _parse(raw: pa.Array, role: str, normaliser: Normaliser) -> tuple[pa.Array, 
 
     whole = compound.owners[firsts(compound.owners)]
     size = len(words.vocabulary)
-    vocabulary = pa.concat_arrays([words.vocabulary, generation.vocabulary, compound.joined("").take(whole)])
+    vocabulary = pa.concat_arrays(
+        [words.vocabulary, generation.vocabulary, title.vocabulary, compound.joined("").take(whole)]
+    )
     first = firsts(forenames.owners)
     parts = {
         "given_name": (forenames.owners[first], forenames.codes[first]),
@@ -86,9 +94,10 @@ def _parse(raw: pa.Array, role: str, normaliser: Normaliser) -> tuple[pa.Array, 
         # Each word of a compound name counts, and so does the whole written as one.
         "family_name": (
             np.append(family.owners, whole),
-            np.append(family.codes, 2 * size + np.arange(len(whole))),
+            np.append(family.codes, 3 * size + np.arange(len(whole))),
         ),
         "generation": (generation.owners, size + generation.codes),
+        "title": (title.owners, 2 * size + title.codes),
     }
     return vocabulary, {part: Held.of(*pairs, len(raw)).lists for part, pairs in parts.items()}
 

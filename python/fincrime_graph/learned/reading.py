@@ -51,8 +51,8 @@ def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> l
         )
 
     selected = [f"{text(parts)} as {role}_{n}" for role in roles for n, parts in enumerate(roles[role])]
-    # "Person" is the default type, so a legal form and nothing personal is the better evidence.
-    forms = "|".join(form for form in normaliser.words("legal_form") if len(form) > 2)
+    # "Person" is the default type, so a legal form or a firm's word, and nothing personal is the better evidence.
+    forms = "|".join(word for word in normaliser.words("legal_form", "generic") if len(word) > 2)
     ends_in_form = literal(f"(?i) ({forms})[.]?$")
     table = con.sql(f"""
         select

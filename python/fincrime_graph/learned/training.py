@@ -19,6 +19,8 @@ TRAINING_PAIRS, RANDOM_PAIRS = 60_000, 20_000
 ROUNDS = 15
 # What is believed beforehand counts as this many pairs, and as this many records.
 PRIOR_PAIRS, PRIOR_RECORDS = 50, 100
+# Relatives may be absent from the first load and arrive later, so this much of what is believed of them stays.
+RELATED_AT_LEAST = 0.25
 _LEAST = 1e-6
 
 
@@ -116,14 +118,20 @@ def _refit(model: Model, found: Outcomes, beliefs: Array, weights: Array) -> Mod
     share = model.records / (model.records + PRIOR_RECORDS)
     learnable = [each for each in relations if not each.told_by or model.knows(each.told_by)]
     priors = model.priors | {
-        relation.name: _prior(share * (count + relation.prior * PRIOR_RECORDS), model.records)
+        relation.name: _prior(
+            max(
+                share * (count + relation.prior * PRIOR_RECORDS),
+                RELATED_AT_LEAST * relation.prior * model.records * (relation is not SAME_PARTY),
+            ),
+            model.records,
+        )
         for relation, count in zip(relations, pairs, strict=True)
         if relation in learnable
     }
     beliefs = beliefs * weights[:, None]
     same_party = {name: _shares(name, SAME_PARTY, outcome, beliefs[:, 0]) for name, outcome in found.items()}
     related = dict(model.related)
-    for family, relation in {relation.family: relation for relation in learnable[1:]}.items():
+    for family, relation in {relation.family: relation for relation in learnable[:0:-1]}.items():
         in_family = beliefs[:, 1:][:, [each.family == family for each in relations[1:]]].sum(axis=1)
         related[family] = model.related[family] | {
             name: _shares(name, relation, found[name], in_family) for name in relation.learns
@@ -141,7 +149,9 @@ def _shares(name: str, relation: Relation, outcome: Array, beliefs: Array) -> li
         at = SCALES[name][level]
         counts[at] = min(counts[at], (counts.sum() - counts[at]) * most / (1 - most))
     by_context = counts.reshape(len(SCALES[name].contexts), -1)
-    return _rounded((by_context / by_context.sum(axis=1, keepdims=True)).ravel())
+    learned = (by_context / by_context.sum(axis=1, keepdims=True)).ravel()
+    kept = 0 if relation is SAME_PARTY else RELATED_AT_LEAST
+    return _rounded(learned * (1 - kept) + believed * kept)
 
 
 def _believed(name: str, relation: Relation) -> Array:
