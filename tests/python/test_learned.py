@@ -27,8 +27,7 @@ from resolution_support import CUSTOMERS, ordinary
 def parties(records):
     """The first kind's parties, in the order given."""
     con = load_name_seeds(duckdb.connect())
-    for name in ("placeholders", "party_attributes"):
-        con.from_arrow(seed(name).to_arrow_table()).create(f"config.{name}")
+    con.from_arrow(seed("party_attributes").to_arrow_table()).create("config.party_attributes")
     table = pa.Table.from_pylist(
         [record | {"record_key": str(n)} for n, record in enumerate(records)], CUSTOMERS
     )

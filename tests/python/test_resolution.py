@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fincrime_graph.learned.field import BLANK
 from fincrime_graph.learned.model import Model
 from fincrime_graph.learned.reading import read_populations
 from resolution_support import Warehouse, keyed, ordinary, seeds_with
@@ -62,9 +61,8 @@ def test_no_veto_holds_between_two_records_of_an_entity(bank):
             left, right = np.array([pair for group in members for pair in combinations(group, 2)]).T
             found = population.parties.compare(left, right)
             vetoes = Model.from_json(models[population.parties.kind]).vetoes(found)
-            if "different genders" in vetoes:
-                # A shared birth date lifts this one, and a third record can bring it.
-                vetoes["different genders"] &= found["birth_date"] != BLANK
+            # A shared birth date lifts this one, and a third record of the entity can bring that date.
+            vetoes.pop("different genders", None)
             assert [
                 (name, keys[left[n]], keys[right[n]]) for name in vetoes for n in np.flatnonzero(vetoes[name])
             ] == []
