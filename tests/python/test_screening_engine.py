@@ -58,7 +58,7 @@ def test_the_hard_cases(shared):
         )
         subject = party(
             customer["full_name"],
-            kind=customer.get("customer_type", "person"),
+            kind=customer.get("customer_type", "person" if "date_of_birth" in customer else None),
             born=customer.get("date_of_birth"),
             identifiers=[customer.get("national_id")],
         )
@@ -87,6 +87,10 @@ def test_the_index_finds_each_kind_of_pair_from_either_side(pair):
         ("1948-05-03", "1948-01-01", True),
         ("1900-01-01", "1948-05-03", True),
         ("1970-01-01", "1948-05-03", True),
+        ("1911-11-11", "1948-05-03", True),
+        ("2000-01-01", "1948-05-03", True),
+        ("1997-01-01", "1948-05-03", False),
+        ("1948-05-03", "2000-01-01", False),
         ("9999-12-31", "1948-05-03", True),
         ("1948-05-03", "1949-11-18", False),
         ("1996-05-03", "1948-05-03", False),
@@ -125,11 +129,45 @@ def test_a_real_identifier_needs_no_name(ours, theirs, hit, strict):
     )
 
 
-def test_a_number_shared_by_strangers_born_decades_apart_is_a_coincidence():
-    number = {"identifiers": ["4471902"]}
-    assert not is_hit(
-        party("Terry Boswell", born="1996", **number), party("Ilse Velka", born="1948", **number)
+def test_a_listed_passport_is_reviewed_under_a_new_name_and_birth():
+    number = {"identifiers": ["X4471902"]}
+    assert is_hit(party("Terry Boswell", born="1996", **number), party("Ilse Velka", born="1948", **number))
+
+
+@pytest.mark.parametrize(
+    ("name", "listed", "hit"),
+    [
+        ("Tervalon, Hamburg Branch", "Tervalon", True),
+        ("Velka (Asia) Bank Hong Kong Branch", "Velka (Asia) Bank", True),
+        ("Velka Bank Leith Branch", "Velka Bank", True),
+        ("David Brown and Susan Clark", "David Brown", True),
+        ("Lazar & Olena Ombrescu", "Lazar Petru Ombrescu", True),
+        ("David Brown C/O Marsh Law", "David Brown", True),
+        ("Acme Foods Ltd t/a Tervalon", "Tervalon", True),
+        ("Leon Marchetaux (a.k.a. David Brown)", "David Brown", True),
+        ("DAVID BROWN 12 BANK ST LEITH", "David Brown", True),
+        ("David Brown, Lindenweg 5, Bonn", "David Brown", True),
+        ("Tervalon & Marsh Trading Ltd", "Tervalon", False),
+        ("Marsh (Tervalon) Foods Ltd", "Tervalon", False),
+        ("Tervalon 7 Shipping Ltd", "Tervalon Shipping Ltd", False),
+    ],
+)
+def test_a_listed_name_is_found_with_more_around_it(name, listed, hit):
+    found = hits(
+        [party("Ilse Zub", name, kind=None, born="1996-11-18")], [party(listed, kind=None, born="1948")]
     )
+    assert [json.loads(row["evidence"])["subject_name"] for row in found] == [1] * hit
+
+
+def test_family_name_first_costs_nothing_when_the_kind_is_unknown():
+    entry = party("David Peter Brown")
+    assert hits([party("BROWN, David", kind=None)], [entry]) == hits([party("David Brown")], [entry]) != []
+
+
+def test_a_pair_that_the_index_loses_is_traced_to_it():
+    listed = PreparedList(table([party("Lazar Ombrescu")]), lexicon())
+    stage, best = listed.trace(table([party("Tony Ombrescu")]), threshold=0.3)
+    assert stage == "index" and best["score"] >= 0.3
 
 
 def test_a_weak_alias_needs_support():

@@ -16,6 +16,7 @@ from fincrime_graph.landing.load import load_landing
 from fincrime_graph.lists.entries import assemble
 from fincrime_graph.names.lexicon import SEEDS
 from fincrime_graph.screening import engine
+from fincrime_graph.screening.misses import misses
 from fincrime_graph.screening.run import screen_parties
 from landing_support import D1, D2, D3, D4, Bank, seed_line
 from lists_support import ofac, sdn
@@ -160,6 +161,36 @@ def test_only_changes_are_scored(tmp_path, scored):
     assert calls(D4, code="edited", full_refresh=True) == [(6, 8)]
 
 
+def test_a_person_with_nothing_personal_may_be_a_firm_or_a_vessel(tmp_path):
+    bank = ScreenedBank(tmp_path)
+    rows = "1,Cimora,\n2,Clara Winslow,\n3,Clara Winslow,F\n"
+    bank.land(D1, "customers.csv", f"customer_id,full_name,gender\n{rows}")
+    bank.land(D1, "sdn.csv", ofac({0: 1, 1: "CIMORA"}, {0: 2, 1: "CLARA WINSLOW", 2: "vessel"}), "ofac")
+    assert [pair[:2] for pair in bank.run(D1).pairs] == [("bank:1", "ofac:1"), ("bank:2", "ofac:2")]
+
+
+def test_a_miss_is_explained_by_its_stage(tmp_path):
+    bank = ScreenedBank(tmp_path)
+    bank.land(D1, "customers.csv", "customer_id,full_name,date_of_birth\n1,David Brown,1996-11-18\n2,,\n")
+    listed = sdn((1, "BROWN, David", "DOB 1948."))[:-1] + ofac({0: 2, 1: "DAVID BROWN", 2: "vessel"})
+    bank.land(D1, "sdn.csv", listed, "ofac")
+    bank.land(D1, "nodes-officers.csv", leak({1: "David Brown"}), "icij")
+    assert bank.run(D1).pairs == []
+
+    def why(entry, record="bank:1"):
+        with bank._configured(D1) as draft:
+            [miss] = misses(draft.con, record, entry)
+        return miss
+
+    assert why("ofac:1").reason == "No hit (score): the threshold is 0.8. The pair scores 0.67."
+    assert why("ofac:1").evidence["adjustments"] == {"common name": -0.15, "birth apart": -0.18}
+    assert "(kinds)" in why("ofac:2").reason
+    assert "(strict)" in why("icij:1").reason
+    assert "(not screened)" in why("ofac:1", "bank:2").reason
+    bank.lists["ofac"][1] = False
+    assert "(list disabled)" in why("ofac:1").reason
+
+
 def test_bad_rows_of_the_lists_seed_are_refused_by_line(tmp_path):
     bank = ScreenedBank(tmp_path)
     bank.lists = {
@@ -246,3 +277,4 @@ def test_hits_edges_and_the_auditors_question_in_dbt(project):
         project.write(file, (project.root / file).read_text().replace(right, wrong))
     project.run(D3)
     assert data_tests(ok=False) == ["fail", "fail"]
+    assert "No hit (" in project.fcg("explain", "ofac:3", "bank:C1").stdout

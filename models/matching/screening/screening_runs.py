@@ -12,5 +12,6 @@ def model(dbt, session):
     dbt.ref("sounds")
     dbt.ref("nicknames")
     dbt.ref("common_words")
+    dbt.ref("placeholders")
     run = active()
     return screen_parties(run, run.project.library)

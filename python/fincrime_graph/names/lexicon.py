@@ -11,16 +11,22 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.matching.arrays import Array, firsts
-from fincrime_graph.matching.normalise import plain
+from fincrime_graph.matching.normalise import letters, plain
 
-SEEDS = ("words", "sounds", "nicknames", "common_words")
+SEEDS = ("words", "sounds", "nicknames", "common_words", "placeholders")
 _BITS = {"generic": 3.0, "prefix": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
 
 
 class Lexicon:
     def __init__(
-        self, words: pa.Table, sounds: pa.Table, nicknames: pa.Table, common_words: pa.Table
+        self,
+        words: pa.Table,
+        sounds: pa.Table,
+        nicknames: pa.Table,
+        common_words: pa.Table,
+        placeholders: pa.Table,
     ) -> None:
+        self.placeholders = letters(placeholders["placeholder"].combine_chunks())
         self._nicknames, self._common_words = nicknames, common_words
         self.rules: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for rule in sounds.to_pylist():

@@ -10,6 +10,7 @@ from fincrime_graph.matching.rulesets import Row, Seeds
 from fincrime_graph.resolution.explain_learned import explain_learned
 from fincrime_graph.resolution.explain_weighted import explain_weighted
 from fincrime_graph.resolution.sections import Section, rows_of
+from fincrime_graph.screening.misses import misses
 
 
 def explain(con: DuckDBPyConnection, one: str, other: str) -> list[Section]:
@@ -89,11 +90,10 @@ def _screening(con: DuckDBPyConnection, one: str, other: str, types: list[set[st
             ],
             list(_flattened(json.loads(hit["evidence"]))),
         )
-    either = types[0] | types[1]
-    if not hits and "list_entry" in either and either & {"customer", "derived_entity"}:
-        yield Section(
-            "Screening", ["No hit. audit.screenings has the lists that the record was screened against."]
-        )
+    for record, entry, ours, theirs in ((one, other, types[0], types[1]), (other, one, types[1], types[0])):
+        if not hits and ours & {"customer", "derived_entity"} and theirs & {"list_entry", "external_entity"}:
+            for miss in misses(con, record, entry):
+                yield Section(miss.title, [miss.reason], list(_flattened(miss.evidence)))
 
 
 def _flattened(evidence: Row) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import json
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from fincrime_graph.names.parse import CACHED
 from fincrime_graph.screening import score
 from fincrime_graph.screening.index import WordIndex
 from fincrime_graph.screening.keys import Table
+from fincrime_graph.screening.parts import Splitter
 from fincrime_graph.screening.records import KINDS, Records, crossed, unique_pairs
 from fincrime_graph.screening.strict import NameIndex
 
@@ -41,6 +43,7 @@ class PreparedList:
 
     def __init__(self, entries: pa.Table, lexicon: Lexicon, strict: bool = False) -> None:
         self._lexicon, self._cleaner, self._strict = lexicon, Cleaner(lexicon), strict
+        self._splitter = None if strict else Splitter(lexicon)
         self._entries = listed = Records(entries, lexicon, self._cleaner)
         self._index = (NameIndex if strict else WordIndex)(listed, lexicon)
         holders, identifiers = listed.identifiers.expand(np.arange(listed.count))
@@ -50,14 +53,30 @@ class PreparedList:
     def screen(self, subjects: pa.Table, threshold: float = THRESHOLD) -> pa.Table:
         hits = [HITS.empty_table()]
         for start in range(0, subjects.num_rows, self._index.batch):
-            batch = Records(subjects.slice(start, self._index.batch), self._lexicon, self._cleaner)
+            batch = self._subjects(subjects.slice(start, self._index.batch))
             ours, theirs = self._candidates(batch, threshold)
             owners = batch.owners[ours]
             # All of a subject's pairs stay together, so that its best name is chosen once.
             cuts = np.unique(np.searchsorted(owners, owners[_PAIRS_AT_ONCE::_PAIRS_AT_ONCE]))
             for left, right in zip(np.split(ours, cuts), np.split(theirs, cuts), strict=True):
-                hits.append(self._hits(batch, left, right, threshold, start))
+                hits.append(self._hits(batch, left, right, threshold, start, self._strict))
         return pa.concat_tables(hits)
+
+    def trace(self, subject: pa.Table, threshold: float) -> tuple[str, dict[str, Any]]:
+        """For one subject and a list of one entry, the stage that loses the pair, and its best row of `HITS`."""
+        records, entries = self._subjects(subject), self._entries
+        ours, theirs = np.indices((len(records.owners), len(entries.owners))).reshape(2, -1)
+        best = self._hits(records, ours, theirs, 0, 0, strict=False).to_pylist()[0]
+        passed = {
+            "kinds": score.comparable(records.kinds[:1], entries.kinds[:1]).all(),
+            "score": best["score"] >= threshold,
+            "strict": len(self._hits(records, ours, theirs, threshold, 0, self._strict)),
+            "index": len(self.screen(subject, threshold)),
+        }
+        return next((stage for stage, passes in passed.items() if not passes), "unpublished"), best
+
+    def _subjects(self, table: pa.Table) -> Records:
+        return Records(table, self._lexicon, self._cleaner, self._splitter)
 
     def _candidates(self, subjects: Records, threshold: float) -> tuple[Array, Array]:
         """Pairs of names that share an identifier, or whose words and records leave a hit within reach."""
@@ -73,7 +92,9 @@ class PreparedList:
         keep = score.comparable(subjects.kinds[subjects.owners[ours]], entries.kinds[entries.owners[theirs]])
         return ours[keep], theirs[keep]
 
-    def _hits(self, subjects: Records, ours: Array, theirs: Array, threshold: float, start: int) -> pa.Table:
+    def _hits(
+        self, subjects: Records, ours: Array, theirs: Array, threshold: float, start: int, strict: bool
+    ) -> pa.Table:
         entries = self._entries
         found = score.findings(subjects, ours, entries, theirs)
         left, right = subjects.owners[ours], entries.owners[theirs]
@@ -92,11 +113,9 @@ class PreparedList:
             abroad & (common > 0) & np.array([not name.same_words for name in names], bool)
         )
         total = likeness - common + score.added(found)
-        scores = np.clip(total, score.BY_IDENTIFIER * (found["identifier"] & ~found["birth apart"]), 1).round(
-            3
-        )
+        scores = np.clip(total, score.BY_IDENTIFIER * found["identifier"], 1).round(3)
         hit = scores >= threshold
-        if self._strict:
+        if strict:
             rare = rarity >= score.RARE_ENOUGH + score.ABROAD_BITS * abroad
             telling = rare & (likeness >= score.CLOSE_ENOUGH)
             hit &= telling | np.any([found[name] for name in score.SUPPORT], axis=0)
@@ -104,10 +123,7 @@ class PreparedList:
         rows = np.flatnonzero(hit)
         rows = rows[np.lexsort((-total[rows].round(3), pack(left[rows], right[rows])))]
         rows = rows[firsts(pack(left[rows], right[rows]))]
-        places = (
-            (ours - subjects.names_of.offsets[left])[rows].tolist(),
-            (theirs - entries.names_of.offsets[right])[rows].tolist(),
-        )
+        places = subjects.places[ours[rows]].tolist(), entries.places[theirs[rows]].tolist()
         holding = np.array(list(found.values())).T[rows].tolist()
         evidence = map(_evidence, (names[row] for row in rows), *places, common[rows].tolist(), holding)
         return pa.table([left[rows] + start, right[rows], scores[rows], list(evidence)], schema=HITS)

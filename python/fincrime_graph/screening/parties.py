@@ -7,11 +7,18 @@ def _texts(*lists: str) -> str:
     return f"list_sort(list_distinct(list_concat({', '.join(lists)})))::varchar[]"
 
 
+# `person` is also what a source without the column gets, firms and all.
+_KIND = """if(
+    customer_type = 'person' and date_of_birth is null and coalesce(gender, given_name, family_name) is null,
+    null,
+    customer_type
+)"""
+
 _CUSTOMERS = f"""
     select
         'customer' as record_type,
         record_key,
-        customer_type as kind,
+        {_KIND} as kind,
         {_texts("[name, given_name || ' ' || family_name]", "other_names")} as names,
         []::varchar[] as weak_names,
         [

@@ -10,6 +10,7 @@ from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.screening.countries import country_codes
 from fincrime_graph.screening.keys import hashed, mixed
+from fincrime_graph.screening.parts import Splitter
 
 _TEXTS = pa.list_(pa.string())
 SCHEMA = pa.schema(
@@ -35,15 +36,20 @@ _EARLIEST, _LATEST = np.datetime64("1901-01-02"), np.datetime64("2200-01-01")
 
 
 class Records:
-    """Name `i` belongs to record `owners[i]` and reads `texts[codes[i]]`. Every record has a name, if only ""."""
+    """Name `i` belongs to record `owners[i]` and reads `texts[codes[i]]`. Every record has a name, if only "".
 
-    def __init__(self, table: pa.Table, lexicon: Lexicon, cleaner: Cleaner) -> None:
+    With a `splitter`, further names follow a record's own. `places[i]` is the position of the one it was read from.
+    """
+
+    def __init__(
+        self, table: pa.Table, lexicon: Lexicon, cleaner: Cleaner, splitter: Splitter | None = None
+    ) -> None:
         self._table = table = table.select(SCHEMA.names).cast(SCHEMA)
         self.count = table.num_rows
         self.kinds: Array = pc.index_in(table["kind"], pa.array(KINDS)).fill_null(0).to_numpy()
         self.people: Array = self.kinds == KINDS.index("person")
-        self._read_names(cleaner)
-        self.births, self.first_days, self.last_days = self._births()
+        self._read_names(cleaner, splitter)
+        self.births, self.first_days, self.last_days, self.doubtful_birth = self._births(lexicon)
         self.identifiers = self._identifiers()
         self.addresses = self._addresses(lexicon)
         self.countries, self.located = self._countries()
@@ -58,30 +64,49 @@ class Records:
         owners, values = owners[values.is_valid().to_numpy(False)], values.drop_null()
         return owners, values if column == "birth_dates" else pc.utf8_slice_codeunits(values, 0, LONGEST_TEXT)
 
-    def _read_names(self, cleaner: Cleaner) -> None:
+    def _read_names(self, cleaner: Cleaner, splitter: Splitter | None) -> None:
         (strong, names), (weak, weak_names) = self._values("names"), self._values("weak_names")
         nameless = np.flatnonzero(np.bincount(strong, minlength=self.count) == 0).astype(np.int32)
         owners = np.concatenate([strong, nameless, weak])
         names = pa.concat_arrays([names, pa.repeat("", len(nameless)), weak_names])
-        written = cleaner.given_first(names, self.people[owners]).dictionary_encode()
+        own = len(names)
+        sources, turned, part = np.arange(own), self.people[owners], np.zeros(own, bool)
+        if splitter:
+            rows, parts = splitter.parts(names)
+            sources, names = np.append(sources, rows), pa.concat_arrays([names, parts])
+            # A name of unknown kind may be a person's "Family, Given", so it is read both ways.
+            commas = pc.equal(pc.count_substring(names, ","), 1).to_numpy(False)
+            again = np.flatnonzero(commas & (self.kinds[owners[sources]] == 0))
+            turned = np.append(turned[sources], np.ones(len(again), bool))
+            part = np.append(np.arange(len(sources)), again) >= own
+            sources, names = np.append(sources, sources[again]), pa.concat_arrays([names, names.take(again)])
+        owners = owners[sources]
+        written = cleaner.given_first(names, turned).dictionary_encode()
         order = np.argsort(owners, kind="stable")
         spellings = written.indices.to_numpy()[order]
         texts, scripts, long = cleaner.clean(written.dictionary)
         cleaned = texts.dictionary_encode()
-        self.owners, self.weak = owners[order], order >= len(owners) - len(weak)
+        self.owners, self.weak = owners[order], sources[order] >= own - len(weak)
         self.texts, self.codes = cleaned.dictionary, cleaned.indices.to_numpy()[spellings]
         self._scripts, self._long = scripts[spellings], long[spellings]
         self.names_of = Lists.of(self.owners, np.arange(len(order), dtype=np.int32), self.count)
+        self.part: Array = part[order]
+        self.places: Array = np.argsort(order)[sources[order]] - self.names_of.offsets[self.owners]
 
-    def _births(self) -> tuple[Lists, Array, Array]:
+    def _births(self, lexicon: Lexicon) -> tuple[Lists, Array, Array, Array]:
+        """Also whether each record is born on the first of January of a round year, which may be made up."""
         owners, dates = self._values("birth_dates")
         first, last = (end.to_numpy(False) for end in dates.flatten())
         first, last = np.fmin(first, last), np.fmax(first, last)
-        real = (last >= _EARLIEST) & (first < _LATEST) & ~((first == _EPOCH) & (last == _EPOCH))
+        listed = pc.is_in(letters(pa.array(first).cast(pa.string()).fill_null("")), lexicon.placeholders)
+        placeholder = (first == last) & ((first == _EPOCH) | listed.to_numpy(False))
+        real = (last >= _EARLIEST) & (first < _LATEST) & ~placeholder
         # The first of January stands for a year whose day nobody knows.
         years = first.astype("datetime64[Y]")
-        last = np.where((first == last) & (first == years), years + 1 - np.timedelta64(1, "D"), last)
-        return Lists.of(owners[real], np.arange(real.sum()), self.count), first[real], last[real]
+        new_year = (first == last) & (first == years)
+        last = np.where(new_year, years + 1 - np.timedelta64(1, "D"), last)
+        doubtful = np.bincount(owners[new_year & (years.astype(int) % 10 == 0)], minlength=self.count) > 0
+        return Lists.of(owners[real], np.arange(real.sum()), self.count), first[real], last[real], doubtful
 
     def _identifiers(self) -> Lists:
         owners, written = self._values("identifiers")

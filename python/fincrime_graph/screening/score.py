@@ -18,11 +18,12 @@ FINDINGS = {
     "country": 0.02,
     "other kind": -0.1,
     "weak name": -0.2,
+    "part of name": -0.05,
     "other country": -0.02,
 }
 _BIRTHS = [finding for finding in FINDINGS if finding.startswith("birth")]
 SUPPORT = ("identifier", "birth date", "birth year", "address")
-# A shared identifier scores this whatever the names are, unless the births are far apart.
+# A shared identifier scores this whatever the names are: a new identity comes with a new birth date.
 BY_IDENTIFIER = 0.9
 
 # Rarity is in bits. A name of DISTINCTIVE bits costs nothing; an identical name always reaches review.
@@ -61,14 +62,18 @@ def findings(subjects: Records, ours: Array, entries: Records, theirs: Array) ->
     kinds = subjects.kinds[left], entries.kinds[right]
     # A firm's date is its founding, which lists and registries give too loosely to clear anyone.
     people = np.isin(kinds[0], (0, _PERSON)) & np.isin(kinds[1], (0, _PERSON))
+    # A part may name someone other than the customer, whose birth and kind then say nothing against it.
+    whole = ~subjects.part[ours]
+    trusted = people & whole & ~subjects.doubtful_birth[left]
     births = _births(subjects, left, entries, right)
     return {
         "identifier": _share(subjects.identifiers, left, entries.identifiers, right),
-        **{birth: (births == rank) & (people | (birth in SUPPORT)) for rank, birth in enumerate(_BIRTHS)},
+        **{birth: (births == rank) & (trusted | (birth in SUPPORT)) for rank, birth in enumerate(_BIRTHS)},
         "address": _share(subjects.addresses, left, entries.addresses, right),
         "country": _share(subjects.countries, left, entries.countries, right),
-        "other kind": (kinds[0] != kinds[1]) & (kinds[0] > 0) & (kinds[1] > 0),
+        "other kind": (kinds[0] != kinds[1]) & (kinds[0] > 0) & (kinds[1] > 0) & whole,
         "weak name": subjects.weak[ours] | entries.weak[theirs],
+        "part of name": ~whole,
     }
 
 
