@@ -12,6 +12,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.evaluation.accuracy import Accuracy
 from fincrime_graph.evaluation.plot import svg
 from fincrime_graph.evaluation.report import evaluate
+from fincrime_graph.resolution.run import read_decisions
 from fincrime_graph.synthetic import Bank
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -103,6 +104,13 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_report(report):
     assert report("Left Key,Right Key,Is Match\nb:2,b:1,YES\nb:1,b:2,1\nb:1,b:3,n\n") == clean
 
 
+def test_rejections_alone_can_train_but_not_evaluate(report, tmp_path):
+    with pytest.raises(Refusal, match="no true pair"):
+        report("left_key,right_key,is_match\nb:1,b:2,no\n")
+    decisions = read_decisions(warehouse({"b:1": 1, "b:2": 1}, []), tmp_path / "labels.csv")
+    assert decisions["is_match"].to_pylist() == [False]
+
+
 def test_a_linking_ruleset_counts_only_pairs_across_its_types(report):
     result = report(PARTIES + "a:payee,x\n", "link")
     assert (result.scored, result.entities) == (Accuracy(predicted=1, true=2, correct=1), None)
@@ -114,6 +122,7 @@ def test_a_linking_ruleset_counts_only_pairs_across_its_types(report):
     ("text", "message"),
     [
         ("", "needs either the columns"),
+        ("left_key,right_key,is_match\n", "has no pairs"),
         ("key,party\nb:1,x\n", "needs either the columns"),
         ("record_key,party_id\n", "no true pair"),
         ("record_key,party_id\nb:1,x\nb:2,y\n", "no true pair"),

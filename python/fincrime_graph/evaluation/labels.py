@@ -57,6 +57,8 @@ def read_labels(con: DuckDBPyConnection, path: Path, source_type: str, target_ty
             f"{path.name} needs either the columns {' and '.join(_PARTY_COLUMNS)}, "
             f"or the columns {', '.join(_PAIR_COLUMNS)}. Name one of these sets in its header."
         )
+    if by_pair and not rows.num_rows:
+        raise Refusal(f"{path.name} has no pairs. Add a row for each.")
     con.register("labelled_rows", rows)
     con.execute(
         f"""create or replace temp view label_nodes as
@@ -68,8 +70,6 @@ def read_labels(con: DuckDBPyConnection, path: Path, source_type: str, target_ty
     unknown = f"is not the key of a published {types}. Write it as <source>:<id>, or remove the row."
     read = _read_parties if by_party else _read_pairs
     true_pairs = read(con, path.name, unknown, source_type == target_type)
-    if not true_pairs:
-        raise Refusal(f"{path.name} has no true pair, so recall cannot be measured. Label some matches too.")
     return Labels(con, by_party, true_pairs)
 
 

@@ -42,6 +42,8 @@ def evaluate(con: DuckDBPyConnection, path: Path, ruleset: str) -> Report:
         raise Refusal(f"There is no ruleset {ruleset}. Choose from {', '.join(sorted(rulesets))}.")
     source_type, target_type, review, auto = rulesets[ruleset]
     labels = read_labels(con, path, source_type, target_type)
+    if not labels.true_pairs:
+        raise Refusal(f"{path.name} has no true pair, so recall cannot be measured. Label some matches too.")
     matches = f"""select least(left_key, right_key) as left_key, greatest(left_key, right_key) as right_key,
             score, route
         from matching.matches
