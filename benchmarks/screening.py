@@ -47,7 +47,10 @@ def generate(folder: Path, customers: int) -> None:
     con.sql(f"""
         select
             'bank:' || customer_id as record_key,
-            customer_type as kind,
+            if(
+                customer_type = 'person' and coalesce(date_of_birth::varchar, gender, given_name, family_name) is null,
+                null, customer_type
+            ) as kind,
             [coalesce(full_name, concat_ws(' ', given_name, family_name))] as names,
             null::varchar[] as weak_names,
             [{{'first': try_cast(date_of_birth as date), 'last': try_cast(date_of_birth as date)}}] as birth_dates,

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import resource
 import shutil
 import subprocess
@@ -27,6 +28,10 @@ def graph(project, as_of=None):
 
 def state(project):
     return graph(project), project.query("from graph.changes order by all")
+
+
+def unversioned(rows):
+    return sorted((table, re.sub(r'"model":\d+', "", row)) for table, row in rows)
 
 
 def statuses(project):
@@ -66,7 +71,8 @@ def test_dates_in_turn_equal_one_run_of_shuffled_files_on_four_threads(history, 
         rng.shuffle(rows)
         file.write_text("".join([header, *rows]))
     project.run("2024-01-03", "--threads", 4)
-    assert graph(project) == history.states[2][0]
+    # So small a bank is trained again on each date, to the same model under a later version.
+    assert unversioned(graph(project)) == unversioned(history.states[2][0])
 
 
 def test_as_of_gives_each_date_as_it_was_published(history):
