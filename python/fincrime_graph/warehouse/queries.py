@@ -66,10 +66,11 @@ def versions(root: Path, table: Table, as_of: date | None = None) -> str:
     return scan(root, table.segments, table.columns | VERSION_COLUMNS, as_of)
 
 
-def is_ended(key: list[str], later: str) -> str:
-    """A predicate on a row called `kept`: a row of the query `later` ends it."""
+def ended(kept: str, later: str, key: list[str], join: str) -> str:
+    """The rows of `kept` that a row of `later` ends (a semi join), or that none does (an anti join)."""
     same_key = " and ".join(f"later.{column} = kept.{column}" for column in map(identifier, key))
-    return f"exists (from ({later}) as later where {same_key} and later._supersedes = kept._date)"
+    return f"""from ({kept}) as kept {join} join (from ({later}) where _supersedes is not null) as later
+        on {same_key} and later._supersedes = kept._date"""
 
 
 def live(root: Path, table: Table, as_of: date | None = None) -> str:
@@ -82,10 +83,7 @@ def live(root: Path, table: Table, as_of: date | None = None) -> str:
     )
     if not closing:
         return query
-    later = scan(root, closing, columns, as_of)
-    return f"from ({query} where _change <> 'delete') as kept where not " + is_ended(
-        table.key, f"from ({later}) where _supersedes is not null"
-    )
+    return ended(f"{query} where _change <> 'delete'", scan(root, closing, columns, as_of), table.key, "anti")
 
 
 def current(root: Path, table: Table, as_of: date | None = None) -> str:

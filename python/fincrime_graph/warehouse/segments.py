@@ -63,11 +63,12 @@ class SegmentWriter:
         active = [segment for segment in segments if not segment.archived]
         if sum(segment.closes for segment in active) * 3 > sum(segment.rows for segment in active):
             rows = f"from {queries.files(self._root, active)}"
-            ended = f"(_change = 'delete' or {queries.is_ended(table.key, rows)})"
-            archived += [
-                replace(s, archived=True) for s in self.write(f"from ({rows}) as kept where {ended}")
+            versions = f"{rows} where _change <> 'delete'"
+            over = f"({queries.ended(versions, rows, table.key, 'semi')}) union all ({rows} where _change = 'delete')"
+            archived += [replace(s, archived=True) for s in self.write(over)]
+            active = [
+                replace(s, closes=0) for s in self.write(queries.ended(versions, rows, table.key, "anti"))
             ]
-            active = [replace(s, closes=0) for s in self.write(f"from ({rows}) as kept where not {ended}")]
         return [replace(s, archived=True) for s in self._merge_small(archived)] + self._merge_small(active)
 
     def rewind(self, segments: list[Segment], day: date) -> list[Segment]:
