@@ -20,6 +20,7 @@ from benchmarks.names import shipped_lexicon
 from benchmarks.perturb import PERTURBATIONS
 from fincrime_graph.lists.files import read_list
 from fincrime_graph.screening.engine import PreparedList, screen
+from fincrime_graph.screening.parties import CUSTOMER_KIND
 from fincrime_graph.screening.records import SCHEMA
 from fincrime_graph.synthetic import Bank
 
@@ -47,10 +48,7 @@ def generate(folder: Path, customers: int) -> None:
     con.sql(f"""
         select
             'bank:' || customer_id as record_key,
-            if(
-                customer_type = 'person' and coalesce(date_of_birth::varchar, gender, given_name, family_name) is null,
-                null, customer_type
-            ) as kind,
+            {CUSTOMER_KIND} as kind,
             [coalesce(full_name, concat_ws(' ', given_name, family_name))] as names,
             null::varchar[] as weak_names,
             [{{'first': try_cast(date_of_birth as date), 'last': try_cast(date_of_birth as date)}}] as birth_dates,

@@ -42,19 +42,21 @@ def check_queries(run: Run, edited: set[str]) -> None:
     refuse_all(problems)
 
 
-def check_columns(con: duckdb.DuckDBPyConnection, model: Node, query: str) -> None:
-    """Bind the query to the tables that it reads, and check the columns that it gives."""
+def check_columns(con: duckdb.DuckDBPyConnection, model: Node, query: str) -> list[str]:
+    """Bind the query to the tables that it reads, and check the columns that it gives. Returns their names."""
     try:
         described = con.execute(f"describe {query}").fetchall()
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
         cause, _, _ = str(error).partition("\n\nLINE")
         raise Refusal(f"{model.file}: {cause}") from None
-    _check_names(model, [name for name, *_ in described])
+    names = [name for name, *_ in described]
+    _check_names(model, names)
     dated = [name for name, kind, *_ in described if kind.startswith(("DATE", "TIMESTAMP"))]
     if (span := window(con, model.name)) and span.column not in dated:
         raise Refusal(
             f"{model.file}: graph_types.csv windows it by {span.column}, which is not a date column."
         )
+    return names
 
 
 def _check_names(model: Node, names: list[str]) -> None:

@@ -9,7 +9,6 @@ from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literal, relation
 from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.segments import describe
 
 ENDS = ("source", "target")
 
@@ -57,11 +56,10 @@ def store_edges(run: Run, model: Node, query: str) -> str:
 def _shaped(run: Run, model: Node, query: str) -> tuple[str, list[str]]:
     """The query with its required columns first and as text, cut to its window; and its properties."""
     draft = run.draft
-    check_columns(draft.con, model, query)
+    columns = check_columns(draft.con, model, query)
     stored = draft.tables.get(model.relation)
     if stored is None or stored.checksum != run.project.files[model.file]:
         check_syntax(model, query)
-    columns = describe(draft.con, query)
     required = REQUIRED[model.materialized]
     properties = [name for name in columns if name.lower() not in required]
     selected = [f"{name}::varchar as {name}" for name in required] + [identifier(name) for name in properties]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fincrime_graph.learned.parties import Parties, in_parallel
 from fincrime_graph.learned.values import Held
-from fincrime_graph.matching.arrays import Array, distinct, firsts, pack, ranges, unpack
+from fincrime_graph.matching.arrays import MIX, Array, distinct, firsts, pack, ranges, unpack
 
 # A key is a few *parts*, each an attribute or a loose form of one, such as `birth_date year`.
 Key = list[str]
@@ -22,7 +22,6 @@ _ALWAYS = {
     "organisation": ("organisation_name", "identifier", "email", "phone"),
 }
 _REFINERS = ("birth_date", "given_name", "family_name", "organisation_name", "postcode", "address")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ def key_parts(parties: Parties, wanted: set[str] | None = None) -> dict[str, Hel
     if {"given_name", "family_name"} <= parts.keys():
         # The same for both orders of a name.
         given, family = parts["given_name"].first, parts["family_name"].first
-        either = (given.astype(np.uint64) * _MIX >> np.uint64(34)) + (
-            family.astype(np.uint64) * _MIX >> np.uint64(34)
+        either = (given.astype(np.uint64) * MIX >> np.uint64(34)) + (
+            family.astype(np.uint64) * MIX >> np.uint64(34)
         )
         codes = np.where((given < 0) | (family < 0), -1, either.astype(np.int32))
         parts["name"] = Held.of(np.arange(parties.count, dtype=np.int32), codes, parties.count)
@@ -165,12 +164,12 @@ def _block_sizes(parts: list[Array], step: int) -> tuple[float, float]:
 
 def _pairs(key: list[Held], refiners: list[Array]) -> tuple[Array, Array]:
     """The pairs within each block, and the records of blocks too large for that."""
-    records, hashes = key[0].owners, key[0].lists.items.astype(np.uint64) * _MIX
+    records, hashes = key[0].owners, key[0].lists.items.astype(np.uint64) * MIX
     for part in key[1:]:
         origin, codes = part.lists.expand(records)
         records, hashes = (
             records.take(origin),
-            ((hashes.take(origin) >> np.uint64(7)) + codes.astype(np.uint64)) * _MIX,
+            ((hashes.take(origin) >> np.uint64(7)) + codes.astype(np.uint64)) * MIX,
         )
     # One sort of plain numbers: the key's hash above, the record below.
     bits = np.uint64(len(key[0].lists.sizes).bit_length())

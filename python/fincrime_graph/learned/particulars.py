@@ -13,7 +13,7 @@ from fincrime_graph.learned.field import INCOMPARABLE, Field
 from fincrime_graph.learned.levels import GENDERS, SCALES, Scale
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
-from fincrime_graph.matching.arrays import Array, codes_of
+from fincrime_graph.matching.arrays import MIX, Array, codes_of
 from fincrime_graph.matching.normalise import Normaliser, Words
 
 GENERATION_YEARS = 15
@@ -187,7 +187,7 @@ def address(name: str, column: Column, normaliser: Normaliser) -> Field:
     house = np.zeros(words.count, np.uint64)
     np.bitwise_or.at(house, numbers.owners, marks[numbers.codes])
     street = streets.indices.to_numpy()
-    whole = pa.array(house * np.uint64(0x9E3779B97F4A7C15) + street.astype(np.uint64), mask=is_blank)
+    whole = pa.array(house * MIX + street.astype(np.uint64), mask=is_blank)
     values, held = column.encoded(whole)
     example = pc.index_in(values, whole).to_numpy()
     house, street, spellings = house[example], street[example], Spellings(streets.dictionary)
@@ -228,9 +228,7 @@ def _without_town(addresses: pa.Array, normaliser: Normaliser) -> pa.Array:
 
 def _hashes(words: pa.Array) -> Array:
     """Of the text alone, so that whether two values collide does not depend on the other records."""
-    return np.array([zlib.crc32(word.encode()) for word in words.to_pylist()], np.uint64) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    return np.array([zlib.crc32(word.encode()) for word in words.to_pylist()], np.uint64) * MIX
 
 
 READERS = {

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
-from fincrime_graph.matching.arrays import Array, firsts, pack, unpack
+from fincrime_graph.matching.arrays import MIX, Array, firsts, pack, unpack
 
 FAR = 99
-_BITS = np.uint64(1) << (np.arange(2**16, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58))
+_BITS = np.uint64(1) << (np.arange(2**16, dtype=np.uint64) * MIX >> np.uint64(58))
 _BLOCK = 50_000
 
 

@@ -12,7 +12,17 @@ import numpy as np
 
 from fincrime_graph.learned.model import Model
 from fincrime_graph.learned.parties import Outcomes, Parties, in_parallel
-from fincrime_graph.matching.arrays import Array, components, distinct, firsts, pack, ranges, ranks, unpack
+from fincrime_graph.matching.arrays import (
+    MIX,
+    Array,
+    components,
+    distinct,
+    firsts,
+    pack,
+    ranges,
+    ranks,
+    unpack,
+)
 
 # Odds in bits. Pairs below HOPELESS are not judged again; a group with a pair below CLASH is not merged at once.
 HOPELESS, CLASH = -14, -3
@@ -172,9 +182,7 @@ def _clashing(judge: Judge, entities: Array, low: Array, high: Array) -> Array:
     waits = np.zeros(len(low), bool)
     if sizes.max(initial=0) > LARGEST_GROUP:
         # A large group goes in pieces: half its links, drawn by lot, and few for any one entity.
-        lot = (pack(low, high).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).argsort(
-            kind="stable"
-        )
+        lot = (pack(low, high).astype(np.uint64) * MIX >> np.uint64(32)).argsort(kind="stable")
         large = lot[sizes[group[low[lot]]] > LARGEST_GROUP]
         by_group = large[np.argsort(group[low[large]], kind="stable")]
         waits[by_group[ranks(group[low[by_group]]) >= sizes[group[low[by_group]]] // 2]] = True

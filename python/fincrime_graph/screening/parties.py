@@ -8,7 +8,7 @@ def _texts(*lists: str) -> str:
 
 
 # `person` is also what a source without the column gets, firms and all.
-_KIND = """if(
+CUSTOMER_KIND = """if(
     customer_type = 'person' and date_of_birth is null and coalesce(gender, given_name, family_name) is null,
     null,
     customer_type
@@ -18,7 +18,7 @@ _CUSTOMERS = f"""
     select
         'customer' as record_type,
         record_key,
-        {_KIND} as kind,
+        {CUSTOMER_KIND} as kind,
         {_texts("[name, given_name || ' ' || family_name]", "other_names")} as names,
         []::varchar[] as weak_names,
         [
