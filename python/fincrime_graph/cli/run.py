@@ -1,8 +1,5 @@
 """`fcg run`: starts dbt for each date, and shows its progress and the outcome."""
 
-import json
-import subprocess
-import sys
 import time
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -11,11 +8,9 @@ from pathlib import Path
 from rich.console import Console
 
 from fincrime_graph import places
+from fincrime_graph.dbt_process import check_project, dbt_run
 from fincrime_graph.errors import Refusal
 from fincrime_graph.warehouse.reader import connect
-
-_DBT = [sys.executable, "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')"]
-_FAILURES = ("RunResultError", "MainEncounteredError")
 
 _SUMMARY = """
     select format(
@@ -36,8 +31,7 @@ def run_dates(first: date, last: date, overrides: Mapping[str, object]) -> None:
     """Stops at the first date that fails."""
     if last < first:
         raise Refusal(f"--to {last} is before {first}.")
-    if not Path("dbt_project.yml").exists():
-        raise Refusal("There is no dbt_project.yml here. Run this in the project's folder.")
+    check_project(Path())
     console = Console(markup=False, highlight=False, soft_wrap=True)
     given = {name: value for name, value in overrides.items() if value}
     for offset in range((last - first).days + 1):
@@ -49,24 +43,12 @@ def run_dates(first: date, last: date, overrides: Mapping[str, object]) -> None:
 
 
 def _dbt_run(console: Console, day: date, overrides: Mapping[str, object]) -> None:
-    variables = json.dumps({"business_date": day.isoformat(), **overrides})
-    command = [*_DBT, "run", "--vars", variables, "--log-format", "json", "--no-use-colors"]
-    failures = []
-    with (
-        console.status(f"{day}: starting dbt") as status,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as dbt,
-    ):
-        for line in dbt.stdout or []:
-            if not line.startswith("{"):
-                failures.append(line.rstrip())
-                continue
-            event = json.loads(line)
-            name, message, data = event["info"]["name"], event["info"]["msg"], event["data"]
-            if name == "LogStartLine":
-                status.update(f"{day}: {data['index']} of {data['total']}, {data['node_info']['node_name']}")
-            elif name == "Note" and message.startswith(("Warning", "Override", "Trained")):
-                console.print(f"{day} {message}")
-            elif name in _FAILURES:
-                failures.append(message.strip())
-    if dbt.returncode:
+    def note(message: str) -> None:
+        if message.startswith(("Warning", "Override", "Trained")):
+            console.print(f"{day} {message}")
+
+    variables = {"business_date": day.isoformat(), **overrides}
+    with console.status(f"{day}: starting dbt") as status:
+        failures = dbt_run(Path(), variables, lambda step: status.update(f"{day}: {step}"), note)
+    if failures:
         raise Refusal("\n".join([*failures, f"{day} was not published."]))

@@ -1,11 +1,11 @@
 """Finds the files in the landing folder and says which extract each one is."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path, PurePosixPath
 
+from fincrime_graph.digest import file_digest
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.audit import Receipt
 from fincrime_graph.landing.config import SUFFIX, Extract, Feed
@@ -122,7 +122,6 @@ def _identify(file: Landed, known: Receipt | None, day: date) -> tuple[int, int,
         # A correction of this date's file can follow too soon for its time stamp to differ.
         if known and known.business_date < day and (known.bytes, known.modified_ns) == stamp:
             return *stamp, known.sha256
-        with file.path.open("rb") as stream:
-            return *stamp, hashlib.file_digest(stream, "sha256").hexdigest()
+        return *stamp, file_digest(file.path)
     except OSError as error:
         raise Refusal(f"{file.name} cannot be read: {error.strerror}. Check its permissions.") from None

@@ -1,6 +1,5 @@
 """The dbt project, as far as a run needs to know it."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fincrime_graph.digest import digest
+from fincrime_graph.digest import digest, file_digest
 
 LIBRARY = Path(__file__).parent.parent
 
@@ -52,10 +51,6 @@ class Node:
         return folders[0] if folders else "other"
 
 
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
 class Project:
     def __init__(self, nodes: Iterable[Mapping[str, Any]], roots: Mapping[str, Path]) -> None:
         self._roots = roots
@@ -79,12 +74,12 @@ class Project:
 
     @cached_property
     def library(self) -> str:
-        return digest([_sha256(path) for path in sorted(LIBRARY.rglob("*.py"))])
+        return digest([file_digest(path) for path in sorted(LIBRARY.rglob("*.py"))])
 
     @cached_property
     def files(self) -> dict[str, str]:
         """The hash of every file that decides a result."""
-        return {node.file: _sha256(node.path) for node in self.nodes.values()} | self._shared_files
+        return {node.file: file_digest(node.path) for node in self.nodes.values()} | self._shared_files
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -98,4 +93,4 @@ class Project:
             for root in self._roots.values()
             for path in [root / "dbt_project.yml", *root.glob("macros/**/*.sql")]
         }
-        return {file: _sha256(path) for file, path in paths.items()} | {"python/": self.library}
+        return {file: file_digest(path) for file, path in paths.items()} | {"python/": self.library}

@@ -26,6 +26,8 @@ class Segment:
     closes: int = 0
     # Holds ended versions only, so the current state does not read it.
     archived: bool = False
+    # Of the file as it was written, where that was noted.
+    sha256: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.digest import digest
+from fincrime_graph.digest import digest, file_digest
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.folder import sync
@@ -49,7 +49,8 @@ class SegmentWriter:
             f"select min(_date), max(_date), {closes} from {source}"
         ).fetchall()
         layout = digest(list(columns.items()))[:12]
-        return [Segment(path.as_posix(), first.isoformat(), last.isoformat(), rows, layout, closed)]
+        dates = first.isoformat(), last.isoformat()
+        return [Segment(path.as_posix(), *dates, rows, layout, closed, sha256=file_digest(file))]
 
     def rewrite(self, old: list[Segment], query: str) -> list[Segment]:
         """As `write`, but keeps `old` if it holds the same rows, so that a rerun changes nothing."""

@@ -1,0 +1,58 @@
+"""Starts `dbt run` as a process of its own, and follows its log."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from fincrime_graph.errors import Refusal
+
+_DBT = [sys.executable, "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')"]
+_FAILURES = ("RunResultError", "MainEncounteredError")
+
+Listener = Callable[[str], None]
+
+
+def unheard(message: str) -> None:
+    pass
+
+
+def check_project(project: Path) -> None:
+    if not (project / "dbt_project.yml").exists():
+        raise Refusal("There is no dbt_project.yml here. Run this in the project's folder.")
+
+
+def dbt_run(
+    project: Path,
+    variables: Mapping[str, object],
+    progress: Listener = unheard,
+    note: Listener = unheard,
+    env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
+) -> list[str]:
+    """Returns why the run failed, or nothing if it did not."""
+    failures = []
+    with subprocess.Popen(
+        [*_DBT, "run", "--vars", json.dumps(variables), "--log-format", "json", "--no-use-colors"],
+        cwd=project,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        pass_fds=pass_fds,
+    ) as dbt:
+        for line in dbt.stdout or []:
+            if not line.startswith("{"):
+                failures.append(line.rstrip())
+                continue
+            event = json.loads(line)
+            name, message, data = event["info"]["name"], event["info"]["msg"], event["data"]
+            if name == "LogStartLine":
+                progress(f"{data['index']} of {data['total']}, {data['node_info']['node_name']}")
+            elif name == "Note":
+                note(message)
+            elif name in _FAILURES:
+                failures.append(message.strip())
+    return (failures or [f"dbt ended with status {dbt.returncode}."]) if dbt.returncode else []
