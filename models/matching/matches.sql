@@ -1,6 +1,6 @@
 -- One row per ruleset and pair of nodes, with its route.
 {{ config(materialized='history', unique_key=['ruleset', 'left_key', 'right_key']) }}
--- depends_on: {{ ref('entity_members') }}
+-- depends_on: {{ ref('int_records_grouped') }}
 
 with weighted as (
     -- A match that should have merged two records, and could not, is for a person to look at.

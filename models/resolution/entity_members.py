@@ -1,18 +1,12 @@
-"""One row per current customer, with its entity. Also writes the tables that _resolution.yml lists as sources."""
+"""One row per current customer, with its entity."""
 
 
 def model(dbt, session):
-    from fincrime_graph.matching.rulesets import Seeds
-    from fincrime_graph.resolution.run import resolve
-    from fincrime_graph.run import active
+    from fincrime_graph.graph.types import stable_id
 
-    dbt.config(materialized="history", unique_key="record_key", meta={"rebuilt_by": "train"})
+    dbt.config(materialized="history", unique_key="record_key")
     dbt.ref("customer")
-    dbt.ref("int_pairs_scored")
-    dbt.ref("party_attributes")
-    dbt.ref("words")
-    dbt.ref("placeholders")
-    dbt.ref("sounds")
-    dbt.ref("nicknames")
-    dbt.ref("common_words")
-    return resolve(active(), Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons")))
+    dbt.ref("int_records_grouped")
+    entity_id = stable_id("'customer'", "coalesce(group_key, record_key)")
+    groups = "graph.customer left join resolution.groups using (record_key)"
+    return session.sql(f"select {entity_id} as entity_id, record_key from {groups}")

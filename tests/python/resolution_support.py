@@ -33,7 +33,9 @@ CUSTOMERS = pa.schema(
     dict.fromkeys(["record_key", *TEXTS.split()], pa.string())
     | dict.fromkeys(LISTS.split(), pa.list_(pa.string()))
 )
-_SCHEMAS = {"rulesets": "config", "int_pairs_scored": "matching", "entity_members": "resolution"}
+_SCHEMAS = {"rulesets": "config", "int_pairs_scored": "matching", "int_records_grouped": "resolution"}
+_MEMBERS = f"""select record_key, {stable_id("'customer'", "coalesce(group_key, record_key)")} as entity_id
+    from graph.customer left join resolution.groups using (record_key)"""
 _MATCHES = Template((ROOT / "models/matching/matches.sql").read_text()).render(
     config=lambda **_: "", ref=lambda name: f"{_SCHEMAS[name]}.{name}"
 )
@@ -72,7 +74,8 @@ class Warehouse:
                 draft.con, seeds.enabled(), normaliser(), draft.scratch / "pairs.parquet"
             )
             _store(draft, "matching.int_pairs_scored", pairs.to_arrow_table())
-            members = resolve(run, seeds).to_arrow_table()
+            resolve(run, seeds)
+            members = draft.con.sql(_MEMBERS).to_arrow_table()
             _store(draft, "resolution.entity_members", members)
             draft.write_table("matching.matches", _MATCHES)
             draft.folder.publish(draft.manifest)

@@ -8,7 +8,6 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.graph.types import stable_id
 from fincrime_graph.learned.candidates import Candidates, choose_keys, find_candidates
 from fincrime_graph.learned.model import Model
 from fincrime_graph.learned.reading import Population, read_populations
@@ -44,16 +43,7 @@ _GIVEN = """
     inner join config.rulesets using (ruleset)
     where merges and conclusive_score >= auto_threshold
 """
-# An entity's id is the node id of its lowest key, so that a record on its own needs no new hash.
-_MEMBERS = f"""
-    with merged as (
-        select record_key, min(record_key) over (partition by first_key) as lowest_key from merged_records
-    )
-    select coalesce(shared_id, node_id) as entity_id, record_key
-    from graph.customer
-    left join (select record_key, {stable_id("'customer'", "lowest_key")} as shared_id from merged)
-        using (record_key)
-"""
+_GROUPS = "select record_key, min(record_key) over (partition by first_key) as group_key from merged_records"
 
 
 def resolve(run: Run, seeds: Seeds) -> DuckDBPyRelation:
@@ -64,7 +54,7 @@ def resolve(run: Run, seeds: Seeds) -> DuckDBPyRelation:
 class _Resolution:
     def __init__(self, run: Run, rule: Learned | None) -> None:
         self._run, self._rule, self._con = run, rule, run.draft.con
-        requested = [word.lower() for word in run.option("train")] == ["true"]
+        requested = run.flag("train")
         if requested and not rule:
             raise Refusal("No learned ruleset is enabled, so there is nothing to train. See rulesets.csv.")
         if (file := run.variables.get("decisions")) and not requested:
@@ -91,7 +81,8 @@ class _Resolution:
         )
         self._write()
         self._con.register("merged_records", pa.concat_tables(merged))
-        return self._con.sql(_MEMBERS)
+        self._run.draft.write_history("resolution.groups", _GROUPS, ["record_key"])
+        return self._con.sql("select count(*) as records from resolution.groups")
 
     def _entities(self, population: Population, given: Array) -> Linked | None:
         rule = self._rule
@@ -167,7 +158,11 @@ class _Resolution:
         draft = self._run.draft
         for name, tables in (self._rows | {versions.TABLE: [self._versions.today()]}).items():
             self._con.register("resolved_rows", pa.concat_tables(tables))
-            (draft.write_table if name in _OUTPUTS else draft.write_log)(name, "from resolved_rows")
+            if name == "resolution.merges":
+                rows = "select *, null::bigint as decision_id from resolved_rows"
+                draft.write_history(name, rows, ["left_key", "right_key"])
+            else:
+                (draft.write_table if name in _OUTPUTS else draft.write_log)(name, "from resolved_rows")
         self._con.unregister("resolved_rows")
         if self._trained:
             self._run.notice("trained", "; ".join(map(_described, self._trained)) + ".")

@@ -133,7 +133,7 @@ def _prepare(run: Run) -> None:
 
 def _rewind(run: Run) -> None:
     day, latest = run.draft.business_date, max(run.draft.manifest.configurations)
-    if [word.lower() for word in run.option("rewind")] != ["true"]:
+    if not run.flag("rewind"):
         raise Refusal(
             f"{day} is before {latest}, which is published. Nothing was changed.\n"
             f"To load a late or corrected file, run {latest} or a later date. To build {day} anew, run it "

@@ -19,11 +19,11 @@ SKIPPABLE = ("stored", "history", "node", "edge")
 def build(run: Run, model: Node, code: str) -> str:
     """Returns what was done, in a few words."""
     tables = run.draft.tables
-    built_from = _fingerprint(run, model, code)
+    # A model's meta can name variables that ask for work which its inputs do not show. The next run redoes it.
+    asked = any(map(run.flag, model.config["meta"].get("rebuilt_by", [])))
+    built_from = "" if asked else _fingerprint(run, model, code)
     stored = tables.get(model.relation)
-    # A model's meta can name a variable that asks for work which its inputs do not show.
-    forced = run.full_refresh or run.option(model.config["meta"].get("rebuilt_by", ""))
-    if built_from and stored and stored.fingerprint == built_from and not forced:
+    if built_from and stored and stored.fingerprint == built_from and not run.full_refresh:
         return "unchanged"
     with run.draft.session():
         summary = _BUILDERS[model.materialized](run, model, _query(run, model, code))

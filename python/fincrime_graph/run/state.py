@@ -26,6 +26,13 @@ class Run:
         words = value if isinstance(value, list) else str("" if value is None else value).split(",")
         return [word for word in (str(word).strip() for word in words) if word]
 
+    def flag(self, name: str) -> bool:
+        """A `--vars` value that is true or false."""
+        word = ",".join(self.option(name)).lower()
+        if word not in ("", "true", "false", "yes", "no"):
+            raise Refusal(f"{name} is {word}. Give true or false.")
+        return word in ("true", "yes")
+
     def notice(self, kind: str, message: str) -> None:
         """Tell the operator, and keep it in `audit.notices`."""
         self.record.notices.append({"kind": kind, "message": message})

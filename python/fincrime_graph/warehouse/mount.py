@@ -8,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 
+from fincrime_graph import tuning
 from fincrime_graph.sql import identifier, literal, relation
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.manifest import Manifest, Table
@@ -25,6 +26,11 @@ def configure(con: duckdb.DuckDBPyConnection, scratch: Path | None) -> None:
         "parquet_metadata_cache": "true",
         "enable_external_file_cache": "false",
     }
+    if threads := tuning.threads():
+        import pyarrow
+
+        pyarrow.set_cpu_count(threads)
+        settings["threads"] = str(threads)
     for name, value in settings.items():
         con.execute(f"set global {name} = {literal(value)}")
 
