@@ -1,11 +1,12 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import accuracy, daily, names, scale, screening, thresholds
+from benchmarks import accuracy, daily, delta, names, scale, screening, thresholds
 from benchmarks.peers import PEERS
 
 BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "daily": lambda args: daily.run(args.customers or [1_000, 100_000, 1_000_000]),
+    "delta": lambda args: delta.run(args.customers or [100_000, 1_000_000], args.dates),
     "accuracy": lambda args: accuracy.run(args.sets),
     "thresholds": lambda args: thresholds.run(args.sets),
     "scale": lambda args: scale.run(args.customers or [100_000, 1_000_000]),
@@ -15,7 +16,8 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument("chosen", nargs="*", metavar="BENCHMARK", help=f"{', '.join(BENCHMARKS)} (default: all)")
-parser.add_argument("--customers", type=int, nargs="+", help="the sizes for daily and scale")
+parser.add_argument("--customers", type=int, nargs="+", help="the sizes for daily, delta and scale")
+parser.add_argument("--dates", type=int, default=2, help="how many dates delta runs after the first load")
 parser.add_argument(
     "--sets", nargs="+", choices=PEERS, default=list(PEERS), help="for accuracy and thresholds"
 )

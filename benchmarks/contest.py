@@ -35,6 +35,14 @@ def run_peer(name: str, customers: Path, clusters: Path) -> tuple[Cost, pa.Table
     return cost, parquet.read_table(clusters)
 
 
+def our_clusters(folder: Path) -> pa.Table:
+    members = (
+        "select replace(record_key, 'bank:', '') as customer_id, entity_id from resolution.entity_members"
+    )
+    with connect(folder / "warehouse") as con:
+        return con.sql(members).to_arrow_table()
+
+
 def contest(name: str, labelled: pa.Table) -> Contest:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -44,9 +52,5 @@ def contest(name: str, labelled: pa.Table) -> Contest:
         labelled = labelled.select(["customer_id", "party_id", "held_out"])
         peer_cost, theirs = run_peer(name, customers, folder / "clusters.parquet")
         our_cost, stages = dbt_run(folder, DAY)
-        members = (
-            "select replace(record_key, 'bank:', '') as customer_id, entity_id from resolution.entity_members"
-        )
-        with connect(folder / "warehouse") as con:
-            ours = con.sql(members).to_arrow_table()
+        ours = our_clusters(folder)
     return Contest(score(labelled, ours), our_cost, stages, score(labelled, theirs), peer_cost)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from benchmarks.measure import Cost, measure, print_markdown
+from benchmarks.measure import Cost, measure, megabytes, print_markdown
 from fincrime_graph.synthetic import Bank
 from fincrime_graph.warehouse.reader import connect
 
@@ -36,10 +36,12 @@ def run(sizes: Sequence[int]) -> None:
                 cost, stages = dbt_run(folder, bank.land(folder / "landing", day))
                 stages["load"] = stages.pop("staging") + stages.pop("inputs")
                 stages["dbt itself"] = cost.seconds - sum(stages.values())
-                stored = sum(file.stat().st_size for file in (folder / "warehouse").rglob("*.parquet"))
                 rows.append(
                     {"customers": f"{customers:,}", "date": label, "total s": f"{cost.seconds:.1f}"}
                     | {stage: f"{seconds:.1f}" for stage, seconds in sorted(stages.items())}
-                    | {"peak GB": f"{cost.peak_gb:.2f}", "stored MB": f"{stored / 1e6:,.0f}"}
+                    | {
+                        "peak GB": f"{cost.peak_gb:.2f}",
+                        "stored MB": f"{megabytes(folder / 'warehouse'):,.0f}",
+                    }
                 )
     print_markdown(rows)

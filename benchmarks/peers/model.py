@@ -12,10 +12,18 @@ from benchmarks.peers.levels import Comparison
 from fincrime_graph.sql import literal
 
 
-def _read(customers: Path, scratch: Path) -> duckdb.DuckDBPyConnection:
+def read_customers(customers: Path, scratch: Path) -> duckdb.DuckDBPyConnection:
     con = duckdb.connect(config={"temp_directory": str(scratch / "spill")})
     con.execute(f"create view customers as from read_csv({literal(customers)}, all_varchar = true)")
     return con
+
+
+def write_clusters(con: duckdb.DuckDBPyConnection, linker: Any, pairs: Any, ids: str, clusters: Path) -> None:
+    found = linker.clustering.cluster_pairwise_predictions_at_threshold(pairs)
+    con.sql(
+        f"""select ids.customer_id, found.cluster_id as entity_id
+        from {found.physical_name} as found inner join ({ids}) as ids using (unique_id)"""
+    ).write_parquet(str(clusters))
 
 
 @dataclass(frozen=True)
@@ -65,14 +73,12 @@ class Splink(Peer):
         return linker
 
     def resolve(self, customers: Path, clusters: Path) -> None:
-        with _read(customers, clusters.parent) as con:
+        with read_customers(customers, clusters.parent) as con:
             linker = self.train(con)
             pairs = linker.inference.predict(threshold_match_weight=self.threshold)
-            found = linker.clustering.cluster_pairwise_predictions_at_threshold(pairs)
-            con.sql(
-                f"""select cleaned.customer_id, found.cluster_id as entity_id
-                from {found.physical_name} as found inner join cleaned on found.unique_id = cleaned.rowid"""
-            ).write_parquet(str(clusters))
+            write_clusters(
+                con, linker, pairs, "select rowid as unique_id, customer_id from cleaned", clusters
+            )
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class JaroWinkler(Peer):
         from rapidfuzz import distance, process
         from scipy.sparse.csgraph import connected_components
 
-        with _read(customers, clusters.parent) as con:
+        with read_customers(customers, clusters.parent) as con:
             rows = con.sql("select customer_id, full_name from customers").fetchall()
         ids, names = zip(*rows, strict=True)
         alike = process.cdist(names, names, scorer=distance.JaroWinkler.similarity) >= self.threshold

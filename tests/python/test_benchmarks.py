@@ -4,12 +4,13 @@ from itertools import combinations
 
 import pyarrow as pa
 import pytest
-from benchmarks import accuracy, datasets
+from benchmarks import accuracy, datasets, delta
 from benchmarks.contest import Contest, run_peer
 from benchmarks.measure import measure
 from benchmarks.scoring import score
 
 from fincrime_graph.evaluation.accuracy import Accuracy
+from fincrime_graph.synthetic import Bank
 
 
 def tables(parties, entities):
@@ -76,3 +77,12 @@ def test_splink_resolves_a_generated_bank(tmp_path):
 )
 def test_peers_stay_tuned(shared, tmp_path, name, least):
     assert peer_f1(name, datasets.load(name), tmp_path) > least
+
+
+def test_splinks_incremental_route_follows_the_extracts(tmp_path):
+    pytest.importorskip("splink", reason="the bench extra is not installed")
+    bank = Bank(5_000, seed=1, change=0.3)
+    for offset in range(2):
+        day = bank.land(tmp_path, offset, tables=["customers"])
+        _, clusters = delta.run_incremental(tmp_path / "bank" / str(day) / "customers.csv", tmp_path)
+        assert score(delta.labelled(bank.truth(offset)), clusters)["all"].f1 > 0.95
