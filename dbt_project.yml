@@ -38,7 +38,7 @@ models:
       edges:
         +materialized: edge
         +tags: edges
-        +pre-hook: "{% do ref('graph_types') %}{% do ref('nodes') %}"
+        +pre-hook: "{% do ref('graph_types') %}{% do ref('int_nodes_loaded') %}"
     matching:
       +schema: matching
       +tags: matching

@@ -1,6 +1,6 @@
 -- One row per node type, and per edge type between two node types, that seed rows declare.
 {{ config(alias='providers', tags=['nodes']) }}
--- depends_on: {{ ref('nodes') }}
+-- depends_on: {{ ref('int_nodes_loaded') }}
 
 with node_types as (
     select unnest({{ graph_types('node', retired=false) }}) as node_type

@@ -9,7 +9,7 @@ def model(dbt, session):
     from fincrime_graph.run import active
 
     dbt.config(materialized="stored")
-    dbt.ref("nodes")
+    dbt.ref("int_nodes_loaded")
     dbt.ref("ruleset_problems")
     run = active()
     seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"))

@@ -8,7 +8,7 @@ def model(dbt, session):
     from fincrime_graph.matching.rulesets import Seeds
 
     dbt.config(materialized="gate")
-    dbt.ref("nodes")
+    dbt.ref("int_nodes_loaded")
     seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"))
     attributes = dbt.ref("party_attributes").to_arrow_table().to_pylist()
     found = problems(session, seeds) + attribute_problems(session, attributes)

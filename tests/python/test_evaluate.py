@@ -33,9 +33,9 @@ def warehouse(entities, matches):
     if matches:
         con.executemany("insert into matching.matches values (?, ?, ?, ?, ?)", matches)
     con.execute(
-        """create table graph.nodes as
-        select record_key, 'customer' as node_type from resolution.entity_members
-        union all values ('a:payee', 'derived_entity'), ('b:1', 'account'), ('b:account', 'account')"""
+        """create table graph.customer as select record_key from resolution.entity_members;
+        create table graph.derived_entity as select 'a:payee' as record_key;
+        create table graph.account as select unnest(['b:1', 'b:account']) as record_key"""
     )
     return con
 

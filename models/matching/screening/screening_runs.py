@@ -6,7 +6,7 @@ def model(dbt, session):
     from fincrime_graph.screening.run import screen_parties
 
     dbt.config(materialized="log", schema="audit")
-    dbt.ref("nodes")
+    dbt.ref("int_nodes_loaded")
     dbt.ref("lists")
     dbt.ref("words")
     dbt.ref("sounds")

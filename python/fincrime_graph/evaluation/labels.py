@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.evaluation.accuracy import Accuracy, cluster_accuracy
 from fincrime_graph.landing.delimited import read_rows
-from fincrime_graph.sql import literal, literals
+from fincrime_graph.sql import identifier, literal, literals
 
 _PARTY_COLUMNS = ("record_key", "party_id")
 _PAIR_COLUMNS = ("left_key", "right_key", "is_match")
@@ -60,13 +60,13 @@ def read_labels(con: DuckDBPyConnection, path: Path, source_type: str, target_ty
     if by_pair and not rows.num_rows:
         raise Refusal(f"{path.name} has no pairs. Add a row for each.")
     con.register("labelled_rows", rows)
-    con.execute(
-        f"""create or replace temp view label_nodes as
-        select record_key, node_type = {literal(source_type)} as is_source
-        from graph.nodes
-        where node_type in ({literals([source_type, target_type])})"""
+    named = dict.fromkeys([source_type, target_type])
+    nodes = (
+        f"select record_key, {name == source_type} as is_source from graph.{identifier(name)}"
+        for name in named
     )
-    types = " or ".join(dict.fromkeys([source_type, target_type]))
+    con.execute(f"create or replace temp view label_nodes as {' union all '.join(nodes)}")
+    types = " or ".join(named)
     unknown = f"is not the key of a published {types}. Write it as <source>:<id>, or remove the row."
     read = _read_parties if by_party else _read_pairs
     true_pairs = read(con, path.name, unknown, source_type == target_type)

@@ -167,11 +167,11 @@ def alternatives(attribute: str) -> list[list[str]]:
 
 
 def node_types(con: DuckDBPyConnection) -> dict[str, dict[str, str]]:
-    """Each node type's properties and their SQL types."""
+    """The properties and their SQL types of each node type that can be matched."""
     tables = con.sql("""
         select table_name, map(list(lower(column_name)), list(data_type))
         from duckdb_columns()
-        where database_name = current_database() and schema_name = 'graph' and table_name != 'nodes'
+        where database_name = current_database() and schema_name = 'graph' and table_name not in ('nodes', 'entity')
         group by table_name
         having list_has_all(list(column_name), ['node_id', 'record_key'])
     """)
