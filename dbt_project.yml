@@ -42,6 +42,9 @@ models:
     matching:
       +schema: matching
       +tags: matching
+    review:
+      +schema: review
+      +tags: matching
     resolution:
       +schema: resolution
       +tags: matching
