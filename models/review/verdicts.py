@@ -11,5 +11,7 @@ def model(dbt, session):
         # Every run names a date, so none skips this model: no table shows that the ledger has grown.
         meta={"rebuilt_by": "business_date"},
     )
-    dbt.ref("nodes")
+    dbt.ref("int_nodes_loaded")
+    # Evidence is read from graph.nodes, which gains its entities only after matching.
+    session.execute("create or replace view graph.nodes as from intermediate.int_nodes_loaded")
     return fold_ledger(active())
