@@ -10,11 +10,15 @@ class Refusal(Exception):
     """Work that was not done. The message says where, what and what next, and quotes no personal data."""
 
 
+def listed(problems: Sequence[str]) -> list[str]:
+    more = [f"And {len(problems) - MOST_LISTED:,} more."] if len(problems) > MOST_LISTED else []
+    return [*problems[:MOST_LISTED], *more]
+
+
 def refuse_all(problems: Sequence[str]) -> None:
     """Report every problem at once, so that one round of fixing is enough."""
     if problems:
-        more = [f"And {len(problems) - MOST_LISTED:,} more."] if len(problems) > MOST_LISTED else []
-        raise Refusal("\n".join([*problems[:MOST_LISTED], *more]))
+        raise Refusal("\n".join(listed(problems)))
 
 
 def describe_failure(error: Exception) -> str:

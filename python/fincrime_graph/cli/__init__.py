@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from fincrime_graph.cli import trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.dates import business_date
 from fincrime_graph.errors import Refusal
@@ -98,6 +99,10 @@ def demo(
     from fincrime_graph.cli.demo import run_demo
 
     run_demo(customers, seed)
+
+
+app.command()(trial.verify)
+app.command()(trial.preview)
 
 
 def main() -> None:

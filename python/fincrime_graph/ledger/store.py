@@ -111,6 +111,10 @@ class Ledger:
         # secure_delete clears the row itself, but not every copy that splitting a page has left.
         self._db.execute("vacuum")
 
+    def copy_to(self, other: "Ledger") -> None:
+        """Replace another ledger with this one as it is at one moment."""
+        self._db.backup(other._db)
+
     def faults(self, after: int = 0, until: int | None = None) -> list[str]:
         """Where the chain is broken between two entries."""
         found, last = [], self.position(after)

@@ -50,12 +50,16 @@ class RunRecord:
         replace_file(folder.runs / f"{self.run_id}.json", json.dumps(asdict(self)))
 
 
+def read_run(folder: Folder, run_id: str = "*") -> RunRecord | None:
+    """The record of a run, by default the latest."""
+    path = max(folder.runs.glob(f"{run_id}.json"), default=None)
+    return RunRecord(**json.loads(path.read_text(encoding="utf-8"))) if path else None
+
+
 def last_run(folder: Folder, published_run_id: str) -> RunRecord | None:
     """The latest record, settled first if its process died. For the writer only."""
-    if not (path := max(folder.runs.glob("*.json"), default=None)):
-        return None
-    record = RunRecord(**json.loads(path.read_text(encoding="utf-8")))
-    if record.status == "running":
+    record = read_run(folder)
+    if record and record.status == "running":
         record.status = "success" if record.run_id == published_run_id else "interrupted"
         record.save(folder)
     return record

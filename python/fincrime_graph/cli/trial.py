@@ -1,0 +1,80 @@
+"""`fcg verify` and `fcg preview`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fincrime_graph import places
+from fincrime_graph.cli.formats import Format, print_csv, print_table
+from fincrime_graph.dbt_process import Listener
+from fincrime_graph.errors import Refusal, listed
+
+
+def verify() -> None:
+    """Rebuild from scratch beside the warehouse and compare. Exits with 0 only when they are equal."""
+    from fincrime_graph.trial import verify
+
+    with _progress("Rebuilding") as progress:
+        found = verify.verify(Path(), places.warehouse(), progress)
+    day = found.business_date
+    if found.is_equal:
+        equal = (
+            f"{day} equals its rebuild in all {len(found.compared)} tables. Segments and ledger are intact."
+        )
+        print(*found.caveats, equal, sep="\n")
+        return
+    lines = [*listed(found.problems), *map(str, found.differences), *found.caveats]
+    if found.differences:
+        lines += [
+            f"{day} differs from its rebuild in {len(found.differences)} of {len(found.compared)} tables.",
+            f"Run {day} again, and then verify."
+            if found.caveats
+            else f"Run {day} again with --full-refresh.",
+        ]
+    raise Refusal("\n".join([*lines, f"{day} is not verified."]))
+
+
+def preview(
+    seeds: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FOLDER]", help="Edited copies of seeds, to use in place of the project's."),
+    ] = None,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+) -> None:
+    """Show what edited seeds would change in matches, hits, entities and the queue. Stores nothing."""
+    import duckdb
+    import pyarrow as pa
+
+    from fincrime_graph.trial import preview
+
+    with _progress("Trying") as progress:
+        found = preview.preview(Path(), places.warehouse(), seeds, progress)
+    if format == Format.json:
+        print(json.dumps(asdict(found), indent=2))
+        return
+    rows = [asdict(each) | {"examples": "; ".join(map(" ".join, each.examples))} for each in found.changes]
+    rows += [
+        {"subject": "queue", "name": None, "change": when, "count": size, "examples": None}
+        for when, size in (("before", found.queue_before), ("after", found.queue_after))
+    ]
+    table = duckdb.from_arrow(pa.Table.from_pylist(rows))
+    if format == Format.csv:
+        print_csv(table)
+        return
+    print(*found.notes or [f"No seed has changed since {found.business_date} was published."], sep="\n")
+    if not found.changes:
+        print("No match, hit or entity would change.")
+    print_table(table)
+
+
+@contextmanager
+def _progress(title: str) -> Iterator[Listener]:
+    from rich.console import Console
+
+    with Console(stderr=True).status(f"{title}: starting dbt") as status:
+        yield lambda step: status.update(f"{title}: {step}")

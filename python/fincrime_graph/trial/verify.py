@@ -1,0 +1,129 @@
+"""Checks a warehouse: its files, its ledger, and that what it derived equals a rebuild from scratch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import duckdb
+
+from fincrime_graph.dbt_process import Listener, check_project, unheard
+from fincrime_graph.errors import Refusal
+from fincrime_graph.ledger import open_ledger
+from fincrime_graph.sql import literal
+from fincrime_graph.trial.compare import Difference, compare
+from fincrime_graph.trial.copy import Trial, open_trial
+from fincrime_graph.trial.segments import damaged_segments
+from fincrime_graph.warehouse import queries
+from fincrime_graph.warehouse.manifest import Manifest, Table
+from fincrime_graph.warehouse.mount import configure
+
+RECEIVED = ("received.*", "landing.*")
+# State that follows from the order of events. The rebuild takes its earlier dates as given.
+GIVEN = ("matching.models", "matching.census", "resolution.entity_members")
+# What tells of the work that a run did, and so differs between a delta and a rebuild: tables, and columns.
+_WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
+_WORK_COLUMNS = {
+    "index.*": ["version"],
+    "audit.screening_runs": ["changed_entries", "changed_subjects"],
+}
+
+
+@dataclass
+class Verification:
+    business_date: str
+    # Damage to segments or the ledger, and why there is no rebuild if there is none.
+    problems: list[str] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+    compared: list[str] = field(default_factory=list)
+    # Why a sound warehouse can differ from its rebuild.
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def is_equal(self) -> bool:
+        return not (self.problems or self.differences)
+
+
+def verify(project: Path, warehouse: Path, progress: Listener = unheard) -> Verification:
+    check_project(project)
+    with open_trial(warehouse) as trial:
+        found = Verification(trial.published.business_date)
+        if not _is_readable(trial, found):
+            return found
+        trial.stage(_from_scratch(trial.published))
+        failures = trial.run(project, progress)
+        found.caveats += trial.caveats()
+        if failures:
+            found.problems += ["The rebuild failed, so nothing was compared.", *failures]
+            return found
+        with trial.copy.reading() as rebuilt, _engine(trial) as con:
+            for name, table in _derived(trial, rebuilt).items():
+                progress(f"comparing {name}")
+                sides = (
+                    _rows(trial.original.root, trial.published, name),
+                    _rows(trial.copy.root, rebuilt, name),
+                )
+                ignored = [c for pattern, own in _WORK_COLUMNS.items() if _among(name, pattern) for c in own]
+                found.compared.append(name)
+                if difference := compare(con, name, *sides, table.key, ignored):
+                    found.differences.append(difference)
+        return found
+
+
+@contextmanager
+def _engine(trial: Trial) -> Iterator[duckdb.DuckDBPyConnection]:
+    with duckdb.connect() as con:
+        configure(con, trial.place)
+        yield con
+
+
+def _is_readable(trial: Trial, found: Verification) -> bool:
+    """Notes what is wrong with the segments and the ledger. Returns whether a rebuild can go on regardless."""
+    root = trial.original.root
+    with _engine(trial) as con:
+        damage = list(damaged_segments(con, root, trial.published))
+    found.problems += map(str, damage)
+    readable = all(each.is_readable for each in damage)
+    try:
+        with open_ledger(root) as ledger:
+            found.problems += ledger.problems(trial.ledger_positions() if readable else ())
+    except Refusal as error:
+        found.problems.append(str(error))
+        return False
+    return readable
+
+
+def _from_scratch(published: Manifest) -> Manifest:
+    """With no date before it, the run has nothing to follow on from."""
+    kept = {
+        name: replace(table, fingerprint="")
+        for name, table in published.tables.items()
+        if table.kind != "view" and _among(name, *RECEIVED, *GIVEN)
+    }
+    return replace(published, tables=kept, configurations={}, checksums={})
+
+
+def _derived(trial: Trial, rebuilt: Manifest) -> dict[str, Table]:
+    """A view stores no rows, so it is right when the tables under it are."""
+    exempt = trial.models_with("verified", False)
+    return {
+        name: table
+        for name, table in sorted((trial.published.tables | rebuilt.tables).items())
+        if table.kind != "view" and table.owner not in exempt and not _among(name, *_WORK)
+    }
+
+
+def _rows(root: Path, manifest: Manifest, name: str) -> str | None:
+    """A rebuild has no past, so these are a history table's current rows and a log's rows of the date."""
+    table = manifest.tables.get(name)
+    if table is None or table.kind == "view":
+        return None
+    if table.kind != "log":
+        return queries.current(root, table)
+    dated = queries.scan(root, table.segments, table.columns | {"_date": "DATE"})
+    return f"select * exclude (_date) from ({dated}) where _date = {literal(manifest.business_date)}"
+
+
+def _among(name: str, *patterns: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
