@@ -25,6 +25,10 @@
     {% do return(build_model()) %}
 {% endmaterialization %}
 
+{% materialization self_written, default, supported_languages=['python'] %}
+    {% do return(build_model()) %}
+{% endmaterialization %}
+
 {% materialization gate, default, supported_languages=['sql', 'python'] %}
     {% do return(build_model()) %}
 {% endmaterialization %}

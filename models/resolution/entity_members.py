@@ -1,12 +1,15 @@
-"""One row per current customer, with its entity."""
+"""One row per current party record, with its entity. Also writes the tables that _resolution.yml lists as sources."""
 
 
 def model(dbt, session):
-    from fincrime_graph.graph.types import stable_id
+    from fincrime_graph.entities.run import keep_entities
+    from fincrime_graph.run import active
 
-    dbt.config(materialized="history", unique_key="record_key")
+    dbt.config(materialized="self_written")
     dbt.ref("customer")
     dbt.ref("int_records_grouped")
-    entity_id = stable_id("'customer'", "coalesce(group_key, record_key)")
-    groups = "graph.customer left join resolution.groups using (record_key)"
-    return session.sql(f"select {entity_id} as entity_id, record_key from {groups}")
+    dbt.ref("verdicts")
+    dbt.ref("survival")
+    dbt.ref("sources")
+    dbt.ref("placeholders")
+    return keep_entities(active())

@@ -67,12 +67,12 @@ def test_each_type_has_its_elements(bank):
     nodes = "select node_type, count(*) from graph.nodes group by all"
     assert dict(bank.query(nodes, "2024-01-01")) == {
         **{"customer": 3, "account": 3, "derived_entity": 3, "institution": 1, "event": 1, "case": 1},
-        **{"external_entity": 2, "external_address": 1},
+        **{"external_entity": 2, "external_address": 1, "entity": 3},
     }
     edges = """
         select edge_type, s.label, t.label from graph.edges
         join graph.nodes s on s.node_id = source_node_id join graph.nodes t on t.node_id = target_node_id
-        where edge_type <> 'transaction' order by all
+        where edge_type not in ('transaction', 'has_record') order by all
     """
     assert bank.query(edges, "2024-01-01") == [
         ("address_of", "1 Quay Road", "Opal Ltd"),
@@ -166,7 +166,7 @@ def test_empty_providers(bank):
     columns = bank.query("select column_name, column_type from (describe graph.device)")
     assert columns[-2:] == [("name", "VARCHAR"), ("phone_number", "INTEGER")]
     assert bank.query("select count(*) from graph.providers where provider like '%_extra_edge_%'") == [
-        (10 * 10,)
+        (11 * 11,)
     ]
     own = bank.fcg(
         "query", "select count(weight) as n from graph.device_extra_edge_device", "--format", "csv"

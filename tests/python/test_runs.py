@@ -31,7 +31,9 @@ def state(project):
 
 
 def unversioned(rows):
-    return sorted((table, re.sub(r'"model":\d+', "", row)) for table, row in rows)
+    """Without what depends on the dates before: the model's version, and the ids of entities."""
+    kept = ((table, row) for table, row in rows if not re.search("entity:|has_record", row + table))
+    return sorted((table, re.sub(r'"model":\d+', "", row)) for table, row in kept)
 
 
 def statuses(project):
@@ -73,6 +75,8 @@ def test_dates_in_turn_equal_one_run_of_shuffled_files_on_four_threads(history, 
     project.run("2024-01-03", "--threads", 4)
     # So small a bank is trained again on each date, to the same model under a later version.
     assert unversioned(graph(project)) == unversioned(history.states[2][0])
+    groups = "select list(record_key order by record_key) from resolution.entity_members group by entity_id"
+    assert sorted(project.query(groups)) == sorted(history.query(groups))
 
 
 def test_as_of_gives_each_date_as_it_was_published(history):

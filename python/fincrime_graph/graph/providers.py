@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fincrime_graph.errors import refuse_all
-from fincrime_graph.graph.types import ELEMENTS, IDS, NAME, REQUIRED, check_graph_types
+from fincrime_graph.graph.types import ELEMENTS, ENTITY, HAS_RECORD, IDS, NAME, REQUIRED, check_graph_types
 from fincrime_graph.run.project import Project
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.manifest import Table
@@ -29,7 +29,11 @@ def declared_types(draft: Draft, project: Project) -> dict[str, Table]:
     ).fetchall()
     types = {model.name: model.materialized for model in project.models if model.materialized in ELEMENTS}
     taken = {node.relation for node in project.nodes.values()}
-    node_types = {name for name, element in types.items() if element == "node"}
+    built_in = {f"graph.{ENTITY}", f"graph.{HAS_RECORD}"}
+    clashes = [node.file for node in project.models if node.relation in built_in]
+    refuse_all([f"{file} has the name of a built-in type. Give the file another." for file in clashes])
+    taken |= built_in
+    node_types = {ENTITY, *(name for name, element in types.items() if element == "node")}
     node_types |= {name for _, element, name, *_ in rows if element == "node"}
     problems, tables = [], {}
     for line, element, name, source_type, target_type, properties in rows:

@@ -9,6 +9,8 @@ from fincrime_graph.errors import refuse_all
 from fincrime_graph.warehouse.draft import Draft
 
 ELEMENTS = ("node", "edge")
+# The types that `entities` writes. No query or seed row can have their names.
+ENTITY, HAS_RECORD = "entity", "has_record"
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 # What a query must select, and the ids that the run adds.

@@ -26,7 +26,10 @@ def build(run: Run, model: Node, code: str) -> str:
     if built_from and stored and stored.fingerprint == built_from and not run.full_refresh:
         return "unchanged"
     with run.draft.session():
-        summary = _BUILDERS[model.materialized](run, model, _query(run, model, code))
+        if model.materialized == "self_written":
+            summary = str(_call(run, model, code))
+        else:
+            summary = _BUILDERS[model.materialized](run, model, _query(run, model, code))
     tables[model.relation] = replace(
         tables[model.relation], fingerprint=built_from, owner=model.id, checksum=run.project.files[model.file]
     )
@@ -53,12 +56,16 @@ def _query(run: Run, model: Node, code: str) -> str:
     if model.language == "sql":
         # The line break ends a comment on the last line.
         return code.rstrip().rstrip(";") + "\n"
+    run.draft.con.register("python_result", _call(run, model, code))
+    return "from python_result"
+
+
+def _call(run: Run, model: Node, code: str) -> Any:
     session = run.draft.con
     module: dict[str, Any] = {}
     exec(compile(code, model.file, "exec"), module)
     dbt = module["dbtObj"](lambda table: session.sql(f"from {table}"))
-    session.register("python_result", module["model"](dbt, session))
-    return "from python_result"
+    return module["model"](dbt, session)
 
 
 def _view(run: Run, model: Node, query: str) -> str:
