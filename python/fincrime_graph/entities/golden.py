@@ -11,14 +11,16 @@ _FILLERS = [f"({mark}{_GAP}){{5,}}" for mark in "0123456789x"]
 _CAN_BE_PLACEHOLDERS = ("VARCHAR", "DATE")
 # An attribute's quality in a record. The lowest wins.
 _REAL, _PLACEHOLDER, _EMPTY = range(3)
+# A rank is one number, which sorts several times faster than a row. No count or length comes near this.
+_STEP = 2**26
 
-# What each rule would have lowest.
+# What each rule would have lowest. A window would sort every column once for each attribute.
 _MEASURES = {
     "latest": "0",
     "source_precedence": "coalesce(list_position([{sources}], lower(source)), {unlisted})",
-    "most_common": "-count(*) over (partition by entity_id, lower({value}::varchar))",
+    "most_common": "-(select count(*) {others} and lower(other.{value}::varchar) = lower(members.{value}::varchar))",
     "longest": "-length({value}::varchar)",
-    "highest": "rank() over (partition by entity_id order by {value} desc)",
+    "highest": "({value} < (select max(other.{value}) {others} and other.{quality} = members.{quality}))::integer",
 }
 
 
@@ -108,11 +110,15 @@ def _quality_of(value: str, kind: str, pattern: str) -> str:
 def _rank(rule: Rule) -> str:
     lead = rule.attributes[0]
     measure = _MEASURES[rule.way].format(
-        value=_value(lead), sources=literals(rule.sources), unlisted=len(rule.sources) + 1
+        others="from members as other where other.entity_id = members.entity_id",
+        value=_value(lead),
+        quality=_quality(lead),
+        sources=literals(rule.sources),
+        unlisted=len(rule.sources) + 1,
     )
     # Without its lead, a record with any real part still beats one with none.
     quality = f"if({_quality(lead)} = {_REAL}, 0, if({_real_parts(rule)} > 0, 1, 1 + {_quality(lead)}))"
-    return f"row({quality}, {measure}, recency)"
+    return f"({quality}::bigint * {_STEP} + coalesce({measure}, 0)) * {_STEP} + recency"
 
 
 def _fullest(rule: Rule, rank: str) -> str:
@@ -121,7 +127,7 @@ def _fullest(rule: Rule, rank: str) -> str:
         f"({_first(each)} is not null and lower({_value(each)}::varchar) is distinct from lower({_first(each)}::varchar))"
         for each in rule.attributes
     )
-    return f"row({differs}, -{_real_parts(rule)}, {rank})"
+    return f"if({differs}, null, {rank} - {_real_parts(rule)}::bigint * {8 * _STEP**2})"
 
 
 def _winners(rule: Rule, rank: str) -> Iterator[str]:
