@@ -12,7 +12,7 @@ def model(dbt, session):
     dbt.ref("int_nodes_loaded")
     dbt.ref("ruleset_problems")
     run = active()
-    seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"))
+    seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"), dbt.ref("pipelines"))
     normaliser = Normaliser(dbt.ref("words").to_arrow_table(), dbt.ref("placeholders").to_arrow_table())
     pairs, statistics = score_rulesets(
         session, seeds.enabled(), normaliser, run.draft.scratch / "pairs.parquet"

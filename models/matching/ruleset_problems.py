@@ -9,7 +9,8 @@ def model(dbt, session):
 
     dbt.config(materialized="gate")
     dbt.ref("int_nodes_loaded")
-    seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"))
+    dbt.ref("sources")
+    seeds = Seeds.read(dbt.ref("rulesets"), dbt.ref("rules"), dbt.ref("comparisons"), dbt.ref("pipelines"))
     attributes = dbt.ref("party_attributes").to_arrow_table().to_pylist()
     found = problems(session, seeds) + attribute_problems(session, attributes)
     return session.from_arrow(pa.table({"message": pa.array(found, pa.string())}))

@@ -54,6 +54,24 @@ seeds:
         description: True joins its automatic matches into entities. Only from customer to customer.
         data_type: boolean
         config: {meta: {default: false}}
+      - name: pipelines
+        description: The pipelines whose party records it matches, separated by |. Empty is all.
+        data_type: varchar
+
+  - name: pipelines
+    description: One row per pipeline, which resolves the party records of its sources apart from all others.
+    config: {meta: {key: [pipeline]}}
+    columns:
+      - name: pipeline
+        description: The pipeline's id.
+        data_type: varchar
+        config: {meta: {required: true}}
+      - name: sources
+        description: Its sources, separated by |. The one pipeline that leaves this empty takes all others.
+        data_type: varchar
+      - name: description
+        description: What it is for.
+        data_type: varchar
 
   - name: rules
     description: One row per rule of a ruleset.

@@ -14,7 +14,10 @@ from jinja2 import Template
 from pyarrow import parquet
 
 from fincrime_graph.graph.types import stable_id
+from fincrime_graph.learned.census import take_census
+from fincrime_graph.learned.reading import Reader
 from fincrime_graph.matching.engine import score_rulesets
+from fincrime_graph.matching.pipelines import Pipelines
 from fincrime_graph.resolution.explain import explain
 from fincrime_graph.resolution.run import resolve
 from fincrime_graph.run import Run
@@ -64,17 +67,18 @@ class Warehouse:
     def __init__(self, folder, threads=2):
         self.folder, self.threads = folder, threads
 
-    def run(self, customers, day=1, seeds=None, others=None, **variables):
-        """Publishes a day of January 2024. `others` has the nodes of other types."""
+    def run(self, customers, day=1, seeds=None, others=None, verdicts=(), rebuild=False, **variables):
+        """Publishes a day of January 2024. `others` has the nodes of other types, `verdicts` (key, key, is_match)."""
         seeds, self.day, self.notices = seeds or shipped(), date(2024, 1, day), []
         with self.open() as draft:
             _load(draft, customers, seeds, others or {})
-            run = Run(draft, None, RunRecord(str(self.day)), Path(), variables, False, self.notices.append)
+            _store(draft, "review.verdicts", _verdicts(verdicts))
+            run = Run(draft, None, RunRecord(str(self.day)), Path(), variables, rebuild, self.notices.append)
             pairs, _ = score_rulesets(
                 draft.con, seeds.enabled(), normaliser(), draft.scratch / "pairs.parquet"
             )
             _store(draft, "matching.int_pairs_scored", pairs.to_arrow_table())
-            resolve(run, seeds)
+            resolve(run, seeds, "code")
             members = draft.con.sql(_MEMBERS).to_arrow_table()
             _store(draft, "resolution.entity_members", members)
             draft.write_table("matching.matches", _MATCHES)
@@ -118,6 +122,8 @@ def _load(draft, customers, seeds, others):
         draft.write_view("matching.screening_hits", f"select 0.0 as score, null::text as {columns} limit 0")
     for name in ("rulesets", "rules", "comparisons"):
         _store(draft, f"config.{name}", pa.Table.from_pylist(getattr(seeds, name), seed(name).arrow().schema))
+    pipelines = pa.schema({"pipeline": pa.string(), "sources": pa.string(), "line": pa.int64()})
+    _store(draft, "config.pipelines", pa.Table.from_pylist(seeds.pipeline_rows, pipelines))
     draft.con.register("customers", pa.Table.from_pylist(customers, CUSTOMERS))
     draft.write_history(
         "graph.customer",
@@ -125,7 +131,7 @@ def _load(draft, customers, seeds, others):
             {stable_id("'customer'", "record_key")} as node_id,
             coalesce(full_name, concat_ws(' ', given_name, family_name)) as name
         from customers""",
-        ["record_key"],
+        ["node_id"],
     )
     types, rest = ("derived_entity", "external_entity", "external_address"), graph(**others)
     for name in types:
@@ -135,6 +141,23 @@ def _load(draft, customers, seeds, others):
         for name in ("customer", *types)
     ]
     draft.write_view("graph.nodes", " union all ".join(nodes))
+
+
+def _verdicts(pairs):
+    keys = dict.fromkeys(["left_type", "left_key", "right_type", "right_key"], pa.string())
+    schema = pa.schema(keys | {"is_match": pa.bool_(), "decision_id": pa.int64()})
+    rows = [
+        ("customer", min(a, b), "customer", max(a, b), same, n + 1) for n, (a, b, same) in enumerate(pairs)
+    ]
+    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
+
+
+def counted(con):
+    """Every population, ready to be compared."""
+    populations = Reader(con, Pipelines.of([]), {}).read()
+    return [
+        replace(each, parties=each.parties.counted(take_census(each.parties.terms()))) for each in populations
+    ]
 
 
 def _store(draft, name, rows):

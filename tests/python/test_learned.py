@@ -14,14 +14,13 @@ from rapidfuzz.distance import OSA
 from fincrime_graph.learned import candidates
 from fincrime_graph.learned.field import BLANK, level_of, rarity_of
 from fincrime_graph.learned.levels import SCALES
-from fincrime_graph.learned.reading import read_populations
 from fincrime_graph.learned.spelling import FAR, Spellings
 from fincrime_graph.learned.training import train
 from fincrime_graph.matching.arrays import components
 from fincrime_graph.matching.normalise import Words, letters, plain
 from matching_support import seed
 from names_support import load_name_seeds
-from resolution_support import CUSTOMERS, ordinary
+from resolution_support import CUSTOMERS, counted, ordinary
 
 
 def parties(records):
@@ -33,7 +32,7 @@ def parties(records):
     )
     con.execute("create schema graph")
     con.from_arrow(table).select("*, record_key::int as node_id").create("graph.customer")
-    return read_populations(con)[0].parties
+    return counted(con)[0].parties
 
 
 def texts(rng, alphabet, count=400):
@@ -70,7 +69,7 @@ def test_components_are_those_of_a_flood_fill(seed):
 def test_candidates_are_the_pairs_that_share_a_key():
     people = parties(ordinary(300))
     keys = [["identifier"], ["family_name", "postcode"]]
-    found = candidates.find_candidates(people, keys)
+    found = candidates.find_candidates(people.terms(), keys)
 
     def share(part, a, b):
         lists = people.fields[part].held.lists
@@ -84,7 +83,7 @@ def test_candidates_are_the_pairs_that_share_a_key():
 def test_a_huge_block_is_refined_and_not_dropped():
     crowd = [{"phone": "2025550100", "given_name": f"name{n}"} for n in range(70_000)]
     people = parties([*crowd, crowd[123]])
-    found = candidates.find_candidates(people, [["phone"]])
+    found = candidates.find_candidates(people.terms(), [["phone"]])
     assert list(zip(found.left, found.right, strict=True)) == [(123, 70_000)]
     assert found.refined_records == 70_001
 
@@ -139,8 +138,8 @@ def test_a_value_that_many_share_is_weak_evidence():
 
 def test_training_finds_how_many_duplicates_and_households_there_are():
     people = parties(ordinary(2000))
-    keys = candidates.choose_keys(people)
-    model = train(people, keys, candidates.find_candidates(people, keys))
+    keys = candidates.choose_keys(people.terms(), people.count)
+    model = train(people, keys, candidates.find_candidates(people.terms(), keys))
     pairs = {name: 2**bits * people.count**2 / 2 / people.count for name, bits in model.priors.items()}
     # The generator makes about 0.16 duplicate pairs a record, and three times as many of relatives.
     assert 0.12 < pairs["same party"] < 0.21

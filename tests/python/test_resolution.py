@@ -12,8 +12,7 @@ import pyarrow as pa
 import pytest
 
 from fincrime_graph.learned.model import Model
-from fincrime_graph.learned.reading import read_populations
-from resolution_support import Warehouse, keyed, ordinary, seeds_with
+from resolution_support import Warehouse, counted, keyed, ordinary, seeds_with
 
 HOME = {"address": "8 Tern Close", "postcode": "55120", "phone": "6125550188"}
 NORA = HOME | {"full_name": "Nora Quillfeather", "date_of_birth": "1984-02-11"}
@@ -55,7 +54,7 @@ def test_an_entity_has_the_node_id_of_its_lowest_key(bank):
 def test_no_veto_holds_between_two_records_of_an_entity(bank):
     models = dict(bank.query("select kind, model from matching.models"))
     with bank.open() as draft:
-        for population in read_populations(draft.con, None):
+        for population in counted(draft.con):
             keys = population.keys.to_pylist()
             members = groups({record: bank.entities[key] for record, key in enumerate(keys)})
             left, right = np.array([pair for group in members for pair in combinations(group, 2)]).T

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.learned.reading import read_populations
 from fincrime_graph.resolution import versions
 from fincrime_graph.synthetic import Bank
-from resolution_support import Warehouse, keyed, ordinary, seeds_with
+from resolution_support import Warehouse, counted, keyed, ordinary, seeds_with
 
 LOG = "select day(business_date), kind, version, reason, provisional from matching.models order by kind desc, version"
 PEOPLE = "select day(business_date), version, reason, records from matching.models where kind = 'person' order by all"
@@ -119,7 +118,7 @@ def test_a_model_with_other_levels_is_refused(warehouse):
     model = json.loads(text)
     model["same_party"]["phone"].pop()
     with warehouse.open() as draft, pytest.raises(Refusal, match="Run fcg train"):
-        versions.load(json.dumps(model), read_populations(draft.con, None)[0].parties)
+        versions.load(json.dumps(model), counted(draft.con)[0].parties)
 
 
 def test_requests_that_cannot_be_met(warehouse, tmp_path):

@@ -13,8 +13,8 @@ from fincrime_graph.warehouse.reader import connect
 
 _IN_USE = """
     select * exclude (model) from matching.models
-    qualify version = max(version) over (partition by kind)
-    order by kind desc
+    qualify version = max(version) over (partition by pipeline, kind)
+    order by pipeline, kind desc
 """
 
 

@@ -6,16 +6,16 @@ from itertools import combinations
 
 import numpy as np
 
-from fincrime_graph.learned.parties import Parties, in_parallel
+from fincrime_graph.learned.terms import Terms
 from fincrime_graph.learned.values import Held
-from fincrime_graph.matching.arrays import MIX, Array, distinct, firsts, pack, ranges, unpack
+from fincrime_graph.matching.arrays import MIX, Array, distinct, firsts, in_parallel, pack, ranges, unpack
 
 # A key is a few *parts*, each an attribute or a loose form of one, such as `birth_date year`.
 Key = list[str]
 
 NEIGHBOURS = 2
 _SAMPLE, _TRIALS = 20_000, 6_000
-_UNINDEXED = ("middle_name", "generation", "gender", "number", "legal_form")
+_UNINDEXED = ("middle_name", "generation", "gender", "number", "legal_form", "organisation_name any word")
 # These are all that some records of one party share, and may be filled only after the keys are chosen.
 _ALWAYS = {
     "person": ("name", "identifier", "email", "phone"),
@@ -30,41 +30,39 @@ class Candidates:
     right: Array
     refined_records: int
 
+    def among(self, chosen: Array) -> "Candidates":
+        """Those between marked records, which are numbered anew."""
+        if chosen.all():
+            return self
+        kept, numbers = chosen[self.left] & chosen[self.right], np.cumsum(chosen, dtype=np.int32) - 1
+        return Candidates(numbers[self.left[kept]], numbers[self.right[kept]], self.refined_records)
 
-def key_parts(parties: Parties, wanted: set[str] | None = None) -> dict[str, Held]:
-    parts = {}
-    for name, field in parties.fields.items():
-        if field.filled and name not in _UNINDEXED:
-            parts[name] = field.held
-            for form, codes in field.loose.items():
-                if wanted is None or f"{name} {form}" in wanted:
-                    parts[f"{name} {form}"] = field.held.mapped(codes)
+
+def key_parts(terms: Terms) -> dict[str, Held]:
+    parts = {
+        name: held for name, held in terms.parts.items() if len(held.lists.items) and name not in _UNINDEXED
+    }
     if {"given_name", "family_name"} <= parts.keys():
         # The same for both orders of a name.
         given, family = parts["given_name"].first, parts["family_name"].first
-        either = (given.astype(np.uint64) * MIX >> np.uint64(34)) + (
-            family.astype(np.uint64) * MIX >> np.uint64(34)
-        )
-        codes = np.where((given < 0) | (family < 0), -1, either.astype(np.int32))
-        parts["name"] = Held.of(np.arange(parties.count, dtype=np.int32), codes, parties.count)
+        codes = np.where((given < 0) | (family < 0), -1, given // 2 + family // 2)
+        parts["name"] = Held.of(np.arange(terms.count, dtype=np.int32), codes, terms.count)
     return parts
 
 
-def pair_budget(parties: Parties) -> float:
+def pair_budget(records: int, population: int) -> float:
     """A small file can afford to look harder."""
-    return parties.count * (1.2 + min(500, 1_200_000 / parties.population))
+    return records * (1.2 + min(500, 1_200_000 / population))
 
 
 def largest_block(records: int) -> int:
     return max(5, 2_000_000 // records)
 
 
-def choose_keys(parties: Parties) -> list[Key]:
-    """Greedily, the keys that would find the most true pairs for the pairs that they cost."""
-    step = max(1, parties.count // _SAMPLE)
-    rows = np.arange(parties.count // step)
-    sample = parties.pooled(rows, rows * step, len(rows))
-    values = {name: held.first for name, held in key_parts(sample).items()}
+def choose_keys(terms: Terms, population: int) -> list[Key]:
+    """Greedily, the keys that would find the most true pairs for their cost. `population` counts all kinds."""
+    step = max(1, terms.count // _SAMPLE)
+    values = {name: held.first[::step] for name, held in key_parts(terms).items()}
     agree = _trial_agreements(values)
     keys = [[name] for name in values] + [
         [one, other] for one, other in combinations(values, 2) if not _attributes(one) & _attributes(other)
@@ -73,14 +71,14 @@ def choose_keys(parties: Parties) -> list[Key]:
     for key in keys:
         pairs, usable = _block_sizes([values[part] for part in key], step)
         # Sorting the records by a key costs about as much as comparing a pair for one in thirty of them.
-        costs.append(pairs + parties.count / 30 + 1)
+        costs.append(pairs + terms.count / 30 + 1)
         finds.append(np.logical_and.reduce([agree[part] for part in key]) & (agree["luck"] < usable))
 
-    chosen = [[part] for part in _ALWAYS[parties.kind]]
+    chosen = [[part] for part in _ALWAYS[terms.kind]]
     cost, found, budget = (
         np.array(costs),
         np.array(finds).reshape(-1, _TRIALS),
-        pair_budget(parties),
+        pair_budget(terms.count, population),
     )
     found = found[:, ~found[np.array([key in chosen for key in keys], bool)].any(axis=0)]
     while (gain := found.sum(axis=1) * (cost <= budget)).any():
@@ -91,8 +89,8 @@ def choose_keys(parties: Parties) -> list[Key]:
     return [key for key in chosen if not any(set(other) < set(key) for other in chosen)]
 
 
-def find_candidates(parties: Parties, keys: list[Key]) -> Candidates:
-    parts = key_parts(parties, {part for key in keys for part in key})
+def find_candidates(terms: Terms, keys: list[Key]) -> Candidates:
+    parts = key_parts(terms)
 
     def pairs_of(key: Key) -> tuple[Array, Array]:
         own = set().union(*map(_attributes, key))
@@ -107,11 +105,11 @@ def find_candidates(parties: Parties, keys: list[Key]) -> Candidates:
     return Candidates(left[left != right], right[left != right], len(refined))
 
 
-def recall(parties: Parties, keys: list[Key], left: Array, right: Array) -> float | None:
+def recall(terms: Terms, keys: list[Key], left: Array, right: Array) -> float | None:
     """Of these pairs, which are known to be one party, the share that has a key in common."""
     if not len(left):
         return None
-    parts = key_parts(parties, {part for key in keys for part in key})
+    parts = key_parts(terms)
     shares = {}
     for name, held in parts.items():
         pair, ours = held.lists.expand(left)
@@ -190,7 +188,7 @@ def _pairs(key: list[Held], refiners: list[Array]) -> tuple[Array, Array]:
     # Records with no further attribute have nothing to tell them apart, so any order will do for them.
     bare = np.logical_and.reduce([values[crowd] < 0 for values in refiners] + [np.ones(len(crowd), bool)])
     for values in [*(values[crowd] for values in refiners), bare - 1]:
-        refined = pack(block, values + 1)
+        refined = pack(block, values.astype(np.int64) + 1)
         order = np.argsort(refined, kind="stable")
         refined, ranked = refined[order], crowd[order]
         for gap in range(1, NEIGHBOURS + 1):

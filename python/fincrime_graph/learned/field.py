@@ -38,29 +38,24 @@ def rarity_of(outcome: Array) -> Array:
 class Field:
     scale: Scale
     held: Held
-    # How many records hold each value, and how many hold any.
-    holders: Array
-    filled: int
+    # For each value, a hash that stands for it in the index and the census.
+    terms: Array
     grade: Grader | None = None
     vague: Array | None = None
     # Where a level's chance does not follow from the two values' frequencies, gives it; elsewhere 0.
     chance: Callable[[Array, Array], Array] | None = None
-    # Coarser forms of the value, by which to look for candidates.
+    # The terms of coarser forms of each value, by which to look for candidates.
     loose: Mapping[str, Array | Lists] = field(default_factory=dict)
+    # From the census: how many records hold each value, and how many hold any.
+    holders: Array = field(default_factory=lambda: np.zeros(0, np.int32))
+    filled: int = 0
 
     @classmethod
-    def of(cls, scale: Scale, held: Held, values: int, grade: Grader | None = None) -> "Field":
-        holders = np.bincount(held.lists.items, minlength=values).astype(np.int32)
-        return cls(scale, held, holders, int(np.count_nonzero(held.lists.sizes)), grade)
-
-    def counted_once(self, is_copy: Array) -> "Field":
-        """Copies of one record do not make its values common."""
-        copies = self.held.lists.expand(np.flatnonzero(is_copy))[1]
-        holders = np.maximum(self.holders - np.bincount(copies, minlength=len(self.holders)), 1)
-        return replace(self, holders=holders.astype(np.int32))
+    def of(cls, scale: Scale, held: Held, terms: Array, grade: Grader | None = None) -> "Field":
+        return cls(scale, held.limited(terms), terms, grade)
 
     def pooled(self, units: Array, records: Array, count: int) -> "Field":
-        return replace(self, held=self.held.pooled(units, records, count, self.vague))
+        return replace(self, held=self.held.pooled(units, records, count, self.terms, self.vague))
 
     def compare(self, left: Array, right: Array, other: "Field | None" = None, exact: bool = False) -> Array:
         """The outcome of each pair's best two values. `other` is the right side's field, if it is not this."""

@@ -1,25 +1,19 @@
 """Reads organisations' names, and grades pairs of them by their rare words."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fincrime_graph.learned.census import WORD_SITES, WORD_USERS, Census
 from fincrime_graph.learned.field import Field
 from fincrime_graph.learned.levels import SCALES
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
-from fincrime_graph.matching.arrays import (
-    Array,
-    Lists,
-    blank_to_null,
-    codes_of,
-    distinct,
-    firsts,
-    pack,
-    unpack,
-)
+from fincrime_graph.matching.arrays import Array, Lists, blank_to_null, firsts, pack
+from fincrime_graph.matching.hashes import terms_of
 from fincrime_graph.matching.normalise import Normaliser, Words
 
 _LEVEL = SCALES["organisation_name"]
@@ -29,64 +23,65 @@ _COMMON_WEIGHT = 0.15
 _PRIOR_NAMES = 20_000
 
 
-def organisation_fields(column: Column, places: Array, normaliser: Normaliser) -> dict[str, Field]:
-    """`places` has a number for each record's address."""
+def organisation_fields(column: Column, normaliser: Normaliser) -> tuple[dict[str, Field], "Names"]:
     words = Words.read(column.values)
     words = words.where(~normaliser.placeholders(words)[words.owners])
     forms = normaliser.words("legal_form")
     is_form = words.among(forms) & ~firsts(words.owners)
     bare = words.where(~is_form & ~words.among(["the", "and"])).spelled(normaliser.words("abbreviation"))
     # Fund I and Series B, but not the initials of J P Morgan.
-    is_number = bare.like(_NUMBER) | (bare.like("^[a-z]$") & bare.lasts() & np.roll(bare.like(".."), 1))
+    after_word = np.roll(bare.like(".."), 1) & ~firsts(bare.owners)
+    is_number = bare.like(_NUMBER) | (bare.like("^[a-z]$") & bare.lasts() & after_word)
 
     def category(name: str, chosen: Words) -> Field:
         values, held = column.encoded(blank_to_null(chosen.alphabetical().joined()))
-        return Field.of(SCALES[name], held, len(values))
+        return Field.of(SCALES[name], held, terms_of(values))
 
     spaced, held = column.encoded(blank_to_null(bare.joined()))
-    names = Names(spaced, held, places, normaliser)
-    held = held.mapped(names.representative)
-    field = Field.of(_LEVEL, held, len(spaced), names.grade)
-    return {
-        "organisation_name": replace(
-            field, holders=_sites(held, places, len(spaced)), chance=names.chance, loose=names.loose()
-        ),
+    names = Names(spaced, normaliser)
+    fields = {
+        "organisation_name": replace(Field.of(_LEVEL, held, names.terms), loose=names.loose()),
         "number": category("number", bare.where(is_number)),
         "legal_form": category("legal_form", words.where(is_form).spelled(forms)),
     }
-
-
-def _sites(held: Held, places: Array, values: int) -> Array:
-    """At how many addresses each value is held. What recurs at one is one firm written often."""
-    return np.bincount(unpack(distinct(pack(held.lists.items, places[held.owners] + 1)))[0], minlength=values)
+    return fields, names
 
 
 class Names:
-    def __init__(self, spaced: pa.Array, held: Held, places: Array, normaliser: Normaliser) -> None:
+    def __init__(self, spaced: pa.Array, normaliser: Normaliser) -> None:
         self._unspaced = Spellings(pc.replace_substring(spaced, " ", ""))
-        # Of the names that differ in spacing alone, the one with most words stands for all.
-        groups = codes_of(self._unspaced.values)
-        order = np.lexsort((-pc.binary_length(spaced).to_numpy(), groups))
-        self.representative: Array = order[firsts(groups[order])][groups].astype(np.int32)
-
+        self.terms = self._unspaced.terms
         words = Words.split(spaced)
         self._spellings = Spellings(words.vocabulary)
         self._words = Lists.of(words.owners, words.codes, len(spaced))
-        users = np.bincount(words.codes, minlength=len(words.vocabulary))
         common = pc.is_in(words.vocabulary, pa.array(list(normaliser.words("generic")), pa.string()))
         self._common = common.to_numpy(zero_copy_only=False)
-        by_word = held.mapped(self._words)
-        sites = _sites(by_word, places, len(words.vocabulary))
-        self._chances = np.maximum.reduce(
-            [users / (len(spaced) + _PRIOR_NAMES), (sites - 1) / (len(places) + 50), self._common * 0.03]
-        )
-        self._weights = -np.log2(self._chances) * np.where(self._common, _COMMON_WEIGHT, 1)
         telling = words.where(~self._common[words.codes])
         self._telling = Held(Lists.of(telling.owners, telling.codes, len(spaced)))
+        self._chances = self._weights = np.zeros(0)
+
+    def counted(self, census: Census) -> "Names":
+        """With each word weighed by how rare it is."""
+        users, sites, terms = census[WORD_USERS], census[WORD_SITES], self._spellings.terms
+        names = copy(self)
+        names._chances = np.maximum.reduce(
+            [
+                users.of(terms) / (users.total + _PRIOR_NAMES),
+                (sites.of(terms) - 1) / (sites.total + 50),
+                self._common * 0.03,
+            ]
+        )
+        names._weights = -np.log2(names._chances) * np.where(self._common, _COMMON_WEIGHT, 1)
+        return names
 
     def loose(self) -> dict[str, Array | Lists]:
-        start = codes_of(pc.utf8_slice_codeunits(self._unspaced.values, 0, 5))
-        return {"start": start, "first word": self._telling.first, "word": self._telling.lists}
+        terms, telling = self._spellings.terms, self._telling
+        return {
+            "start": terms_of(pc.utf8_slice_codeunits(self._unspaced.values, 0, 5)),
+            "first word": np.append(terms, -1)[telling.first],
+            "word": replace(telling.lists, items=terms[telling.lists.items]),
+            "any word": replace(self._words, items=terms[self._words.items]),
+        }
 
     def grade(self, ours: Array, theirs: Array) -> Array:
         pair, our_word, their_word = self._aligned(ours, theirs)
@@ -106,6 +101,7 @@ class Names:
         shorter = np.minimum(self._unspaced.lengths[ours], self._unspaced.lengths[theirs])
         slip = self._unspaced.edits(ours, theirs, (shorter >= 6) * 1) == 1
         conditions = {
+            "same": self._unspaced.edits(ours, theirs, 0) == 0,
             "typo": slip | (exhausted[0] & exhausted[1]),
             "same but for common words": telling & complete[0] & complete[1],
             "one within the other": telling & (complete[0] | complete[1]),

@@ -1,6 +1,5 @@
 """Reads and grades what is not a name: dates, identifiers, phones, emails and places."""
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +12,12 @@ from fincrime_graph.learned.field import INCOMPARABLE, Field
 from fincrime_graph.learned.levels import GENDERS, SCALES, Scale
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
-from fincrime_graph.matching.arrays import MIX, Array, codes_of
+from fincrime_graph.matching.arrays import Array
+from fincrime_graph.matching.hashes import hashed, mix, short, terms_of
 from fincrime_graph.matching.normalise import Normaliser, Words
 
 GENERATION_YEARS = 15
+GENDER_TERMS = np.arange(len(GENDERS), dtype=np.int32)
 
 
 def _levels(scale: Scale, conditions: dict[str, Array]) -> Array:
@@ -38,14 +39,14 @@ def _read_repeated(column: Column, way: str, normaliser: Normaliser) -> tuple[Sp
 
 def category(name: str, column: Column, normaliser: Normaliser) -> Field:
     spellings, held = _read_repeated(column, "text", normaliser)
-    return Field.of(SCALES[name], held, len(spellings.values))
+    return Field.of(SCALES[name], held, spellings.terms)
 
 
 def gender(name: str, column: Column, normaliser: Normaliser) -> Field:
     spellings, held = _read_repeated(column, "text", normaliser)
     # Anything else, such as "U" or "other", contradicts nothing.
     initials = pc.index_in(pc.utf8_slice_codeunits(spellings.values, 0, 1), pa.array(GENDERS))
-    return Field.of(SCALES[name], held.mapped(initials.fill_null(-1).to_numpy()), 2)
+    return Field.of(SCALES[name], held.mapped(initials.fill_null(-1).to_numpy()), GENDER_TERMS)
 
 
 def birth_date(name: str, column: Column, normaliser: Normaliser) -> Field:
@@ -77,7 +78,7 @@ def birth_date(name: str, column: Column, normaliser: Normaliser) -> Field:
         }
         return _levels(scale, conditions)
 
-    field = Field.of(scale, held, len(number), grade)
+    field = Field.of(scale, held, number, grade)
     return replace(field, vague=partial, loose={"year": year, "day": unordered % 10_000})
 
 
@@ -100,7 +101,7 @@ def identifier(name: str, column: Column, normaliser: Normaliser) -> Field:
             unlike & ~typo, INCOMPARABLE, _levels(scale, {"consecutive": consecutive, "typo": typo})
         )
 
-    return Field.of(scale, held, len(spellings.values), grade)
+    return Field.of(scale, held, spellings.terms, grade)
 
 
 def phone(name: str, column: Column, normaliser: Normaliser) -> Field:
@@ -114,7 +115,7 @@ def phone(name: str, column: Column, normaliser: Normaliser) -> Field:
         near[uneven] |= spellings.measure(fuzz.partial_ratio, ours[uneven], theirs[uneven]) == 100
         return _levels(scale, {"typo": near})
 
-    return Field.of(scale, held, len(spellings.values), grade)
+    return Field.of(scale, held, spellings.terms, grade)
 
 
 def email(name: str, column: Column, normaliser: Normaliser) -> Field:
@@ -143,7 +144,7 @@ def email(name: str, column: Column, normaliser: Normaliser) -> Field:
         levels[maybe] = _levels(scale, conditions)
         return levels
 
-    return Field.of(scale, held, len(spellings.values), grade)
+    return Field.of(scale, held, spellings.terms, grade)
 
 
 def postcode(name: str, column: Column, normaliser: Normaliser) -> Field:
@@ -152,13 +153,13 @@ def postcode(name: str, column: Column, normaliser: Normaliser) -> Field:
     # The last three characters of a long postcode tell streets apart, and the last two of a short one.
     long = pc.greater(pc.binary_length(spellings.values), 5)
     cuts = (pc.utf8_slice_codeunits(spellings.values, 0, stop) for stop in (-3, -2))
-    district = codes_of(pc.if_else(long, *cuts))
+    district = terms_of(pc.if_else(long, *cuts))
 
     def grade(ours: Array, theirs: Array) -> Array:
         typo = spellings.edits(ours, theirs, 1) == 1
         return _levels(scale, {"typo": typo, "same district": district[ours] == district[theirs]})
 
-    return replace(Field.of(scale, held, len(district), grade), loose={"district": district})
+    return replace(Field.of(scale, held, spellings.terms, grade), loose={"district": district})
 
 
 def city(name: str, column: Column, normaliser: Normaliser) -> Field:
@@ -168,7 +169,7 @@ def city(name: str, column: Column, normaliser: Normaliser) -> Field:
         most = np.minimum(spellings.lengths[ours] // 4, 2)
         return _levels(SCALES[name], {"typo": spellings.edits(ours, theirs, most) <= 2})
 
-    return Field.of(SCALES[name], held, len(spellings.values), grade)
+    return Field.of(SCALES[name], held, spellings.terms, grade)
 
 
 def address(name: str, column: Column, normaliser: Normaliser) -> Field:
@@ -180,14 +181,14 @@ def address(name: str, column: Column, normaliser: Normaliser) -> Field:
     streets = words.where(~is_number).spelled(normaliser.words("street")).joined("").dictionary_encode()
     numbers = words.where(is_number)
     # The numbers as a set of bits, so that "Flat 3, 14" is "14 Apt 3", and holds "14".
-    marks = _hashes(numbers.vocabulary)
+    marks = hashed(numbers.vocabulary)
     marks = (np.uint64(1) << (marks >> np.uint64(58))) | (
         np.uint64(1) << (marks >> np.uint64(52) & np.uint64(63))
     )
     house = np.zeros(words.count, np.uint64)
     np.bitwise_or.at(house, numbers.owners, marks[numbers.codes])
     street = streets.indices.to_numpy()
-    whole = pa.array(house * MIX + street.astype(np.uint64), mask=is_blank)
+    whole = pa.array(mix(house) + hashed(streets.dictionary)[street], mask=is_blank)
     values, held = column.encoded(whole)
     example = pc.index_in(values, whole).to_numpy()
     house, street, spellings = house[example], street[example], Spellings(streets.dictionary)
@@ -213,7 +214,8 @@ def address(name: str, column: Column, normaliser: Normaliser) -> Field:
         }
         return _levels(scale, conditions)
 
-    return replace(Field.of(scale, held, len(values), grade), loose={"street": street})
+    field = Field.of(scale, held, short(values.to_numpy()), grade)
+    return replace(field, loose={"street": spellings.terms[street]})
 
 
 def _without_town(addresses: pa.Array, normaliser: Normaliser) -> pa.Array:
@@ -224,11 +226,6 @@ def _without_town(addresses: pa.Array, normaliser: Normaliser) -> pa.Array:
     return pc.replace_with_mask(
         addresses, several, pc.replace_substring_regex(addresses.filter(several), street, r"\1")
     )
-
-
-def _hashes(words: pa.Array) -> Array:
-    """Of the text alone, so that whether two values collide does not depend on the other records."""
-    return np.array([zlib.crc32(word.encode()) for word in words.to_pylist()], np.uint64) * MIX
 
 
 READERS = {

@@ -1,77 +1,81 @@
 """All parties of one kind, people or organisations, and the comparison of any two records or entities."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
+from fincrime_graph.learned.census import Census
 from fincrime_graph.learned.field import BLANK, Field, level_of, outcomes, rarity_of
 from fincrime_graph.learned.levels import SCALES
-from fincrime_graph.learned.organisations import organisation_fields
+from fincrime_graph.learned.organisations import Names, organisation_fields
 from fincrime_graph.learned.particulars import READERS
 from fincrime_graph.learned.people import name_fields
+from fincrime_graph.learned.terms import Terms
 from fincrime_graph.learned.values import Column, Held
-from fincrime_graph.matching.arrays import Array, firsts
+from fincrime_graph.matching.arrays import Array, Lists, in_parallel
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.names.lexicon import Lexicon
 
 # For each attribute, the outcome of each pair. The context, if any, is counted into its level.
 Outcomes = dict[str, Array]
-T = TypeVar("T")
 
 _PERSONAL = ("gender", "occupation", "birth_date")
 _WORD = SCALES["given_name"]
 
 
-def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
-    """Arrow, numpy and rapidfuzz release the interpreter's lock, so threads use every core."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(lambda job: job(), jobs))
-
-
 @dataclass(frozen=True)
 class Parties:
     kind: str
-    # The records of all kinds, and the units here.
-    population: int
     count: int
     fields: dict[str, Field]
+    # What weighs the words of organisations' names.
+    names: Names | None = None
     # The number of records in each unit, if units are entities.
     sizes: Array | None = None
 
     @classmethod
     def read(
-        cls, kind: str, population: int, columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
+        cls, kind: str, columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
     ) -> "Parties":
+        """They can be compared once they are `counted`."""
+
         def reader(name: str) -> Callable[[], dict[str, Field]]:
             return lambda: {name: READERS[name](name, columns[name], normaliser)}
 
         jobs = [reader(name) for name in reversed(READERS) if kind == "person" or name not in _PERSONAL]
         if kind == "person":
-            jobs.insert(0, lambda: name_fields(columns, normaliser, lexicon))
-        fields = {name: field for found in in_parallel(jobs) for name, field in found.items()}
-        if kind == "person":
-            fields["gender"] = _or_else(fields["gender"], fields.pop("title"))
-        names = [] if kind == "person" else [columns["name"].encoded(columns["name"].values)[1]]
-        # Thin records can be identical without being copies.
-        is_full = np.logical_or.reduce([f.held.first >= 0 for f in fields.values() if f.scale.identifies])
-        is_copy = _copies([field.held for field in fields.values()] + names) & is_full
-        fields = {name: field.counted_once(is_copy) for name, field in fields.items()}
-        if kind == "organisation":
-            fields |= organisation_fields(columns["name"], fields["address"].held.first, normaliser)
-        return cls(
-            kind,
-            population,
-            columns["name"].records,
-            {name: fields[name] for name in SCALES if name in fields},
-        )
+            fields = _merged(in_parallel([lambda: name_fields(columns, normaliser, lexicon), *jobs]))
+            fields["gender"], names = _or_else(fields["gender"], fields.pop("title")), None
+        else:
+            fields, names = organisation_fields(columns["name"], normaliser)
+            fields |= _merged(in_parallel(jobs))
+        return cls(kind, columns["name"].records, {n: fields[n] for n in SCALES if n in fields}, names)
+
+    def terms(self) -> Terms:
+        parts: dict[str, tuple[Held, Array | Lists]] = {}
+        for name, field in self.fields.items():
+            parts[name] = (field.held, field.terms)
+            parts |= {f"{name} {form}": (field.held, terms) for form, terms in field.loose.items()}
+        held = in_parallel(partial(held.mapped, terms) for held, terms in parts.values())
+        return Terms(self.kind, self.count, dict(zip(parts, held, strict=True)))
+
+    def counted(self, census: Census) -> "Parties":
+        fields = {
+            name: replace(field, holders=census[name].of(field.terms), filled=census[name].total)
+            for name, field in self.fields.items()
+        }
+        if self.names:
+            names = self.names.counted(census)
+            fields["organisation_name"] = replace(
+                fields["organisation_name"], grade=names.grade, chance=names.chance
+            )
+        return replace(self, fields=fields)
 
     def pooled(self, units: Array, records: Array, count: int) -> "Parties":
         fields = {name: field.pooled(units, records, count) for name, field in self.fields.items()}
-        return Parties(self.kind, self.population, count, fields, np.bincount(units, minlength=count))
+        return replace(self, count=count, fields=fields, sizes=np.bincount(units, minlength=count))
 
     def compare(self, left: Array, right: Array) -> Outcomes:
         found = {name: field.compare(left, right) for name, field in self.fields.items()}
@@ -112,22 +116,13 @@ class Parties:
             found[name][open_[same]] = outcomes(_WORD["middle name"], rarity_of(crossed[same]))
 
 
+def _merged(parts: list[dict[str, Field]]) -> dict[str, Field]:
+    return {name: field for part in parts for name, field in part.items()}
+
+
 def _or_else(field: Field, fallback: Field) -> Field:
     codes = np.where(field.held.first >= 0, field.held.first, fallback.held.first)
-    return Field.of(
-        field.scale, Held.of(np.arange(len(codes), dtype=np.int32), codes, len(codes)), len(field.holders)
-    )
-
-
-def _copies(values: list[Held]) -> Array:
-    """Marks each record that has the same values as an earlier one."""
-    signature = np.zeros(len(values[0].first), np.int64)
-    for held in values:
-        signature = (signature + held.first + 1) * 0x1E3779B97F4A7C15
-    order = np.argsort(signature, kind="stable")
-    is_copy = np.empty(len(order), bool)
-    is_copy[order] = ~firsts(signature[order])
-    return is_copy
+    return replace(field, held=Held.of(np.arange(len(codes), dtype=np.int32), codes, len(codes)))
 
 
 def _name_once(found: Outcomes) -> None:

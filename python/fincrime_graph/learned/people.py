@@ -12,6 +12,7 @@ from fincrime_graph.learned.levels import GENDERS, SCALES
 from fincrime_graph.learned.spelling import Spellings
 from fincrime_graph.learned.values import Column, Held
 from fincrime_graph.matching.arrays import Array, Lists, codes_of, firsts
+from fincrime_graph.matching.hashes import terms_of
 from fincrime_graph.matching.normalise import Normaliser, Words
 from fincrime_graph.names.lexicon import Lexicon
 
@@ -38,8 +39,8 @@ def name_fields(columns: dict[str, Column], normaliser: Normaliser, lexicon: Lex
     for part in PARTS:
         owners, codes = (np.concatenate([each[i] for each in found if each[0] == part]) for i in (1, 2))
         held = Held.of(owners, shared.indices.to_numpy()[codes], columns["name"].records)
-        fields[part] = Field.of(SCALES.get(part, SCALES["gender"]), held, len(words.values))
-    loose = {"start": codes_of(pc.utf8_slice_codeunits(words.values, 0, 3))}
+        fields[part] = Field.of(SCALES.get(part, SCALES["gender"]), held, words.terms)
+    loose = {"start": terms_of(pc.utf8_slice_codeunits(words.values, 0, 3))}
     initials = words.lengths == 1
     genders = pc.index_in(words.values, pa.array(GENDERS)).fill_null(-1).to_numpy()
     return fields | {

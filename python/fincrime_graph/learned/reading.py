@@ -1,6 +1,7 @@
 """Reads the party records out of `graph.customer`, as party_attributes.csv says."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -9,77 +10,104 @@ from duckdb import DuckDBPyConnection
 
 from fincrime_graph.learned.particulars import READERS
 from fincrime_graph.learned.parties import Parties
+from fincrime_graph.learned.terms import PARTS
 from fincrime_graph.learned.values import Column
 from fincrime_graph.matching.arrays import Array
 from fincrime_graph.matching.filters import predicate
 from fincrime_graph.matching.normalise import Normaliser
+from fincrime_graph.matching.pipelines import Pipelines
 from fincrime_graph.matching.rulesets import alternatives
-from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.sql import identifier, literal
+from fincrime_graph.names import lexicon
+from fincrime_graph.sql import identifier, literal, literals
 
-_ONE_BATCH = 2**25
+ONE_BATCH = 2**25
 ROLES = ("name", "given_name", "family_name", *READERS)
+# The seeds that decide how a record is read.
+SEEDS = (*lexicon.SEEDS, "party_attributes")
 
 
 @dataclass(frozen=True)
 class Population:
-    """The records of one kind, in order of their node ids, so that the order of loading changes nothing."""
+    """Records of one pipeline and kind, in order of their node ids, so that the order of loading changes nothing."""
 
+    pipeline: str
+    ids: Array
     keys: pa.Array
     # Which records the learned ruleset's filter lets through.
     eligible: Array
     parties: Parties
 
 
-def read_populations(con: DuckDBPyConnection, condition: str | None = None) -> list[Population]:
-    normaliser = Normaliser(
-        *(con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
-    )
-    lexicon = Lexicon.read(con)
-    roles = {
-        role: alternatives(text)
-        for role, text in con.sql("select role, attribute from config.party_attributes").fetchall()
-    }
-    customers = con.sql("from graph.customer")
-    lists = {name for name, kind in zip(customers.columns, customers.types, strict=True) if kind.id == "list"}
+class Reader:
+    """`filters` has the filter of each pipeline's learned ruleset."""
 
-    def text(parts: list[str]) -> str:
-        if len(parts) == 1:
-            return f"{identifier(parts[0])}::varchar{'[]' * (parts[0] in lists)}"
-        return (
-            f"{identifier(parts[0])} || concat({', '.join(f'chr(32) || {identifier(p)}' for p in parts[1:])})"
+    def __init__(self, con: DuckDBPyConnection, pipelines: Pipelines, filters: dict[str, str | None]) -> None:
+        self._con, self.pipelines, self._filters = con, pipelines, filters
+        self._normaliser = Normaliser(
+            *(con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
         )
+        self._lexicon = lexicon.Lexicon.read(con)
+        roles = con.sql("select role, attribute from config.party_attributes").fetchall()
+        self._roles = {role: alternatives(text) for role, text in roles}
 
-    selected = [f"{text(parts)} as {role}_{n}" for role in roles for n, parts in enumerate(roles[role])]
-    # "Person" is the default type, so a legal form or a firm's word, and nothing personal is the better evidence.
-    forms = "|".join(word for word in normaliser.words("legal_form", "generic") if len(word) > 2)
-    ends_in_form = literal(f"(?i) ({forms})[.]?$")
-    table = con.sql(f"""
-        select
-            record_key,
-            coalesce({predicate(condition) if condition else "true"}, false) as eligible,
-            case
-                when customer_type = 'organisation' then true
-                when full_name is null or date_of_birth is not null or gender is not null then false
-                else regexp_matches(full_name, {ends_in_form})
-            end as is_organisation,
-            {", ".join(selected)}
-        from graph.customer
-        order by is_organisation, node_id
-    """).to_arrow_table(_ONE_BATCH)
-    populations = []
-    people = len(table) - (pc.sum(table["is_organisation"]).as_py() or 0)
-    for kind, part in (("person", table.slice(0, people)), ("organisation", table.slice(people))):
-        if len(rows := part.combine_chunks()):
-            columns = {
-                role: _column(
-                    [rows[f"{role}_{n}"].chunk(0) for n in range(len(roles.get(role, [])))], len(rows)
-                )
-                for role in ROLES
-            }
-            parties = Parties.read(kind, len(table), columns, normaliser, lexicon)
-            populations.append(Population(rows["record_key"].chunk(0), rows["eligible"].to_numpy(), parties))
-    return populations
+    def read(self, customers: str = "from graph.customer") -> list[Population]:
+        table = self._con.sql(self._query(customers)).to_arrow_table(ONE_BATCH)
+        cohorts = list(product(self.pipelines.sources, PARTS))
+        sizes = np.bincount(table["cohort"].to_numpy(), minlength=len(cohorts))
+        return [
+            self._population(*cohort, table.slice(end - size, size).combine_chunks())
+            for cohort, size, end in zip(cohorts, sizes, np.cumsum(sizes), strict=True)
+            if size
+        ]
+
+    def _query(self, customers: str) -> str:
+        shape = self._con.sql(customers)
+        lists = {name for name, kind in zip(shape.columns, shape.types, strict=True) if kind.id == "list"}
+
+        def text(parts: list[str]) -> str:
+            first, *rest = map(identifier, parts)
+            if not rest:
+                return f"{first}::varchar{'[]' * (parts[0] in lists)}"
+            return f"{first} || concat({', '.join(f'chr(32) || {part}' for part in rest)})"
+
+        values = [
+            f"{text(parts)} as {role}_{n}"
+            for role, each in self._roles.items()
+            for n, parts in enumerate(each)
+        ]
+        pipeline = self.pipelines.of_record
+        eligible = [
+            f"({pipeline} <> {literal(name)} or {predicate(condition)})"
+            for name, condition in self._filters.items()
+            if condition
+        ]
+        # "Person" is the default type, so a legal form or a firm's word, and nothing personal is the better evidence.
+        forms = "|".join(word for word in self._normaliser.words("legal_form", "generic") if len(word) > 2)
+        return f"""
+            select
+                node_id,
+                record_key,
+                coalesce({" and ".join(eligible) or "true"}, false) as eligible,
+                2 * (list_position([{literals(self.pipelines.sources)}], {pipeline}) - 1) + case
+                    when customer_type = 'organisation' then true
+                    when full_name is null or date_of_birth is not null or gender is not null then false
+                    else regexp_matches(full_name, {literal(f"(?i) ({forms})[.]?$")})
+                end::integer as cohort,
+                {", ".join(values)}
+            from ({customers})
+            order by 4, 1
+        """
+
+    def _population(self, pipeline: str, kind: str, rows: pa.Table) -> Population:
+        columns = {
+            role: _column(
+                [rows[f"{role}_{n}"].chunk(0) for n in range(len(self._roles.get(role, [])))], len(rows)
+            )
+            for role in ROLES
+        }
+        parties = Parties.read(kind, columns, self._normaliser, self._lexicon)
+        ids, eligible = rows["node_id"].to_numpy(), rows["eligible"].to_numpy()
+        return Population(pipeline, ids, rows["record_key"].chunk(0), eligible, parties)
 
 
 def _column(properties: list[pa.Array], records: int) -> Column:

@@ -10,6 +10,7 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
 from fincrime_graph.matching.arrays import MIX, Array, firsts, pack, unpack
+from fincrime_graph.matching.hashes import terms_of
 
 FAR = 99
 _BITS = np.uint64(1) << (np.arange(2**16, dtype=np.uint64) * MIX >> np.uint64(58))
@@ -24,6 +25,10 @@ class Spellings:
     def lengths(self) -> Array:
         lengths: Array = pc.binary_length(self.values).to_numpy()
         return lengths
+
+    @cached_property
+    def terms(self) -> Array:
+        return terms_of(self.values)
 
     def edits(self, ours: Array, theirs: Array, most: Array | int) -> Array:
         """Insertions, deletions, replacements and swaps of neighbours; FAR where there are more than `most`."""

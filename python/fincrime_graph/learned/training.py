@@ -59,7 +59,25 @@ def train(parties: Parties, keys: list[Key], candidates: Candidates, labels: Lab
 def untrained(parties: Parties, keys: list[Key]) -> Model:
     rng = np.random.default_rng(0)
     left, right = rng.integers(0, parties.count, (2, min(RANDOM_PAIRS, parties.count**2)), dtype=np.int32)
-    random = parties.compare(left[left != right], right[left != right])
+    model = _believing(
+        parties.kind, parties.count, parties.compare(left[left != right], right[left != right])
+    )
+    excess = (
+        {"both_names": _rounded(np.array([_namesake_excess(parties)]))} if parties.kind == "person" else {}
+    )
+    filled = {name: field.held.fill_rate for name, field in parties.fields.items()}
+    return replace(model, keys=keys, chance=model.chance | excess, filled=filled)
+
+
+def vetoing(parties: Parties) -> Model:
+    """A model that has seen no records, so that it is the same for any of them. It trusts every veto."""
+    nobody = np.zeros(0, np.int32)
+    model = _believing(parties.kind, PRIOR_RECORDS, parties.compare(nobody, nobody))
+    return replace(model, filled=dict.fromkeys(parties.fields, 1.0))
+
+
+def _believing(kind: str, records: int, random: Outcomes) -> Model:
+    """What is believed beforehand, with the chance of each level from some random pairs."""
     chance = {}
     for name, outcome in random.items():
         scale = SCALES[name]
@@ -67,34 +85,25 @@ def untrained(parties: Parties, keys: list[Key]) -> Model:
         believed = np.array([level.chance for level in scale.levels])
         seen = (np.bincount(levels, minlength=len(believed)) + 1000 * believed) / (len(levels) + 1000)
         chance[name] = _rounded(np.tile(believed if name == "name_order" else seen, len(scale.contexts)))
-    if parties.kind == "person":
-        chance["both_names"] = _rounded(np.array([_namesake_excess(parties)]))
-    relations = (SAME_PARTY, *RELATIONS[parties.kind])
+    relations = (SAME_PARTY, *RELATIONS[kind])
     return Model(
-        kind=parties.kind,
-        records=parties.count,
-        keys=keys,
-        priors={
-            relation.name: _prior(relation.prior * parties.count, parties.count) for relation in relations
-        },
+        kind=kind,
+        records=records,
+        keys=[],
+        priors={relation.name: _prior(relation.prior * records, records) for relation in relations},
         same_party={name: _rounded(_believed(name, SAME_PARTY)) for name in random},
         related={
             each.family: {name: _rounded(_believed(name, each)) for name in random} for each in relations[1:]
         },
         chance=chance,
-        filled=fill_rates(parties),
+        filled={},
     )
-
-
-def fill_rates(parties: Parties) -> dict[str, float]:
-    return {name: round(field.filled / parties.count, 4) for name, field in parties.fields.items()}
 
 
 def _namesake_excess(parties: Parties) -> float:
     """How many times more often than by independence people with other birthdays share a whole name."""
-    given, family, birth = (
-        parties.fields[name].held.first for name in ("given_name", "family_name", "birth_date")
-    )
+    named = [parties.fields[name] for name in ("given_name", "family_name", "birth_date")]
+    given, family, birth = (field.held.mapped(field.terms).first for field in named)
     known = (given >= 0) & (family >= 0) & (birth >= 0)
     given, family = given[known], family[known]
     dates = parties.fields["birth_date"]

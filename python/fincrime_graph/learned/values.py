@@ -28,9 +28,23 @@ class Held:
         owners, codes = owners[codes >= 0], codes[codes >= 0]
         if not np.all(owners[1:] > owners[:-1]):
             owners, codes = unpack(distinct(pack(owners, codes)))
-            keep = ranks(owners) < MOST_VALUES
-            owners, codes = owners[keep], codes[keep]
         return cls(Lists.of(owners, codes, count))
+
+    @classmethod
+    def of_first(cls, first: Array, owners: Array, further: Array) -> "Held":
+        """From each unit's first value or -1, and its further values in order."""
+        filled = first >= 0
+        if len(owners):
+            ends, sizes = (
+                np.cumsum(filled, dtype=np.int32),
+                filled + np.bincount(owners, minlength=len(first)),
+            )
+            items = np.insert(first[filled], ends[owners], further)
+        else:
+            items, sizes = first[filled], filled
+        held = cls(Lists(np.append(np.int32(0), np.cumsum(sizes, dtype=np.int32)), items))
+        held.__dict__["first"] = first
+        return held
 
     @cached_property
     def owners(self) -> Array:
@@ -39,7 +53,13 @@ class Held:
     @cached_property
     def first(self) -> Array:
         """Each unit's first value, or -1."""
-        return np.where(self.lists.sizes > 0, np.append(self.lists.items, -1)[self.lists.offsets[:-1]], -1)
+        return np.where(
+            self.lists.sizes > 0, np.append(self.lists.items, np.int32(-1))[self.lists.offsets[:-1]], -1
+        )
+
+    @property
+    def fill_rate(self) -> float:
+        return round(float(np.mean(self.lists.sizes > 0)), 4)
 
     def mapped(self, codes: Array | Lists) -> "Held":
         """With each value replaced by another, or by several."""
@@ -48,7 +68,15 @@ class Held:
             return Held.of(self.owners[origin], several, len(self.lists.sizes))
         return Held.of(self.owners, codes[self.lists.items], len(self.lists.sizes))
 
-    def pooled(self, units: Array, records: Array, count: int, vague: Array | None) -> "Held":
+    def limited(self, terms: Array) -> "Held":
+        """Without the values past the limit. Their `terms` choose, since codes depend on the other records."""
+        if self.lists.sizes.max(initial=0) <= MOST_VALUES:
+            return self
+        codes = self.lists.items[np.lexsort((terms[self.lists.items], self.owners))]
+        keep = ranks(self.owners) < MOST_VALUES
+        return Held.of(self.owners[keep], codes[keep], len(self.lists.sizes))
+
+    def pooled(self, units: Array, records: Array, count: int, terms: Array, vague: Array | None) -> "Held":
         """The values of `count` units, of which `units[i]` holds `records[i]`.
 
         A `vague` value, such as an initial, is dropped where there is a better one: it would agree with anyone.
@@ -62,7 +90,7 @@ class Held:
         if vague is not None:
             keep = ~vague[codes] | (np.bincount(owners[~vague[codes]], minlength=count) == 0)[owners]
         if len(owners) and np.bincount(owners).max() > MOST_VALUES:
-            most_used_first = np.lexsort((-uses, owners))
+            most_used_first = np.lexsort((terms[codes], -uses, owners))
             keep[most_used_first] &= ranks(owners) < MOST_VALUES
         owners, uses = owners[keep], uses[keep]
         most = np.zeros(count, np.int64)

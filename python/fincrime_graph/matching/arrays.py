@@ -1,10 +1,11 @@
 """Lists of lists in flat arrays: the few numpy idioms that the index and the scorer share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+T = TypeVar("T")
 # Multiplying by this odd number spreads small integers over all 64 bits.
 MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -38,6 +40,12 @@ class Lists:
         """Every item of these lists, with the position in `owners` that it came from."""
         origin, positions = ranges(self.offsets.take(owners), self.sizes.take(owners))
         return origin, self.items.take(positions)
+
+
+def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """Arrow, numpy and rapidfuzz release the interpreter's lock, so threads use every core."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(lambda job: job(), jobs))
 
 
 def ranges(starts: Array, sizes: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.matching import filters
+from fincrime_graph.matching.pipelines import listed
 from fincrime_graph.matching.rulesets import ONE, Row, Seeds, alternatives, millionths, node_types
 
 NodeTypes = dict[str, dict[str, str]]
@@ -15,7 +16,8 @@ MOST_BLOCK_PAIRS = 200_000_000
 def problems(con: DuckDBPyConnection, seeds: Seeds) -> list[str]:
     """One message for each fault, naming its file and line."""
     types = node_types(con)
-    found: list[str] = []
+    if found := _pipelines(con, seeds.pipeline_rows):
+        return found
     for row in seeds.rulesets:
         found += _at("rulesets", row, _ruleset(con, row, seeds, types))
     for row in seeds.rules:
@@ -33,6 +35,29 @@ def attribute_problems(con: DuckDBPyConnection, rows: list[Row]) -> list[str]:
         for row in rows
         for message in _at("party_attributes", row, _attribute(row["attribute"], "customer", properties))
     ]
+
+
+def _pipelines(con: DuckDBPyConnection, rows: list[Row]) -> list[str]:
+    if not rows:
+        return []
+    declared = {source for (source,) in con.sql("select source from config.sources").fetchall()}
+    found, lines = [], dict[tuple[str, str], int]()
+    for row in rows:
+        sources = listed(row["sources"])
+        faults = [f"source {name} is not in sources.csv." for name in sources if name not in declared]
+        claims = [
+            ("pipeline", row["pipeline"].lower()),
+            *(("source", name) for name in sources or ["left empty"]),
+        ]
+        for claim in claims:
+            if (line := lines.setdefault(claim, row["line"])) != row["line"]:
+                faults.append(f"line {line} has the {' '.join(claim)} too. A record is in one pipeline only.")
+        found += _at("pipelines", row, faults)
+    if all(listed(row["sources"]) for row in rows):
+        found.append(
+            "pipelines.csv: leave one pipeline's sources empty, so that it takes those that no other names."
+        )
+    return found
 
 
 def _at(seed: str, row: Row, faults: Iterable[str]) -> list[str]:
@@ -58,6 +83,8 @@ def _ruleset(con: DuckDBPyConnection, row: Row, seeds: Seeds, types: NodeTypes) 
     # A disabled ruleset may be unfinished, or wait for its node type.
     if not row["enabled"]:
         return
+    for name in sorted(set(seeds.pipelines.running(row)) - seeds.pipelines.sources.keys()):
+        yield f"pipeline {name} is not in pipelines.csv. Add it there, or correct the name."
     if not seeds.rules_of(row):
         yield f"ruleset {row['ruleset']} has no rules. Add one to rules.csv, or disable it."
     if seeds.is_learned(row):
@@ -75,9 +102,17 @@ def _on_customers(ruleset: Row) -> bool:
 
 
 def _learned_ruleset(row: Row, seeds: Seeds) -> Iterator[str]:
-    first = next(each for each in seeds.rulesets if each["enabled"] and seeds.is_learned(each))
+    running = seeds.pipelines.running
+    first = next(
+        each
+        for each in seeds.rulesets
+        if each["enabled"] and seeds.is_learned(each) and set(running(each)) & set(running(row))
+    )
     if first is not row:
-        yield f"line {first['line']} enables a learned ruleset too, and only one can run. Disable one."
+        yield (
+            f"line {first['line']} enables a learned ruleset too, and only one can run in a pipeline. "
+            "Disable one, or give each its own pipelines."
+        )
     if not _on_customers(row):
         yield "a learned rule matches customers only. Set source_type and target_type to customer."
     if row["source_filter"] != row["target_filter"]:

@@ -1,11 +1,13 @@
 """The seed tables as objects. Weights, thresholds and scores are millionths, so they compare exactly."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from fincrime_graph.matching.pipelines import Pipelines
 
 ONE = 1_000_000
 _NAME = re.compile(r"(name|names|^label)$", re.IGNORECASE)
@@ -87,15 +89,26 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Seeds:
-    """The rows of the three seed tables, in file order."""
+    """The rows of the matching seeds, in file order."""
 
     rulesets: list[Row]
     rules: list[Row]
     comparisons: list[Row]
+    pipeline_rows: list[Row] = field(default_factory=list)
 
     @classmethod
     def read(cls, *tables: DuckDBPyRelation) -> "Seeds":
         return cls(*(table.order("line").to_arrow_table().to_pylist() for table in tables))
+
+    @classmethod
+    def stored(cls, con: DuckDBPyConnection) -> "Seeds":
+        return cls.read(
+            *(con.sql(f"from config.{seed}") for seed in ("rulesets", "rules", "comparisons", "pipelines"))
+        )
+
+    @property
+    def pipelines(self) -> Pipelines:
+        return Pipelines.of(self.pipeline_rows)
 
     def rules_of(self, ruleset: Row) -> list[Row]:
         return [row for row in self.rules if row["ruleset"] == ruleset["ruleset"]]
@@ -111,10 +124,12 @@ class Seeds:
         """The enabled rulesets of weighted rules."""
         return [self._ruleset(row) for row in self.rulesets if row["enabled"] and not self.is_learned(row)]
 
-    def learned(self) -> Learned | None:
-        row = next((row for row in self.rulesets if row["enabled"] and self.is_learned(row)), None)
-        if row is None:
-            return None
+    def learned(self) -> dict[str, Learned]:
+        """The learned ruleset of each pipeline that has one."""
+        rows = [row for row in self.rulesets if row["enabled"] and self.is_learned(row)]
+        return {pipeline: self._learned(row) for row in rows for pipeline in self.pipelines.running(row)}
+
+    def _learned(self, row: Row) -> Learned:
         return Learned(
             name=row["ruleset"],
             filter=row["source_filter"],
@@ -129,8 +144,8 @@ class Seeds:
             name=row["ruleset"],
             source_type=row["source_type"],
             target_type=row["target_type"],
-            source_filter=row["source_filter"],
-            target_filter=row["target_filter"],
+            source_filter=self.pipelines.filter(row, "source"),
+            target_filter=self.pipelines.filter(row, "target"),
             combine=row["combine"],
             review_threshold=millionths(row["review_threshold"]),
             min_compared_weight=millionths(row["min_compared_weight"]),

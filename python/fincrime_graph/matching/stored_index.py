@@ -37,7 +37,7 @@ class StoredIndex:
         is_usable = last and last.fingerprint == self._fingerprint and not run.full_refresh
         # SQL for the rows before this date, or None if the index is built anew.
         self.previous = earlier if is_usable else None
-        self._repaired = 0
+        self.loaded_on, self._repaired = last.business_date if last else date.min, 0
         if last and self.previous:
             self._find_stale(last.business_date, self.previous)
         else:
@@ -122,6 +122,17 @@ class StoredIndex:
 
     def _refusal(self, what: str) -> Refusal:
         return Refusal(f"{self.table} is not valid: {what}. Run the date again with --full-refresh.")
+
+
+def is_skipped(run: Run) -> bool:
+    """Whether the operator asked to leave the index, and so all matching, for a later run."""
+    if not run.flag(SKIP):
+        return False
+    if run.flag("train") or run.full_refresh:
+        raise Refusal(
+            f"{SKIP} leaves matching for a later run, so it cannot go with train or --full-refresh."
+        )
+    return True
 
 
 def leave_as_before(run: Run, name: str, *results: str) -> None:

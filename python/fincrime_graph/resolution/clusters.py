@@ -5,30 +5,33 @@ clash. Otherwise only partners who picked each other merge, and the rest are jud
 a veto holds across a whole entity, and a thin record cannot chain two people together.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
 
 from fincrime_graph.learned.model import Model
-from fincrime_graph.learned.parties import Outcomes, Parties, in_parallel
+from fincrime_graph.learned.parties import Outcomes, Parties
 from fincrime_graph.matching.arrays import (
-    MIX,
     Array,
     components,
     distinct,
     firsts,
+    in_parallel,
     pack,
     ranges,
     ranks,
     unpack,
 )
+from fincrime_graph.matching.hashes import mix
+from fincrime_graph.resolution.ties import APPROVED, REJECTED, Ties
+from fincrime_graph.tuning import chunks
 
 # Odds in bits. Pairs below HOPELESS are not judged again; a group with a pair below CLASH is not merged at once.
 HOPELESS, CLASH = -14, -3
 # A record is torn between two entities that are not one if its odds for them are closer than this.
 TORN = 2
-GIVEN = 21
+GIVEN_ODDS = 21
 LARGEST_GROUP = 16
 CHUNK_PAIRS = 100_000
 
@@ -43,6 +46,8 @@ class Links:
     mergeable: Array
     # Whether the two are taken to be different parties, not merely not shown to be one.
     apart: Array
+    # Whether a decision keeps them apart.
+    rejected: Array
     pooled: Array
     given: Array
     outcomes: Array
@@ -66,8 +71,11 @@ class Clusters:
 
 
 class Judge:
-    def __init__(self, parties: Parties, model: Model) -> None:
-        self.parties, self.model = parties, model
+    """`ids` has each record's node id. A `barred` record merges with no other by its score."""
+
+    def __init__(self, parties: Parties, model: Model, ids: Array, ties: Ties, barred: Array) -> None:
+        self.parties, self.model, self.ids = parties, model, ids
+        self.approved, self._rejected, self._barred = ties.of_kind(APPROVED), ties.of_kind(REJECTED), barred
 
     def records(self, left: Array, right: Array, given: Array) -> Links:
         """The pairs that are not hopeless."""
@@ -78,8 +86,10 @@ class Judge:
             )
             return links.take(np.flatnonzero(links.odds > HOPELESS))
 
-        chunks = range(0, max(len(left), 1), CHUNK_PAIRS)
-        return Links.concatenate(in_parallel(partial(chunk, slice(at, at + CHUNK_PAIRS)) for at in chunks))
+        links = Links.concatenate(
+            in_parallel(partial(chunk, rows) for rows in chunks(len(left), CHUNK_PAIRS))
+        )
+        return self._obeying(np.arange(self.parties.count), links)
 
     def entities(self, entities: Array, left: Array, right: Array, given: Array | None = None) -> Links:
         """The entities of these pairs of records, each with all its values."""
@@ -97,10 +107,15 @@ class Judge:
             found = pooled.compare(ours, theirs)
             return self._links(found, left[rows], right[rows], given[rows], several[ours] | several[theirs])
 
-        size = CHUNK_PAIRS // 5
-        return Links.concatenate(
-            in_parallel(partial(chunk, slice(at, at + size)) for at in range(0, max(len(left), 1), size))
-        )
+        judged = in_parallel(partial(chunk, rows) for rows in chunks(len(left), CHUNK_PAIRS // 5))
+        return self._obeying(entities, Links.concatenate(judged))
+
+    def _obeying(self, entities: Array, links: Links) -> Links:
+        """A rejection holds between the whole entities of its two records."""
+        ends = between(entities, links.left, links.right)
+        rejected = np.isin(ends, between(entities, self._rejected.left, self._rejected.right))
+        rejected |= self._barred[links.left] | self._barred[links.right]
+        return replace(links, rejected=rejected, apart=links.apart | rejected)
 
     def _links(
         self, found: Outcomes, left: Array, right: Array, given: Array, pooled: Array | None = None
@@ -109,9 +124,10 @@ class Judge:
         return Links(
             left,
             right,
-            odds=np.where(given, np.maximum(scores.odds, GIVEN), scores.odds),
+            odds=np.where(given, np.maximum(scores.odds, GIVEN_ODDS), scores.odds),
             mergeable=~scores.vetoed & (scores.supported | given),
             apart=scores.vetoed | ((scores.related > 0) & (scores.related > scores.same_party + 4)),
+            rejected=np.zeros(len(left), bool),
             pooled=np.zeros(len(left), bool) if pooled is None else pooled,
             given=given,
             outcomes=np.column_stack(list(found.values())),
@@ -119,20 +135,16 @@ class Judge:
 
 
 def cluster(judge: Judge, pairs: Links, least_odds: float) -> Clusters:
+    """Approved records are one entity from the start."""
     entities = np.arange(judge.parties.count, dtype=np.int32)
     links, merges = pairs, [pairs.take(np.zeros(0, int))]
+    left, right = judge.approved.left, judge.approved.right
     while True:
-        merged = _round(
-            judge, entities, links.take(np.flatnonzero(links.mergeable & (links.odds >= least_odds)))
-        )
-        if not len(merged.left):
-            return Clusters(entities, pairs, Links.concatenate(merges), links)
-        merges.append(merged)
-        entities = components(len(entities), entities[merged.left], entities[merged.right])[entities]
+        entities = components(len(entities), entities[left], entities[right])[entities]
         changed = np.zeros(len(entities), bool)
-        changed[entities[merged.left]] = True
+        changed[entities[left]] = True
 
-        ends = _ends(entities, links)
+        ends = between(entities, links.left, links.right)
         best_first = np.lexsort((-links.odds, ~links.given, ends))
         kept = best_first[firsts(ends[best_first])]
         kept = kept[entities[links.left[kept]] != entities[links.right[kept]]]
@@ -141,15 +153,23 @@ def cluster(judge: Judge, pairs: Links, least_odds: float) -> Clusters:
         judged = judge.entities(entities, links.left[again], links.right[again], links.given[again])
         links = Links.concatenate([links.take(kept[~stale]), judged])
 
+        strong = links.mergeable & ~links.rejected & (links.odds >= least_odds)
+        merged = _round(judge, entities, links.take(np.flatnonzero(strong)))
+        if not len(merged.left):
+            return Clusters(entities, pairs, Links.concatenate(merges), links)
+        merges.append(merged)
+        left, right = merged.left, merged.right
 
-def _ends(entities: Array, links: Links) -> Array:
-    left, right = entities[links.left], entities[links.right]
+
+def between(entities: Array, left: Array, right: Array) -> Array:
+    """The two entities of each pair of records, as one number."""
+    left, right = entities[left], entities[right]
     return pack(np.minimum(left, right), np.maximum(left, right))
 
 
 def _round(judge: Judge, entities: Array, links: Links) -> Links:
     """The links to merge now, of those that are strong enough."""
-    ends = _ends(entities, links)
+    ends = between(entities, links.left, links.right)
     low, high = unpack(ends)
     strongest_first = np.lexsort((ends, -links.odds))
     # Each link once for each of its entities, in the order of that entity's preference.
@@ -182,7 +202,7 @@ def _clashing(judge: Judge, entities: Array, low: Array, high: Array) -> Array:
     waits = np.zeros(len(low), bool)
     if sizes.max(initial=0) > LARGEST_GROUP:
         # A large group goes in pieces: half its links, drawn by lot, and few for any one entity.
-        lot = (pack(low, high).astype(np.uint64) * MIX >> np.uint64(32)).argsort(kind="stable")
+        lot = mix((judge.ids[low] ^ judge.ids[high]).astype(np.uint64)).argsort(kind="stable")
         large = lot[sizes[group[low[lot]]] > LARGEST_GROUP]
         by_group = large[np.argsort(group[low[large]], kind="stable")]
         waits[by_group[ranks(group[low[by_group]]) >= sizes[group[low[by_group]]] // 2]] = True

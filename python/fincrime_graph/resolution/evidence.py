@@ -15,7 +15,7 @@ from fincrime_graph.matching.arrays import Array
 from fincrime_graph.resolution.clusters import Links
 
 NAME_ALONE, LOW_SCORE, TORN, REVIEW_ONLY = "name alone", "score", "torn", "review only"
-DIFFERENT_KINDS = "different kinds"
+DIFFERENT_KINDS, DIFFERENT_PIPELINES, REJECTED = "different kinds", "different pipelines", "rejected"
 
 
 def outcomes_of(model: Model, links: Links) -> Outcomes:
@@ -30,7 +30,8 @@ def holds(model: Model, links: Links, least_odds: float) -> dict[str, Array]:
     return vetoes | {
         NAME_ALONE: ~links.mergeable & ~vetoed,
         LOW_SCORE if np.isfinite(least_odds) else REVIEW_ONLY: too_low,
-        TORN: links.mergeable & ~too_low,
+        TORN: links.mergeable & ~too_low & ~links.rejected,
+        REJECTED: links.rejected,
     }
 
 

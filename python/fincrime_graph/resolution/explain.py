@@ -14,8 +14,8 @@ from fincrime_graph.screening.misses import misses
 
 
 def explain(con: DuckDBPyConnection, one: str, other: str) -> list[Section]:
-    if not rows_of(con, "from duckdb_views() where (schema_name, view_name) = ('resolution', 'merges')"):
-        raise Refusal("No entities are published yet. Run a business date first.")
+    if not rows_of(con, "from duckdb_views() where (schema_name, view_name) = ('matching', 'census')"):
+        raise Refusal("No entities are published by this release yet. Run a business date first.")
     nodes = rows_of(
         con,
         """select record_key, node_type, label from graph.nodes
@@ -34,12 +34,11 @@ def explain(con: DuckDBPyConnection, one: str, other: str) -> list[Section]:
     if one == other and len(nodes) == 1:
         raise Refusal("Both keys are the same. Name two records.")
 
-    seeds = Seeds.read(*(con.sql(f"from config.{seed}") for seed in ("rulesets", "rules", "comparisons")))
+    seeds = Seeds.stored(con)
     sections: list[Section] = []
     if one != other and "customer" in types[0] & types[1]:
         sections += _entities(con, one, other)
-        if rule := seeds.learned():
-            sections += explain_learned(con, rule, one, other)
+        sections += explain_learned(con, seeds, one, other)
     ends = [(one, types[0]), (other, types[1])]
     for ruleset in seeds.enabled():
         sections += explain_weighted(con, ruleset, ends)
@@ -62,8 +61,10 @@ def _entities(con: DuckDBPyConnection, one: str, other: str) -> Iterator[Section
         merges = rows_of(
             con,
             """select step, left_key, right_key, score,
-                case when given then 'a weighted match' when pooled then 'pooled records' else 'two records' end
-                    as "judged as"
+                case
+                    when decision_id is not null then 'decision ' || decision_id
+                    when given then 'a weighted match' when pooled then 'pooled records' else 'two records'
+                end as "judged as"
             from resolution.merges
             where left_key in (select record_key from resolution.entity_members where entity_id = ?)
             order by step""",

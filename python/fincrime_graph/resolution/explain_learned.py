@@ -2,67 +2,96 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from fincrime_graph.learned.candidates import find_candidates, recall
+from fincrime_graph.errors import Refusal
+from fincrime_graph.learned.candidates import Candidates, find_candidates, recall
 from fincrime_graph.learned.model import probability
-from fincrime_graph.learned.reading import Population, read_populations
+from fincrime_graph.learned.reading import Population, Reader
+from fincrime_graph.learned.terms import Terms
 from fincrime_graph.matching.arrays import Array
-from fincrime_graph.matching.rulesets import ONE, Learned, Row
-from fincrime_graph.resolution import versions
+from fincrime_graph.matching.rulesets import ONE, Learned, Row, Seeds
+from fincrime_graph.resolution import censuses, versions
+from fincrime_graph.resolution.censuses import read_census
 from fincrime_graph.resolution.clusters import Judge, Links
+from fincrime_graph.resolution.cohorts import INDEX
 from fincrime_graph.resolution.evidence import (
     DIFFERENT_KINDS,
+    DIFFERENT_PIPELINES,
     LOW_SCORE,
     NAME_ALONE,
+    REJECTED,
     REVIEW_ONLY,
     TORN,
     evidence,
     holds,
 )
-from fincrime_graph.resolution.linking import auto_odds, positions
-from fincrime_graph.resolution.sections import Section, match_line, published_match, rows_of
+from fincrime_graph.resolution.linking import auto_odds
+from fincrime_graph.resolution.sections import Section, match_line, published_match
+from fincrime_graph.resolution.ties import Ties
 
 _HELD = {
     LOW_SCORE: "the score is below the automatic threshold.",
     NAME_ALONE: "nothing but the name speaks for one party.",
     TORN: "one of them is about as like another party, so neither is chosen.",
+    REJECTED: "a reviewer has told their entities apart.",
     REVIEW_ONLY: "the rule makes no automatic matches.",
 }
 
 
-def explain_learned(con: DuckDBPyConnection, rule: Learned, one: str, other: str) -> Iterator[Section]:
-    keys = pa.table({"left_key": [one], "right_key": [other]})
-    for population in read_populations(con, rule.filter):
-        _, left, right = positions(population, keys)
-        if len(left):
-            match = published_match(con, rule.name, one, other)
-            yield from _Pair(con, rule, population, left, right).sections(match)
-            return
-    yield Section(rule.name, [_lost(DIFFERENT_KINDS, "a person and an organisation are never compared.")])
+_MEMBERS = """
+    select node_id, entity_id from resolution.entity_members inner join graph.customer using (record_key)
+    where entity_id in (select entity_id from resolution.entity_members where record_key in ($1, $2))
+"""
+
+
+def explain_learned(con: DuckDBPyConnection, seeds: Seeds, one: str, other: str) -> Iterator[Section]:
+    rules, members = seeds.learned(), con.execute(_MEMBERS, [one, other]).to_arrow_table()
+    con.register("members", members)
+    reader = Reader(con, seeds.pipelines, {name: rule.filter for name, rule in rules.items()})
+    found = [
+        (population, record)
+        for population in reader.read("from graph.customer semi join members using (node_id)")
+        for record, key in enumerate(population.keys.to_pylist())
+        if key in (one, other)
+    ]
+    (population, left), (other_population, right) = found
+    if population.pipeline != other_population.pipeline:
+        yield Section("Pipelines", [_lost(DIFFERENT_PIPELINES, "each resolves its own sources' records.")])
+    elif (rule := rules.get(population.pipeline)) and population is not other_population:
+        yield Section(rule.name, [_lost(DIFFERENT_KINDS, "a person and an organisation are never compared.")])
+    elif rule:
+        pair = _Pair(con, rule, population, members, np.array([left]), np.array([right]))
+        yield from pair.sections(published_match(con, rule.name, one, other))
 
 
 class _Pair:
     def __init__(
-        self, con: DuckDBPyConnection, rule: Learned, population: Population, left: Array, right: Array
+        self,
+        con: DuckDBPyConnection,
+        rule: Learned,
+        population: Population,
+        members: pa.Table,
+        left: Array,
+        right: Array,
     ) -> None:
-        self._rule, self._population, self._left, self._right = rule, population, left, right
-        latest = "from matching.models where kind = ? order by version desc limit 1"
-        [self._version] = rows_of(con, latest, population.parties.kind)
-        self._judge = Judge(population.parties, versions.load(self._version["model"], population.parties))
-        self._entities = np.arange(population.parties.count, dtype=np.int32)
-        for record in (left[0], right[0]):
-            members = con.execute(
-                """select record_key from resolution.entity_members
-                where entity_id = (select entity_id from resolution.entity_members where record_key = ?)""",
-                [population.keys[record].as_py()],
-            ).to_arrow_table()
-            records = pc.index_in(members["record_key"], population.keys).to_numpy()
-            self._entities[records] = records.min()
+        self._con, self._rule, self._population, self._left, self._right = con, rule, population, left, right
+        cohort = (population.pipeline, population.parties.kind)
+        used = [each for each in versions.read_versions(con) if (each.pipeline, each.kind) == cohort]
+        if not used:
+            raise Refusal("These records have not been matched yet. Run the latest date again.")
+        self._version = used[-1]
+        parties = population.parties.counted(read_census(con, f"from {censuses.TABLE}", *cohort))
+        model, ties = versions.load(self._version.model, parties), Ties.read(con, population.ids)
+        self._judge = Judge(parties, model, population.ids, ties, np.zeros(parties.count, bool))
+        entities = members["entity_id"].take(pc.index_in(population.ids, members["node_id"])).to_numpy()
+        _, first, entity = np.unique(entities, return_index=True, return_inverse=True)
+        self._entities = first[entity].astype(np.int32)
 
     def sections(self, match: Row | None) -> Iterator[Section]:
         rule, ends = self._rule, (self._left, self._right)
@@ -81,8 +110,8 @@ class _Pair:
         if not rule.merges:
             lines.append("This ruleset does not merge.")
         lines.append(
-            f"{self._version['kind'].capitalize()} model {self._version['version']} of "
-            f"{self._version['business_date']}; review from {rule.review_threshold / ONE:g}, "
+            f"{self._version.kind.capitalize()} model {self._version.version} of "
+            f"{self._version.business_date}; review from {rule.review_threshold / ONE:g}, "
             f"automatic from {rule.auto_threshold / ONE:g}."
         )
         yield Section(rule.name, lines)
@@ -94,12 +123,12 @@ class _Pair:
         population, model, entities = self._population, self._judge.model, self._entities
         if not (population.eligible[self._left] and population.eligible[self._right]):
             return [_lost("filter", f"a record does not meet {self._rule.filter}.")]
-        candidates = find_candidates(population.parties, model.keys)
+        candidates = self._candidates()
         sides = [(entities == entities[end]) & population.eligible for end in (self._left, self._right)]
         left, right = candidates.left, candidates.right
         between = (sides[0][left] & sides[1][right]) | (sides[1][left] & sides[0][right])
         if not between.any():
-            crowded = recall(population.parties, model.keys, self._left, self._right)
+            crowded = recall(population.parties.terms(), model.keys, self._left, self._right)
             why = (
                 "too many records share what they share"
                 if crowded
@@ -114,8 +143,20 @@ class _Pair:
             return [_lost(LOW_SCORE, "no pair of their records scored enough for them to be pooled.")]
         return [_lost(name, _HELD[name]) if name in _HELD else _lost("veto", f"{name}.") for name in reasons]
 
+    def _candidates(self) -> Candidates:
+        """Whether a block is split depends on the whole cohort, so they are found in its index."""
+        population = self._population
+        rows = self._con.execute(
+            f"from index.{INDEX} where pipeline = ? and kind = ? order by node_id",
+            [population.pipeline, population.parties.kind],
+        ).to_arrow_table()
+        found = find_candidates(Terms.from_table(population.parties.kind, rows), self._judge.model.keys)
+        places = pc.index_in(rows["node_id"], pa.array(population.ids)).fill_null(-1).to_numpy()
+        found, places = found.among(places >= 0), places[places >= 0]
+        return replace(found, left=places[found.left], right=places[found.right])
+
     def _evidence(self, link: Links) -> Row:
-        found: Row = json.loads(evidence(self._judge.model, self._version["version"], link, {})[0].as_py())
+        found: Row = json.loads(evidence(self._judge.model, self._version.version, link, {})[0].as_py())
         return found
 
 

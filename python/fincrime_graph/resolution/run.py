@@ -1,190 +1,165 @@
-"""Resolves the customers of one run into entities, and keeps what was learned and found on the way."""
+"""Resolves the party records that a date affects, and keeps what was learned and found on the way."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.learned.candidates import Candidates, choose_keys, find_candidates
-from fincrime_graph.learned.model import Model
-from fincrime_graph.learned.reading import Population, read_populations
-from fincrime_graph.learned.training import Labels, fill_rates, train
-from fincrime_graph.matching.arrays import Array, distinct, pack
-from fincrime_graph.matching.rulesets import Learned, Seeds
-from fincrime_graph.resolution import drift, linking, versions
-from fincrime_graph.resolution.evidence import DIFFERENT_KINDS
-from fincrime_graph.resolution.linking import NO_PAIRS, Linked, positions
-from fincrime_graph.resolution.versions import FROZEN_FROM, Version, Versions
+from fincrime_graph.graph.types import stable_id
+from fincrime_graph.learned.reading import SEEDS, Reader
+from fincrime_graph.learned.training import Labels
+from fincrime_graph.matching import stored_index
+from fincrime_graph.matching.arrays import Array
+from fincrime_graph.matching.rulesets import Row, Seeds
+from fincrime_graph.resolution import censuses, versions
+from fincrime_graph.resolution.censuses import Censuses
+from fincrime_graph.resolution.cohorts import INDEX, Cohort, Cohorts, labels
+from fincrime_graph.resolution.grouping import Grouping, Part, Scorer
+from fincrime_graph.resolution.learning import LOGS, Learning
+from fincrime_graph.resolution.ties import Ties
+from fincrime_graph.resolution.versions import Versions
 from fincrime_graph.run import Run
 
-_MODEL = {"business_date": pa.date32(), "kind": pa.string(), "version": pa.int32()}
-_COUNTS = ("records", "candidates", "refined_records", "merged_records")
-_OUTPUTS = {
-    "matching.learned_pairs": linking.MATCHES,
-    "matching.held_pairs": linking.HELD,
-    "resolution.merges": linking.MERGES,
-}
-_LOGS = {
-    "matching.learned_runs": pa.schema(
-        _MODEL | dict.fromkeys(_COUNTS, pa.int64()) | {"candidate_recall": pa.float64()}
-    ),
-    "matching.drift": pa.schema(
-        _MODEL
-        | {"measure": pa.string(), "trained": pa.float64(), "observed": pa.float64(), "drifted": pa.bool_()}
-    ),
-}
-
-_GIVEN = """
-    select distinct left_key, right_key
-    from matching.int_pairs_scored
-    inner join config.rulesets using (ruleset)
-    where merges and conclusive_score >= auto_threshold
+_PAIR = ["left_key", "right_key"]
+_GROUPS = "select record_key, min(record_key) over (partition by number) as group_key from grouped"
+_VERDICTS = """
+    select left_key, right_key, is_match from review.verdicts where left_type = 'customer' and right_type = 'customer'
 """
-_GROUPS = "select record_key, min(record_key) over (partition by first_key) as group_key from merged_records"
 
 
-def resolve(run: Run, seeds: Seeds) -> DuckDBPyRelation:
-    """The rows of `resolution.entity_members`."""
-    return _Resolution(run, seeds.learned()).members()
+def resolve(run: Run, seeds: Seeds, code: str) -> None:
+    """`code` is a digest of the library."""
+    if not stored_index.is_skipped(run):
+        _Resolution(run, seeds, code).resolve()
+        return
+    stored_index.leave_as_before(run, INDEX, censuses.TABLE)
+    _store(run, Grouping([], Ties.none()), nodes="select null where false")
+    run.notice("override", "skip_index: matching is skipped, and the next run catches up.")
+
+
+def _store(run: Run, grouping: Grouping, nodes: str | None) -> None:
+    """Replace the results of the `nodes`, or of all."""
+    con = run.draft.con
+    con.register("grouped", grouping.groups())
+    for name, key, rows in (
+        ("matching.learned_pairs", _PAIR, grouping.matches()),
+        ("matching.held_pairs", _PAIR, grouping.held()),
+        ("resolution.merges", _PAIR, grouping.merges()),
+        ("resolution.groups", ["record_key"], con.sql(_GROUPS).to_arrow_table()),
+    ):
+        con.register("resolved_rows", rows)
+        scope = f"{_node_id(key[0])} in ({nodes})" if nodes else "true"
+        run.draft.write_history(name, "from resolved_rows", key, scope=scope)
+
+
+def _node_id(key: str) -> str:
+    return stable_id("'customer'", key)
 
 
 class _Resolution:
-    def __init__(self, run: Run, rule: Learned | None) -> None:
-        self._run, self._rule, self._con = run, rule, run.draft.con
-        requested = run.flag("train")
-        if requested and not rule:
+    def __init__(self, run: Run, seeds: Seeds, code: str) -> None:
+        self._run, self._con = run, run.draft.con
+        self._rules = seeds.learned()
+        self._decisions = self._decisions_to_train_on()
+        self._versions, self._censuses = Versions(run.draft, run.flag("train")), Censuses(run.draft)
+        reader = Reader(self._con, seeds.pipelines, {name: rule.filter for name, rule in self._rules.items()})
+        knowledge = [
+            self._con.sql(f"select * exclude (line) from config.{seed} order by line").fetchall()
+            for seed in SEEDS
+        ]
+        self._cohorts = Cohorts(run, reader, [code, knowledge, seeds.pipelines, self._rules])
+
+    def resolve(self) -> None:
+        cohorts = self._cohorts
+        learning = [self._survey(cohort) for cohort in cohorts.all]
+        ties = Ties.read(self._con, cohorts.ids)
+        cohorts.pairs(ties.left, ties.right, ties.decisions.astype(np.int64) * 4 + ties.kinds)
+        affected = cohorts.affected()
+
+        grouping = Grouping(self._parts(affected, learning), ties.among(affected))
+        cohorts.entities[affected] = labels(cohorts.ids[affected], grouping.learned_entities())
+        cohorts.store(affected, grouping.components())
+        self._censuses.store()
+        _store(self._run, grouping, cohorts.index.previous and f"select node_id from {cohorts.index.stale}")
+        self._report(learning)
+
+    def _survey(self, cohort: Cohort) -> Learning | None:
+        """Bring the cohort's census up to date, and find its candidates."""
+        cohorts, learning = self._cohorts, None
+        cohorts.change(cohort, self._censuses.take(cohort))
+        if cohort.pipeline in self._rules:
+            population = sum(each.terms.count for each in cohorts.all if each.pipeline == cohort.pipeline)
+            learning = Learning(self._run, self._versions, cohort, population, self._labels(cohort))
+            if learning.is_new_since(cohorts.index.loaded_on):
+                cohorts.change(cohort, slice(None))
+            found = learning.candidates
+            cohorts.pairs(found.left + cohort.span.start, found.right + cohort.span.start)
+        return learning
+
+    def _parts(self, affected: Array, learning: list[Learning | None]) -> list[Part]:
+        populations = self._cohorts.read(affected)
+        parts: list[Part] = []
+        for cohort, learned in zip(self._cohorts.all, learning, strict=True):
+            if population := populations.get((cohort.pipeline, cohort.kind)):
+                parties, scorer = population.parties.counted(self._censuses[cohort]), None
+                if learned:
+                    model, candidates = (
+                        learned.model(parties),
+                        learned.candidates.among(affected[cohort.span]),
+                    )
+                    scorer = Scorer(self._rules[cohort.pipeline], model, learned.version, candidates)
+                start = parts[-1].span.stop if parts else 0
+                parts.append(
+                    Part(replace(population, parties=parties), slice(start, start + parties.count), scorer)
+                )
+        return parts
+
+    def _report(self, learning: list[Learning | None]) -> None:
+        rows: dict[str, list[Row]] = {name: [] for name in LOGS}
+        for cohort, learned in zip(self._cohorts.all, learning, strict=True):
+            for name, found in learned.report(self._cohorts.entities[cohort.span]).items() if learned else ():
+                rows[name] += found
+        logs = {name: pa.Table.from_pylist(rows[name], schema) for name, schema in LOGS.items()}
+        for name, table in (logs | {versions.TABLE: self._versions.today()}).items():
+            self._con.register("logged_rows", table)
+            self._run.draft.write_log(name, "from logged_rows")
+        if self._versions.added:
+            self._run.notice("trained", "; ".join(map(str, self._versions.added)) + ".")
+
+    def _decisions_to_train_on(self) -> pa.Table | None:
+        """The ledger's verdicts, and those of a file, which come first."""
+        requested, file = self._run.flag("train"), self._run.variables.get("decisions")
+        if requested and not self._rules:
             raise Refusal("No learned ruleset is enabled, so there is nothing to train. See rulesets.csv.")
-        if (file := run.variables.get("decisions")) and not requested:
+        if file and not requested:
             raise Refusal("Decisions are read only for training. Add train: true, or use fcg train.")
-        self._decisions = read_decisions(self._con, Path(str(file))) if file else None
-        self._versions = Versions(run.draft, requested)
-        self._rows = {name: [schema.empty_table()] for name, schema in (_OUTPUTS | _LOGS).items()}
-        self._trained: list[Version] = []
-
-    def members(self) -> DuckDBPyRelation:
-        rule, given = self._rule, self._con.sql(_GIVEN).to_arrow_table()
-        merged, across_kinds = [linking.MERGED.empty_table()], np.ones(len(given), bool)
-        condition = rule.filter if rule else None
-        for population in read_populations(self._con, condition) if rule or len(given) else ():
-            rows, left, right = positions(population, given)
-            across_kinds[rows] = False
-            if linked := self._entities(population, distinct(pack(left, right))):
-                merged.append(linked.merged())
-                self._rows["resolution.merges"].append(linked.merges())
-                self._rows["matching.held_pairs"].append(linked.held())
-        held = given.filter(across_kinds)
-        self._rows["matching.held_pairs"].append(
-            held.append_column("held_by", pa.repeat(f'["{DIFFERENT_KINDS}"]', len(held)))
-        )
-        self._write()
-        self._con.register("merged_records", pa.concat_tables(merged))
-        self._run.draft.write_history("resolution.groups", _GROUPS, ["record_key"])
-        return self._con.sql("select count(*) as records from resolution.groups")
-
-    def _entities(self, population: Population, given: Array) -> Linked | None:
-        rule = self._rule
-        if rule and rule.merges and not rule.review_only:
-            return self._match(population, rule, given)
-        if rule:
-            self._match(population, rule, NO_PAIRS)
-        return Linked.as_given(population, given) if len(given) else None
-
-    def _match(self, population: Population, rule: Learned, given: Array) -> Linked:
-        parties, latest = population.parties, self._versions.latest(population.parties.kind)
-        reason, labels = self._versions.reason_to_train(population), self._labels(population)
-        if latest and not reason:
-            model, number = versions.load(latest.model, parties), latest.version
-            candidates = find_candidates(parties, model.keys)
-        else:
-            keys = choose_keys(parties)
-            candidates = find_candidates(parties, keys)
-            model = train(parties, keys, _undecided(candidates, labels), labels)
-            number = self._versions.number(model, str(reason))
-        linked = Linked.by_rule(population, model, rule, candidates, given)
-        self._rows["matching.learned_pairs"].append(linked.matches(rule, number))
-
-        recall, merged = linked.candidate_recall(), len(linked.merged_records())
-        if not latest or number != latest.version:
-            latest = Version(
-                self._run.draft.business_date,
-                parties.kind,
-                number,
-                str(reason),
-                provisional=parties.count < FROZEN_FROM,
-                records=parties.count,
-                decisions=len(labels.left) if labels else 0,
-                candidate_recall=recall,
-                merged_share=round(merged / parties.count, 4),
-                model=model.to_json(),
-            )
-            self._versions.add(latest)
-            self._trained.append(latest)
-        self._log_run(latest, parties.count, candidates, merged, recall)
-        self._log_drift(latest, model, population, merged)
-        return linked
-
-    def _labels(self, population: Population) -> Labels | None:
-        if self._decisions is None:
+        if not requested:
             return None
-        rows, left, right = positions(population, self._decisions)
+        rows = _VERDICTS
+        if file:
+            read_decisions(self._con, Path(str(file)))
+            rows = f"from ({rows}) anti join labels using (left_key, right_key) union all by name from labels"
+        ids = ", ".join(f"{_node_id(key)} as {key}" for key in _PAIR)
+        return self._con.sql(f"select {ids}, is_match from ({rows}) order by all").to_arrow_table()
+
+    def _labels(self, cohort: Cohort) -> Labels | None:
+        if not self._decisions:
+            return None
+        left, right = (
+            pc.index_in(self._decisions[key], pa.array(cohort.ids)).fill_null(-1).to_numpy() for key in _PAIR
+        )
+        rows = np.flatnonzero((left >= 0) & (right >= 0))
+        left, right = np.sort([left[rows], right[rows]], axis=0)
         return Labels(left, right, self._decisions["is_match"].to_numpy()[rows]) if len(rows) else None
 
-    def _log_run(
-        self, used: Version, records: int, candidates: Candidates, merged: int, recall: float | None
-    ) -> None:
-        counts = (records, len(candidates.left), candidates.refined_records, merged)
-        row = dict(zip(_COUNTS, counts, strict=True))
-        self._log("matching.learned_runs", used, [{**row, "candidate_recall": recall}])
 
-    def _log_drift(self, used: Version, model: Model, population: Population, merged: int) -> None:
-        records, filled = population.parties.count, fill_rates(population.parties)
-        found = drift.measures(model, used.merged_share, records, round(merged / records, 4), filled)
-        self._log("matching.drift", used, list(map(asdict, found)))
-        if drifted := [str(each) for each in found if each.drifted]:
-            self._run.notice(
-                "warning",
-                f"{used.kind} records have drifted from model {used.version}: {', '.join(drifted)}. "
-                "Check the extract. If the change is real, run fcg train.",
-            )
-
-    def _log(self, name: str, used: Version, rows: list[dict[str, object]]) -> None:
-        model = {"business_date": self._run.draft.business_date, "kind": used.kind, "version": used.version}
-        self._rows[name].append(pa.Table.from_pylist([model | row for row in rows], _LOGS[name]))
-
-    def _write(self) -> None:
-        draft = self._run.draft
-        for name, tables in (self._rows | {versions.TABLE: [self._versions.today()]}).items():
-            self._con.register("resolved_rows", pa.concat_tables(tables))
-            if name == "resolution.merges":
-                rows = "select *, null::bigint as decision_id from resolved_rows"
-                draft.write_history(name, rows, ["left_key", "right_key"])
-            else:
-                (draft.write_table if name in _OUTPUTS else draft.write_log)(name, "from resolved_rows")
-        self._con.unregister("resolved_rows")
-        if self._trained:
-            self._run.notice("trained", "; ".join(map(_described, self._trained)) + ".")
-
-
-def read_decisions(con: DuckDBPyConnection, file: Path) -> pa.Table:
+def read_decisions(con: DuckDBPyConnection, file: Path) -> None:
+    """Into the temporary table `labels`."""
     from fincrime_graph.evaluation.labels import read_labels
 
     if read_labels(con, file, "customer", "customer").by_party:
         raise Refusal(f"{file.name} has no decisions. Give it the columns left_key, right_key and is_match.")
-    return con.sql("from labels order by all").to_arrow_table()
-
-
-def _undecided(candidates: Candidates, labels: Labels | None) -> Candidates:
-    """A pair that a person rejected must not count again as an unlabelled one."""
-    if labels is None:
-        return candidates
-    open_ = ~np.isin(pack(candidates.left, candidates.right), pack(labels.left, labels.right))
-    return replace(candidates, left=candidates.left[open_], right=candidates.right[open_])
-
-
-def _described(version: Version) -> str:
-    decisions = f" and {version.decisions:,} decisions" if version.decisions else ""
-    state = f"provisional below {FROZEN_FROM:,}" if version.provisional else "frozen"
-    return f"{version.kind} model {version.version} on {version.records:,} records{decisions} ({state})"
