@@ -1,6 +1,11 @@
 version: 2
 
-# These tables are written by int_records_grouped.
+models:
+  - name: int_records_grouped
+    description: One row. Building it groups the party records, and writes the tables below.
+    columns:
+      - {name: grouped_records, description: Records that share an entity with another.}
+
 sources:
   - name: resolution
     tables:
@@ -25,9 +30,10 @@ sources:
     schema: matching
     tables:
       - name: models
-        description: One row per kind of party and version of its learned model. The highest version is in use.
+        description: One row per pipeline, kind of party and version of its learned model. The highest version is in use.
         columns:
           - &business_date {name: business_date, description: The date of the run.}
+          - &pipeline {name: pipeline, description: The pipeline.}
           - &kind {name: kind, description: "`person` or `organisation`."}
           - &version {name: version, description: "The model's version, counted from 1 for each kind."}
           - {name: reason, description: "Why it was trained: `first load`, `provisional` or `requested`."}
@@ -40,10 +46,33 @@ sources:
           - {name: merged_share, description: The share of records that were in an entity with another.}
           - {name: model, description: "JSON with its keys, priors, level shares and fill rates. It holds no values."}
 
-      - name: learned_runs
-        description: One row per business date on which the learned rule ran, and kind of party.
+      - name: census
+        description: One row per value that several records hold, as the learned rule counts them.
+        columns:
+          - *pipeline
+          - *kind
+          - {name: measure, description: "The attribute, or a measure of the words in organisations' names."}
+          - {name: term, description: "A 31-bit hash of the value, or -1 for the measure's total."}
+          - {name: holders, description: "How many records hold it, to within a quarter."}
+
+      - name: index_loads
+        description: One row per business date and index that was loaded on it.
         columns:
           - *business_date
+          - {name: name, description: The index.}
+          - {name: fingerprint, description: A digest of the rules and code that it was built by.}
+          - {name: rebuilt, description: Whether every record was read.}
+          - {name: inserted, description: Rows added.}
+          - {name: updated, description: Rows changed.}
+          - {name: deleted, description: Rows removed.}
+          - {name: reconciled, description: Whether it was compared with its records before and after.}
+          - {name: repaired, description: Rows that did not agree with their records beforehand.}
+
+      - name: learned_runs
+        description: One row per business date on which the learned rule ran, pipeline and kind of party.
+        columns:
+          - *business_date
+          - *pipeline
           - *kind
           - *version
           - *records
@@ -53,9 +82,10 @@ sources:
           - *candidate_recall
 
       - name: drift
-        description: One row per business date on which the learned rule ran, kind of party and measure.
+        description: One row per business date on which the learned rule ran, pipeline, kind of party and measure.
         columns:
           - *business_date
+          - *pipeline
           - *kind
           - *version
           - {name: measure, description: "`records`, `share merged` or `<attribute> filled`."}

@@ -39,6 +39,8 @@ def seed(name, rows=None):
         text = pa.table(cells, pa.schema(dict.fromkeys(cells, pa.string())))
         text = text.append_column("line", pa.array(range(2, len(rows) + 2), pa.int64()))
     values = ", ".join(f'{column.value} as "{column.name}"' for column in columns)
+    for absent in {column.name for column in columns} - set(text.column_names):
+        text = text.append_column(absent, pa.nulls(len(text), pa.string()))
     return duckdb.from_arrow(text).select(f"{values}, line")
 
 

@@ -84,7 +84,9 @@ def test_a_huge_block_is_refined_and_not_dropped():
     crowd = [{"phone": "2025550100", "given_name": f"name{n}"} for n in range(70_000)]
     people = parties([*crowd, crowd[123]])
     found = candidates.find_candidates(people.terms(), [["phone"]])
-    assert list(zip(found.left, found.right, strict=True)) == [(123, 70_000)]
+    pairs = set(zip(found.left, found.right, strict=True))
+    # Among so many names, a few have the same hash.
+    assert (123, 70_000) in pairs and len(pairs) < 10
     assert found.refined_records == 70_001
 
 

@@ -45,7 +45,8 @@ class Counts:
 
     def of(self, terms: Array) -> Array:
         places = pc.index_in(pa.array(terms, pa.int32()), pa.array(self.terms, pa.int32()))
-        return np.append(self.counts, 1).astype(np.int32)[places.fill_null(-1).to_numpy()]
+        counts: Array = np.append(self.counts, 1).astype(np.int32)[places.fill_null(-1).to_numpy()]
+        return counts
 
     def amended(self, actual: "Counts", tolerance: float) -> tuple["Counts", Array]:
         """These counts with the actual ones in place of those that drifted, and the terms that did."""

@@ -34,14 +34,10 @@ class Held:
     def of_first(cls, first: Array, owners: Array, further: Array) -> "Held":
         """From each unit's first value or -1, and its further values in order."""
         filled = first >= 0
+        items, sizes = first[filled], filled.astype(np.int32)
         if len(owners):
-            ends, sizes = (
-                np.cumsum(filled, dtype=np.int32),
-                filled + np.bincount(owners, minlength=len(first)),
-            )
-            items = np.insert(first[filled], ends[owners], further)
-        else:
-            items, sizes = first[filled], filled
+            items = np.insert(items, np.cumsum(sizes)[owners], further)
+            np.add.at(sizes, owners, 1)
         held = cls(Lists(np.append(np.int32(0), np.cumsum(sizes, dtype=np.int32)), items))
         held.__dict__["first"] = first
         return held

@@ -79,7 +79,7 @@ class Cohorts:
         """A mark on each record to resolve again."""
         touched = self._changed | self._reached | (self._partners != self._before)
         components = np.concatenate([*self._disturbed, self._components[touched]])
-        return touched | _among(self._components, pa.array(components[components != ALONE]))
+        return np.asarray(touched | _among(self._components, pa.array(components[components != ALONE])))
 
     def read(self, affected: Array) -> dict[tuple[str, str], Population]:
         """The affected records with their values, by pipeline and kind."""

@@ -68,8 +68,8 @@ class Grouping:
                 merged = Linked.as_given(part.population, ties, barred[part.span])
             if merged:
                 self._merged.append((part, merged))
-        merges = [(part, linked.clusters.merges) for part, linked in self._merged]
-        self._groups = self._connected(self._ties.of_kind(APPROVED), merges)
+        links = [(part, linked.clusters.merges) for part, linked in self._merged]
+        self._groups = self._connected(self._ties.of_kind(APPROVED), links)
 
     def _connected(self, ties: Ties, links: list[tuple[Part, Links]]) -> Array:
         left = np.concatenate([ties.left, *(each.left + part.span.start for part, each in links)])
