@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
-from fincrime_graph.matching import blocks, compare, engine, index
+from fincrime_graph.matching import blocks, compare, index, search
 from fincrime_graph.matching.keys import Grain, keys
 from fincrime_graph.matching.rulesets import ONE
 from matching_support import configured, graph, match, on
@@ -146,7 +146,7 @@ def test_row_order_and_chunk_sizes_change_nothing(monkeypatch):
     expected = match(graph(customer=records), seeds)
     monkeypatch.setattr(blocks, "CHUNK_PAIRS", 70)
     monkeypatch.setattr(compare, "VALUE_PAIRS", 30)
-    monkeypatch.setattr(engine, "JUDGED_PAIRS", 3)
+    monkeypatch.setattr(search, "JUDGED_PAIRS", 3)
     assert match(graph(customer=records[::-1]), seeds) == expected
     assert expected[0]
 

@@ -75,6 +75,31 @@ def distinct(numbers: Array) -> Array:
     return ordered[firsts(ordered)]
 
 
+def repeated(numbers: Array, times: int = 1) -> Array:
+    """The distinct numbers that occur more than so many times, in order."""
+    ordered = np.sort(numbers)
+    again = ordered[times:][ordered[times:] == ordered[:-times]]
+    return np.asarray(again[firsts(again)])
+
+
+def locate(hashes: Array, wanted: Array) -> Array:
+    """Each 64-bit hash's position in `wanted`, which is distinct and in order, or -1.
+
+    A table by the leading bits settles nearly all, ten times faster than a binary search.
+    """
+    shift = 61 - len(wanted).bit_length()
+    slots, unsettled = (wanted >> shift).view(np.int64), -2
+    table = np.full(1 << 64 - shift, -1, np.int32)
+    table[slots] = np.arange(len(wanted))
+    table[slots[~firsts(slots)]] = unsettled
+    found: Array = table.take((hashes >> shift).view(np.int64))
+    shared = np.flatnonzero(found == unsettled)
+    found[shared] = np.searchsorted(wanted[:-1], hashes[shared])
+    near = np.flatnonzero(found >= 0)
+    found[near[wanted.take(found[near]) != hashes[near]]] = -1
+    return found
+
+
 def pack(high: Array, low: Array) -> Array:
     packed: Array = high.astype(np.int64) << 32 | low
     return packed

@@ -13,6 +13,7 @@ _BASE = 0x9E3779B97F4A7C15
 # Bounds the keys of a long value: pieces and gaps are taken from its start only.
 _MOST_KEYS = 32
 _PIECE = 4
+_HASHED_VALUES = 4_000
 
 
 class Grain(Enum):
@@ -27,7 +28,7 @@ def keys(values: pa.Array, grain: Grain) -> tuple[Array, Array]:
     """Every key of these values as a 64-bit number, with its value. A collision can only add a candidate."""
     sizes = pc.binary_length(values).to_numpy()
     ends = np.cumsum(sizes)
-    text = _Text(np.frombuffer(values.buffers()[2] or b"", np.uint8, count=sizes.sum()))
+    text = _Text(values, sizes)
     if grain is Grain.PIECES:
         owner, start = ranges(ends - sizes, np.clip(sizes - _PIECE + 1, 0, _MOST_KEYS))
         end_owner, end_keys = keys(values, Grain.ENDS)
@@ -36,6 +37,18 @@ def keys(values: pa.Array, grain: Grain) -> tuple[Array, Array]:
     key = text.number((ends - sizes)[owner], head) + text.number(ends[owner] - tail, tail) * text.powers[head]
     # Only gaps line up across positions: "arow" is "arrow" without either r.
     return owner, mix(key if grain is Grain.GAPS else mix(key) + head.astype(np.uint64))
+
+
+def hashes(values: pa.Array) -> Array:
+    """One key for each whole value."""
+    found = [np.zeros(0, np.uint64)]
+    for start in range(0, len(values), _HASHED_VALUES):
+        # Concatenating copies, so that the buffer starts with the slice.
+        batch = pa.concat_arrays([values.slice(start, _HASHED_VALUES)])
+        sizes = pc.binary_length(batch).to_numpy()
+        number = _Text(batch, sizes).number(np.cumsum(sizes) - sizes, sizes)
+        found.append(mix(mix(number) + sizes.astype(np.uint64)))
+    return np.concatenate(found)
 
 
 def mix(numbers: Array) -> Array:
@@ -73,7 +86,8 @@ def _third(sizes: Array) -> Array:
 class _Text:
     """Bytes whose every stretch can be read as one number, a polynomial modulo 2**64, in constant time."""
 
-    def __init__(self, data: Array) -> None:
+    def __init__(self, values: pa.Array, sizes: Array) -> None:
+        data = np.frombuffer(values.buffers()[2] or b"", np.uint8, count=sizes.sum())
         self.powers, self._inverses = _powers(len(data).bit_length())
         self._sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(data * self.powers[: len(data)])])
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from anyascii import anyascii
 
+from fincrime_graph.digest import digest
 from fincrime_graph.matching.arrays import Array, Lists, firsts, pack
 
 _SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
@@ -92,6 +93,7 @@ class Normaliser:
         )
         for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
             self._kinds.setdefault(kind, {})[word] = spelling or word
+        self.digest = digest(self._kinds, sorted(self._placeholders.drop_null().to_pylist()))
 
     def forms(self, way: str, raw: pa.Array) -> list[pa.Array]:
         """Arrays as long as `raw`, each with one form of every value, or null."""

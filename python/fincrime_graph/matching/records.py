@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from fincrime_graph.errors import Refusal
 from fincrime_graph.matching.arrays import Array, Lists, distinct, pack, unpack
 from fincrime_graph.matching.filters import predicate
+from fincrime_graph.matching.keys import hashes
 from fincrime_graph.matching.normalise import Normaliser
-from fincrime_graph.matching.rulesets import Comparison, Ruleset, alternatives, node_types
+from fincrime_graph.matching.rulesets import alternatives, node_types
 from fincrime_graph.sql import identifier
 
 # Two lists are compared each value with each, so the work grows with the square of this.
@@ -24,26 +25,59 @@ class Attribute:
     """The distinct normalised values of an attribute, and which of them each record has."""
 
     values: pa.Array
+    hashes: Array
     codes: Lists
 
 
-class Nodes:
-    """One node type. Records are numbered in key order, and are read once for all rulesets."""
+class NodeType:
+    """The properties that rulesets compare, of all nodes of one type. Each is read once, when it is needed."""
 
-    def __init__(
-        self, con: duckdb.DuckDBPyConnection, node_type: str, attributes: set[str], normaliser: Normaliser
-    ) -> None:
+    def __init__(self, con: duckdb.DuckDBPyConnection, name: str, attributes: set[str]) -> None:
         self._con = con
-        self._table = f"graph.{identifier(node_type)}"
-        self._names = {name for each in attributes for parts in alternatives(each) for name in parts}
-        types = node_types(con)[node_type]
-        self._lists = {name for name in self._names if types[name].endswith("]")}
-        self._normaliser = normaliser
-        self._attributes: dict[tuple[str, str], Attribute] = {}
+        self._table = f"graph.{identifier(name)}"
+        names = {name for each in attributes for parts in alternatives(each) for name in parts}
+        types = node_types(con)[name]
+        self._lists = {name for name in names if types[name].endswith("]")}
+        self._columns = ", ".join(map(self._as_text, sorted(names | {"record_key"})))
+        self._counts: dict[str | None, tuple[int, int]] = {}
+        self._passing: dict[str, pa.Array] = {}
+        self._unordered: pa.Table | None = None
 
-    @cached_property
-    def _properties(self) -> pa.Table:
-        return self._select(", ".join(map(self._as_text, sorted(self._names | {"record_key"}))))
+    def rows(self, ids: Array | None) -> pa.Table:
+        """In key order. The nodes' own ids are in the column `#`, a name that no property has."""
+        query = f'select node_id as "#", {self._columns} from {self._table}'
+        if ids is None:
+            self._unordered = None
+            return self._con.sql(f"{query} order by record_key").to_arrow_table().combine_chunks()
+        # Parts are asked for in turn, and one scan serves them all.
+        if self._unordered is None:
+            self._unordered = self._con.sql(query).to_arrow_table()
+        chosen = self._unordered.filter(pc.is_in(self._unordered["#"], pa.array(ids, pa.int64())))
+        return chosen.sort_by("record_key").combine_chunks()
+
+    def count(self, condition: str | None) -> tuple[int, int]:
+        """How many records pass a filter, and how many of those have a list that is cut short."""
+        if condition not in self._counts:
+            long = " or ".join(f"len({identifier(name)}) > {MOST_VALUES}" for name in self._lists)
+            counts = self._where(f"count(*), count(*) filter ({long or 'false'})", condition)
+            self._counts[condition] = counts[0][0].as_py(), counts[1][0].as_py()
+        return self._counts[condition]
+
+    def passing(self, condition: str) -> pa.Array:
+        """The ids of the nodes that pass a filter."""
+        if condition not in self._passing:
+            self._passing[condition] = self._where("node_id", condition)[0].combine_chunks()
+        return self._passing[condition]
+
+    def _where(self, columns: str, condition: str | None) -> pa.Table:
+        try:
+            query = f"select {columns} from {self._table} where {predicate(condition)}"
+            return self._con.execute(query).to_arrow_table()
+        except duckdb.Error:
+            raise Refusal(
+                f"The filter {condition} in rulesets.csv fails on a row of {self._table}. "
+                "If it converts a value, use try_cast."
+            ) from None
 
     def _as_text(self, name: str) -> str:
         column = identifier(name)
@@ -52,30 +86,31 @@ class Nodes:
         shortened = f"list_sort(list_distinct({column}))[:{MOST_VALUES}]"
         return f"if(len({column}) > {MOST_VALUES}, {shortened}, {column})::varchar[] as {column}"
 
+
+class Nodes:
+    """The nodes of a type, or those with these ids. Records are numbered in key order."""
+
+    def __init__(self, node_type: NodeType, normaliser: Normaliser, ids: Array | None = None) -> None:
+        self._type, self._normaliser, self._wanted = node_type, normaliser, ids
+        self._attributes: dict[tuple[str, str], Attribute] = {}
+
+    @cached_property
+    def _properties(self) -> pa.Table:
+        return self._type.rows(self._wanted)
+
     @cached_property
     def keys(self) -> pa.Array:
         return self._properties["record_key"].combine_chunks()
 
-    def count(self, condition: str | None) -> tuple[int, int]:
-        """How many records pass a filter, and how many of those have a list that is cut short."""
-        long = " or ".join(f"len({identifier(name)}) > {MOST_VALUES}" for name in self._lists)
-        counts = f"count(*), count(*) filter ({long or 'false'})"
-        try:
-            rows = self._con.sql(
-                f"select {counts} from {self._table} where {predicate(condition)}"
-            ).fetchall()
-        except duckdb.Error:
-            raise Refusal(
-                f"The filter {condition} in rulesets.csv fails on a row of {self._table}. "
-                "If it converts a value, use try_cast."
-            ) from None
-        return rows[0][0], rows[0][1]
+    @cached_property
+    def ids(self) -> Array:
+        return np.asarray(self._properties["#"].to_numpy())
 
     def passing(self, condition: str | None) -> Array:
+        """Marks the records that pass a filter."""
         if condition is None:
-            return np.arange(len(self.keys), dtype=np.int32)
-        passes = self._select(f"coalesce({predicate(condition)}, false)").column(0)
-        return np.flatnonzero(passes.to_numpy(zero_copy_only=False)).astype(np.int32)
+            return np.ones(len(self.keys), bool)
+        return np.isin(self.ids, self._type.passing(condition).to_numpy())
 
     def attribute(self, attribute: str, way: str) -> Attribute:
         if (attribute, way) not in self._attributes:
@@ -101,11 +136,9 @@ class Nodes:
         encoded = pa.concat_arrays(forms).dictionary_encode()
         codes = encoded.indices.fill_null(-1).to_numpy().reshape(len(forms), -1)[:, raw.indices.to_numpy()]
         owners, held = unpack(distinct(pack(records, codes)[codes >= 0]))
-        return Attribute(encoded.dictionary, Lists.of(owners, held, len(properties)))
-
-    def _select(self, columns: str) -> pa.Table:
-        rows = self._con.sql(f"select {columns} from {self._table} order by record_key")
-        return rows.to_arrow_table().combine_chunks()
+        return Attribute(
+            encoded.dictionary, hashes(encoded.dictionary), Lists.of(owners, held, len(properties))
+        )
 
 
 def _values(parts: list[pa.Array], normaliser: Normaliser) -> tuple[Array, pa.Array]:
@@ -121,45 +154,3 @@ def _values(parts: list[pa.Array], normaliser: Normaliser) -> tuple[Array, pa.Ar
         values = pc.binary_join_element_wise(lead, *(part.fill_null("") for part in parts[1:]), " ")
     present = values.is_valid()
     return owners[present.to_numpy(zero_copy_only=False)], values.filter(present)
-
-
-class Pairing:
-    """A ruleset's two sides in one numbering: sources, then targets. A symmetric ruleset has sources only."""
-
-    def __init__(self, ruleset: Ruleset, source: Nodes, target: Nodes) -> None:
-        self.symmetric = ruleset.symmetric
-        self._source, self._target = source, target
-        self._sources = source.passing(ruleset.source_filter)
-        self._targets = self._sources[:0] if self.symmetric else target.passing(ruleset.target_filter)
-        self.first_target = len(self._sources)
-        self.rows = np.concatenate([self._sources, self._targets])
-
-    def attribute(self, comparison: Comparison, among: Array | None = None) -> tuple[Attribute, Array]:
-        """Both sides' values in one dictionary, and the records that lost a value for being too common.
-
-        With `among`, only those records get values.
-        """
-        way, everyone = comparison.normalise, np.arange(len(self.rows), dtype=np.int32)
-        records = everyone if among is None else among
-        sides = [(self._source, comparison.source_attribute, records[records < self.first_target])]
-        if not self.symmetric:
-            sides.append((self._target, comparison.target_attribute, records[records >= self.first_target]))
-        dictionaries: list[pa.Array] = []
-        held = []
-        for nodes, name, side in sides:
-            rows = self.rows[side]
-            found = nodes.attribute(name, way) if among is None else nodes.attribute_of(rows, name, way)
-            origin, codes = found.codes.expand(rows if among is None else everyone[: len(rows)])
-            held.append((side[origin], codes + sum(map(len, dictionaries))))
-            dictionaries.append(found.values)
-        owners, codes = map(np.concatenate, zip(*held, strict=True))
-        values = dictionaries[0]
-        if not self.symmetric:
-            # A target's value takes the code of the same value among the sources, if there is one.
-            same = pc.index_in(dictionaries[1], values).fill_null(-1).to_numpy()
-            shared = np.arange(len(values) + len(same), dtype=np.int32)
-            shared[len(values) :][same >= 0] = same[same >= 0]
-            values, codes = pa.concat_arrays(dictionaries), shared[codes]
-        holders = np.bincount(codes[owners < self.first_target], minlength=len(values))
-        common = holders[codes] > (comparison.common_above or len(self.rows))
-        return Attribute(values, Lists.of(owners[~common], codes[~common], len(self.rows))), owners[common]

@@ -12,6 +12,8 @@ from fincrime_graph.matching.pipelines import Pipelines
 ONE = 1_000_000
 _NAME = re.compile(r"(name|names|^label)$", re.IGNORECASE)
 
+Reading = tuple[str, str, str, int | None]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -32,6 +34,11 @@ class Comparison:
     def on_names(self) -> bool:
         attributes = re.split(r"[|+]", self.source_attribute)
         return self.normalise.startswith("name") or all(_NAME.search(each.strip()) for each in attributes)
+
+    @property
+    def reads(self) -> Reading:
+        """Comparisons that agree in this see the same values."""
+        return self.source_attribute, self.target_attribute, self.normalise, self.common_above
 
     @property
     def required(self) -> bool:
@@ -70,6 +77,22 @@ class Ruleset:
         return (self.source_type, self.source_filter) == (self.target_type, self.target_filter) and all(
             each.source_attribute == each.target_attribute for rule in self.rules for each in rule.comparisons
         )
+
+    @property
+    def ends(self) -> list[tuple[str, str | None]]:
+        """The node type and filter of the sources, and of the targets."""
+        return [(self.source_type, self.source_filter), (self.target_type, self.target_filter)]
+
+    @property
+    def sides(self) -> list[tuple[str, str | None]]:
+        """The ends that are read. A symmetric ruleset has sources only."""
+        return self.ends[:1] if self.symmetric else self.ends
+
+    @property
+    def counted(self) -> list[Comparison]:
+        """One comparison for each attribute whose values can be too common."""
+        limited = (each for rule in self.rules for each in rule.comparisons if each.common_above)
+        return list({each.reads: each for each in limited}.values())
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.matching.compare import BLANK, FINE, SAME
-from fincrime_graph.matching.engine import Examination, examine
+from fincrime_graph.matching.engine import examine
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.matching.rulesets import ONE, Comparison, Row, Rule, Ruleset
+from fincrime_graph.matching.search import Examination
 from fincrime_graph.matching.weighted import Verdicts
 from fincrime_graph.resolution.sections import Section, match_line, published_match
 
