@@ -68,6 +68,11 @@ def on(attribute, weight, method="exact", **more):
     return {"source_attribute": attribute, "weight": weight, "method": method} | more
 
 
+def mistyped(dice, text):
+    at = dice.randrange(len(text))
+    return text[:at] + dice.choice(["", dice.choice("qz"), text[at] * 2]) + text[at + 1 :]
+
+
 def graph(**records):
     """A connection with these nodes. A record's key is its position unless it has one."""
     con = duckdb.connect(config={"threads": 1})

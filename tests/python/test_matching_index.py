@@ -14,7 +14,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 from fincrime_graph.matching import blocks, compare, index, search
 from fincrime_graph.matching.keys import Grain, keys
 from fincrime_graph.matching.rulesets import ONE
-from matching_support import configured, graph, match, on
+from matching_support import configured, graph, match, mistyped, on
 
 MEASURES = {
     "exact": lambda a, b: Fraction(a == b),
@@ -58,11 +58,6 @@ def fast(seeds, **nodes):
     scores = {(int(pair["left_key"]), int(pair["right_key"])): pair["score"] * ONE for pair in found}
     assert len(scores) == len(found)
     return scores, statistics["mine"]
-
-
-def mistyped(dice, text):
-    at = dice.randrange(len(text))
-    return text[:at] + dice.choice(["", dice.choice("qz"), text[at] * 2]) + text[at + 1 :]
 
 
 def people(seed, count):

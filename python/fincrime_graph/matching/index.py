@@ -138,10 +138,10 @@ class Index:
         else:
             self._tally.similar.append(blocks.keys[large & ~known])
         if self._tally.entries is not None:
-            # Split blocks of identical values are counted on each date, so their members are kept too.
+            # A split block of similar values stays split whatever its size, so its members are not needed.
+            settled = (known if given else large) & (most is not None)
             # An entry that is in none of the blocks takes the mark at the end.
-            kept = np.append(~split | (most is None), True)
-            self._tally.entries.append(entries.where(kept[blocks.of_entries]))
+            self._tally.entries.append(entries.where(np.append(~settled, True)[blocks.of_entries]))
         self._tally.candidates += int(blocks.pairs[~split].sum())
         yield from blocks.pairs_in(~split)
         return blocks.members(split)
