@@ -89,6 +89,7 @@ class Bank:
                 SimpleNamespace(
                     draft=draft,
                     landing=self.landing,
+                    full_refresh="full_refresh" in options,
                     option=lambda name: options.get(name, "").split(),
                     notice=lambda kind, message: self.notices.append(f"{kind}: {message}"),
                 )

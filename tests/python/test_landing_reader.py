@@ -8,7 +8,7 @@ import random
 import pytest
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing import delimited
+from fincrime_graph.landing import parser
 from fincrime_graph.landing.delimited import read_delimited, read_rows
 
 KNOWN = ["customer_id", "full_name"]
@@ -42,7 +42,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, lines):
 @pytest.mark.parametrize("seed", range(25))
 def test_blocks_of_any_size_give_what_was_written(tmp_path, monkeypatch, seed):
     dice = random.Random(seed)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", dice.choice([1, 40, 300, 10_000]))
+    monkeypatch.setattr(parser, "BLOCK_CHARACTERS", dice.choice([1, 40, 300, 10_000]))
     text, expected = "customer_id,full_name\n", []
     for number in range(150):
         text += "\n" * (dice.random() < 0.05)

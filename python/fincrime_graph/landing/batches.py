@@ -1,21 +1,25 @@
 """Reads a plan's files and puts them through the gates. Nothing is stored yet."""
 
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import groupby
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing import duplicates
+from fincrime_graph.landing import duplicates, lines
 from fincrime_graph.landing.audit import Audit, Receipt
 from fincrime_graph.landing.config import Extract
 from fincrime_graph.landing.deliveries import Delivery
-from fincrime_graph.landing.gates import Gates, summary
-from fincrime_graph.landing.mapping import Mapped, map_file
+from fincrime_graph.landing.gates import Gates, summary, unreadable
+from fincrime_graph.landing.lines import Lines
+from fincrime_graph.landing.mapping import Mapped, depends_on_line_alone, map_file
 from fincrime_graph.landing.plan import Plan
+from fincrime_graph.landing.sieve import Digests, Sieve
 
 
 @dataclass
@@ -30,6 +34,9 @@ class Batch:
     loose_fields: set[str] = field(default_factory=set)
     # Rows and money by file and currency.
     amounts: pa.Table | None = None
+    # The digests of the lines that were passed over, and the keys and digests of the clean ones that were not.
+    passed: Digests = field(default_factory=lambda: np.zeros(0, np.uint64))
+    lines: pa.Table | None = None
 
     @property
     def part(self) -> str:
@@ -51,21 +58,58 @@ def groups(plan: Plan) -> list[list[Delivery]]:
     return [list(group) for _, group in groupby(plan.load, batch_of)]
 
 
+def _has_amounts(extract: Extract) -> bool:
+    types = {column.name: column.data_type for column in extract.columns}
+    return "currency" in types and types.get("amount") == "money"
+
+
+def _formats(settled: defaultdict[str, set[str]]) -> list[str]:
+    return sorted(f"{name}={form}" for name, forms in settled.items() for form in forms)
+
+
+def _sieve(extract: Extract, known: Digests, settled: defaultdict[str, set[str]]) -> Sieve:
+    return Sieve(known, lambda: (lines.reader_version(), extract.mapping_hash, _formats(settled)))
+
+
+def _clean_lines(
+    deliveries: list[Delivery], files: list[Mapped], sieves: list[Sieve], repeats: pa.Table, key: list[str]
+) -> pa.Table:
+    """The keys and digests of the rows that are one line, with no ignored value and a key of their own."""
+    tables = []
+    for delivery, file, sieve in zip(deliveries, files, sieves, strict=True):
+        faulty = [file.ignored["line"]] + [
+            repeats.filter(pc.field(f"{side}_file") == delivery.name)[f"{side}_line"]
+            for side in ("source", "other")
+        ]
+        numbers = file.good["source_line"].to_numpy()
+        digests = sieve.digests_at(numbers)
+        is_clean = (digests != 0) & ~np.isin(
+            numbers, np.concatenate([column.to_numpy() for column in faulty])
+        )
+        table = file.good.select(key).append_column("digest", pa.array(digests))
+        tables.append(
+            table.append_column("layout", pa.array(np.full(len(table), sieve.layout))).filter(is_clean)
+        )
+    return pa.concat_tables(tables)
+
+
 @dataclass
 class BatchReader:
     plan: Plan
     gates: Gates
     audit: Audit
     con: duckdb.DuckDBPyConnection
+    lines: Lines
     # By extract and column, the date order or decimal mark that files have shown so far.
     settled: dict[str, defaultdict[str, set[str]]] = field(default_factory=dict)
 
     def read(self, deliveries: list[Delivery]) -> Batch:
         extract, key = deliveries[0].extract, self.plan.feed.key
-        files = [self._map(delivery) for delivery in deliveries]
+        files, sieves = self._map_all(deliveries)
         rows = pa.concat_tables(file.good for file in files)
 
         repeats = duplicates.repeats(rows, key, self.con)
+        clean = _clean_lines(deliveries, files, sieves, repeats, key) if sieves else None
         if extract.on_conflict == "keep_one":
             repeats = repeats.filter(pc.field("is_copy") | ~pc.field("is_least"))
         else:
@@ -76,31 +120,78 @@ class BatchReader:
         rejected = [file.rejected for file in files] + [repeats.filter(pc.field("is_conflict"))]
         held = pa.concat_tables(table.select(key) for table in rejected)
         loose_fields = set[str]().union(*(file.loose_fields for file in files))
-        batch = Batch(deliveries, deliveries[0].load_type, rows, held, loose_fields)
-        if {"amount", "currency"} <= set(rows.column_names) and pa.types.is_decimal(rows["amount"].type):
+        batch = Batch(deliveries, deliveries[0].load_type, rows, held, loose_fields, lines=clean)
+        batch.passed = np.concatenate([batch.passed, *(sieve.passed for sieve in sieves)])
+        if _has_amounts(extract):
             query = amounts_query("batch", "source_file, currency")
             batch.amounts = self.con.from_arrow(rows).query("batch", query).to_arrow_table()
         for delivery, file in zip(deliveries, files, strict=True):
             self._record(delivery.receipt, file, repeats, batch)
         return batch
 
-    def _map(self, delivery: Delivery) -> Mapped:
+    def _map_all(self, deliveries: list[Delivery]) -> tuple[list[Mapped], list[Sieve]]:
+        extract, part = deliveries[0].extract, deliveries[0].receipt.part
+        if not self._can_sieve(deliveries):
+            return [self._checked(d, self._map(d, self._settled(d.extract), None)) for d in deliveries], []
+        known, settled = self.lines.known(part), self._settled(extract)
+        while len(known) and (changed := self._map_changed(deliveries, known)):
+            files, sieves = changed
+            passed = np.concatenate([sieve.passed for sieve in sieves])
+            repeated = self.lines.forget_repeated(part, passed, pa.concat_tables(file.good for file in files))
+            if not len(repeated):
+                return list(map(self._checked, deliveries, files)), sieves
+            known = known[~np.isin(known, repeated)]
+        sieves = [_sieve(delivery.extract, known[:0], settled) for delivery in deliveries]
+        mapped = zip(deliveries, sieves, strict=True)
+        return [self._checked(d, self._map(d, settled, sieve)) for d, sieve in mapped], sieves
+
+    def _can_sieve(self, deliveries: list[Delivery]) -> bool:
+        """Only a full extract that nothing follows, and whose amounts need no total."""
+        first = deliveries[0]
+        return (
+            first.load_type == "full"
+            and sum(d.receipt.part == first.receipt.part for d in self.plan.load) == len(deliveries)
+            and sum(d.receipt.bytes for d in deliveries) >= lines.LEAST_BYTES
+            and all(
+                d.path and d.extract == first.extract and depends_on_line_alone(d.path, d.extract)
+                for d in deliveries
+            )
+            and not _has_amounts(first.extract)
+        )
+
+    def _map_changed(
+        self, deliveries: list[Delivery], known: Digests
+    ) -> tuple[list[Mapped], list[Sieve]] | None:
+        """None if the changed lines raise a doubt about a format, which only a whole column can settle."""
+        extract = deliveries[0].extract
+        settled = deepcopy(self._settled(extract))
+        files, sieves = [], [_sieve(extract, known, settled) for _ in deliveries]
+        for delivery, sieve in zip(deliveries, sieves, strict=True):
+            try:
+                files.append(self._map(delivery, settled, sieve))
+            except Refusal:
+                return None
+            if _formats(settled) != _formats(self._settled(extract)) or unreadable(extract, files[-1]):
+                return None
+        return files, sieves
+
+    def _map(self, delivery: Delivery, settled: defaultdict[str, set[str]], sieve: Sieve | None) -> Mapped:
         if delivery.path is None:
             raise Refusal(
                 f"{delivery.name} has left landing, and the rest of its extract changed. Put it back."
             )
         extract, receipt = delivery.extract, delivery.receipt
         columns = [column for column in extract.columns if column.is_key or delivery.load_type != "deletion"]
-        settled = self._settled(extract)
-        mapped = map_file(delivery.path, delivery.name, extract, columns, settled, self.con)
+        mapped = map_file(delivery.path, delivery.name, extract, columns, settled, self.con, sieve)
 
         stat = delivery.path.stat()
         if (stat.st_size, stat.st_mtime_ns) != (receipt.bytes, receipt.modified_ns):
             raise Refusal(f"{delivery.name} changed while it was read. Run again when it has fully arrived.")
-        receipt.settled_formats = sorted(
-            f"{name}={form}" for name, forms in settled.items() for form in forms
-        )
-        self.gates.check_rejects(extract, delivery.name, mapped)
+        receipt.settled_formats = _formats(settled)
+        return mapped
+
+    def _checked(self, delivery: Delivery, mapped: Mapped) -> Mapped:
+        self.gates.check_rejects(delivery.extract, delivery.name, mapped)
         return mapped
 
     def _settled(self, extract: Extract) -> defaultdict[str, set[str]]:
@@ -121,8 +212,9 @@ class BatchReader:
             ) as reason from repeats"""
         repeated = self.con.from_arrow(repeats.filter(is_own)).query("repeats", query).to_arrow_table()
 
-        receipt.rows_read = len(file.good) + len(file.rejected)
+        receipt.rows_read = file.rows_read
         receipt.rows_loaded = pc.sum(pc.equal(batch.rows["source_file"], receipt.file), min_count=0).as_py()
+        receipt.rows_loaded += file.unchanged
         receipt.rows_rejected = len(file.rejected) + len(repeated)
         receipt.rows_duplicate = pc.sum(repeated["is_copy"], min_count=0).as_py()
         receipt.values_ignored = len(file.ignored)

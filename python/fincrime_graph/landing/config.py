@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 
 from fincrime_graph.digest import digest
+from fincrime_graph.sql import identifier
 
 SQL_TYPES = {
     "text": "varchar",
@@ -111,6 +112,18 @@ class Feed:
     @property
     def key(self) -> list[str]:
         return [column.name for column in self.columns if column.is_key]
+
+    @property
+    def identity(self) -> list[str]:
+        """The stored columns that identify a record. None may be null, so the optional ones are joined as one."""
+        required = [column.name for column in self.columns if column.is_key and column.is_required]
+        return required + ["source_variant"] * (len(required) < len(self.key))
+
+    @property
+    def variant(self) -> str:
+        """SQL to add to a select list, for the part of `identity` that a file lacks."""
+        optional = [f"coalesce({identifier(n)}::varchar, '')" for n in self.key if n not in self.identity]
+        return f", concat_ws(chr(31), {', '.join(optional)}) as source_variant" if optional else ""
 
     def rank(self, part: str) -> int:
         """Of two parts that hold one record, the higher rank wins. 0 for a part no longer declared."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from fincrime_graph.landing.config import Extract
+from fincrime_graph.landing.config import Column, Extract
 from fincrime_graph.landing.mapping import Mapped
 from fincrime_graph.landing.values import expectation
 
@@ -42,16 +42,12 @@ class Gates:
             self._fail(extract, problem, "accept_drop", "Have it sent again or, if the drop is real,")
 
     def check_rejects(self, extract: Extract, where: str, mapped: Mapped) -> None:
-        bad, read = len(mapped.rejected), len(mapped.rejected) + len(mapped.good)
+        bad, read = len(mapped.rejected), mapped.rows_read
         is_void = bad == read and bad >= (1 if extract.load_type == "full" else 2)
         if is_void or _exceeds(bad, read, extract.max_reject_percent, TOLERATED_REJECTS):
             problem = f"{where} has too many rejected rows, {bad:,} of {read:,}: {summary(mapped.rejected)}."
             self._fail(extract, problem, "accept_rejects", "Fix the file or, to load the others,")
-        for column, (unread, readable) in mapped.readability.items():
-            # Distinct values, so that one placeholder on every row is not taken for an unknown format.
-            tolerated = TOLERATED_VALUES if readable else 2
-            if not _exceeds(unread, unread + readable, extract.max_ignored_percent, tolerated):
-                continue
+        for column in unreadable(extract, mapped):
             problem = f"{where}: too much of column {column.name} is not {expectation(column)}."
             remedy = "Fix the file, declare the format in source_columns.csv or, to leave those values empty,"
             self._fail(extract, problem, "accept_rejects", remedy)
@@ -76,9 +72,19 @@ class Gates:
             self.failures.append(f"{problem} {remedy} run again with {override}: {name}")
 
 
+def unreadable(extract: Extract, mapped: Mapped) -> list[Column]:
+    # Distinct values, so that one placeholder on every row is not taken for an unknown format.
+    return [
+        column
+        for column, (bad, good) in mapped.readability.items()
+        if _exceeds(bad, bad + good, extract.max_ignored_percent, TOLERATED_VALUES if good else 2)
+    ]
+
+
 def summary(rows: pa.Table, line: str = "source_line") -> str:
     """The commonest reasons, each with its first line."""
-    groups = rows.group_by("reason").aggregate([(line, "count"), (line, "min")]).to_pylist()
+    tally = rows.group_by("reason").aggregate([(line, "count"), (line, "min")])
+    groups = tally.sort_by([(f"{line}_min", "ascending"), ("reason", "ascending")]).to_pylist()
     counts = Counter({(group[f"{line}_min"], group["reason"]): group[f"{line}_count"] for group in groups})
     return "; ".join(
         f"{reason} (line {first}{f' and {count - 1:,} more' if count > 1 else ''})"

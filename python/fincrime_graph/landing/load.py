@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-import duckdb
 import pyarrow as pa
 
 from fincrime_graph.errors import Refusal, refuse_all
@@ -17,6 +16,7 @@ from fincrime_graph.landing.checks import seed_problems
 from fincrime_graph.landing.config import Config, read_config
 from fincrime_graph.landing.deliveries import entries, match, scan
 from fincrime_graph.landing.gates import Gates, names_of
+from fincrime_graph.landing.lines import Lines
 from fincrime_graph.landing.plan import Plan, make_plan
 from fincrime_graph.landing.received import Received
 from fincrime_graph.landing.views import write_views
@@ -28,6 +28,8 @@ class Run(Protocol):
     def draft(self) -> Draft: ...
     @property
     def landing(self) -> Path: ...
+    @property
+    def full_refresh(self) -> bool: ...
     def option(self, name: str, /) -> Collection[str]: ...
     def notice(self, kind: str, message: str, /) -> None: ...
 
@@ -42,7 +44,10 @@ def load_landing(run: Run) -> None:
 
     plans = [plan for plan in _plans(run, config, receipts, gates) if not plan.is_done]
     with expressions.sandbox() as con:
-        loads = [(plan, _read(plan, Received(draft, plan.feed), gates, audit, con)) for plan in plans]
+        readers = [
+            BatchReader(plan, gates, audit, con, Lines(draft, plan.feed, run.full_refresh)) for plan in plans
+        ]
+        loads = [(reader, _read(reader, Received(draft, reader.plan.feed))) for reader in readers]
     if gates.failures:
         refuse_all([*gates.failures, "To run without a source for now, add skip_source: <source>."])
 
@@ -117,16 +122,14 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
                     yield make_plan(feed, run.landing, files, by_feed[source, feed.input_table], day)
 
 
-def _read(
-    plan: Plan, received: Received, gates: Gates, audit: Audit, con: duckdb.DuckDBPyConnection
-) -> list[Batch]:
+def _read(reader: BatchReader, received: Received) -> list[Batch]:
+    plan, gates, audit = reader.plan, reader.gates, reader.audit
     for delivery in plan.superseded:
         audit.add_receipt(delivery.receipt)
     if plan.superseded:
         names = _some([delivery.name for delivery in plan.superseded])
         gates.notice("warning", f"Not loaded, because a newer full extract replaces it: {names}.")
 
-    reader = BatchReader(plan, gates, audit, con)
     batches: list[Batch] = []
     for deliveries in groups(plan):
         if not any(delivery.path for delivery in deliveries):
@@ -158,8 +161,9 @@ def _check_against_history(plan: Plan, batch: Batch, received: Received, gates: 
         received.check_late(batch)
 
 
-def _store(run: Run, plan: Plan, batches: list[Batch]) -> None:
-    Received(run.draft, plan.feed).store(batches)
+def _store(run: Run, reader: BatchReader, batches: list[Batch]) -> None:
+    plan = reader.plan
+    Received(run.draft, plan.feed).store(batches, reader.lines)
     if plan.appended and (corrected := run.draft.changes(plan.feed.history).update):
         run.notice(
             "warning",

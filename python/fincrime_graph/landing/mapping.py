@@ -15,6 +15,7 @@ from fincrime_graph.landing.config import Column, Extract
 from fincrime_graph.landing.delimited import Rows, read_delimited
 from fincrime_graph.landing.header import letters, snake_case
 from fincrime_graph.landing.parquet import read_parquet
+from fincrime_graph.landing.sieve import Sieve
 from fincrime_graph.landing.values import Converter, as_text, expectation
 from fincrime_graph.lists.formats import READERS
 
@@ -34,6 +35,12 @@ class Mapped:
     # For each optional column with bad values, how many different bad and good ones it has.
     readability: dict[Column, tuple[int, int]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # Good rows that are in neither table, since their lines were loaded before.
+    unchanged: int = 0
+
+    @property
+    def rows_read(self) -> int:
+        return len(self.good) + len(self.rejected) + self.unchanged
 
 
 def constant(value: str, length: int) -> pa.Array:
@@ -48,6 +55,7 @@ def map_file(
     columns: list[Column],
     settled: defaultdict[str, set[str]],
     con: duckdb.DuckDBPyConnection,
+    sieve: Sieve | None = None,
 ) -> Mapped:
     """`settled` has the formats that earlier files showed for each column, and gains this one's."""
     known = {wanted for column in columns for wanted in _reads(column)}
@@ -58,7 +66,7 @@ def map_file(
     elif path.suffix.lower() == ".parquet":
         rows = read_parquet(path, known, name)
     else:
-        rows = read_delimited(path, known, name, extract.encoding)
+        rows = read_delimited(path, known, name, extract.encoding, sieve)
     if not rows.columns:
         raise Refusal(f"{name} is empty: it has not even a header. Have it sent again.")
     # Two seed rows may spell one column differently.
@@ -77,7 +85,18 @@ def map_file(
             problems.append(f"{name}: column {column.name} {problem}. {setting} in source_columns.csv.")
     if problems:
         raise Refusal("\n".join(problems))
-    return mapper.result(warnings)
+    mapped = mapper.result(warnings)
+    if sieve:
+        sieve.end()
+        mapped.unchanged = len(sieve.passed)
+    return mapped
+
+
+def depends_on_line_alone(path: Path, extract: Extract) -> bool:
+    """Whether a file is text in which the same line gives the same row, wherever and whenever it comes."""
+    read = {name for c in extract.columns if c.expression for name in expressions.columns_read(c.expression)}
+    is_text = extract.format not in READERS and path.suffix.lower() != ".parquet"
+    return is_text and read.isdisjoint(expressions.PROVENANCE)
 
 
 def _reads(column: Column) -> list[str]:

@@ -1,10 +1,8 @@
 """Applies a feed's batches to its history table, `received.<source>__<table>`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -14,29 +12,13 @@ from fincrime_graph.landing.batches import Batch, amounts_query
 from fincrime_graph.landing.config import SQL_TYPES, Feed
 from fincrime_graph.landing.deliveries import Delivery
 from fincrime_graph.landing.expressions import sandbox
+from fincrime_graph.landing.lines import Lines
 from fincrime_graph.landing.mapping import constant
 from fincrime_graph.landing.values import TYPES
-from fincrime_graph.sql import identifier, identifiers, literal, literals
+from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
 from fincrime_graph.warehouse.draft import Draft
 
 _PROVENANCE = {"source_file": "varchar", "source_line": "bigint"}
-
-
-@contextmanager
-def registered(con: duckdb.DuckDBPyConnection, **tables: pa.Table) -> Iterator[None]:
-    for name, table in tables.items():
-        con.register(name, table)
-    try:
-        yield
-    finally:
-        for name in tables:
-            con.unregister(name)
-
-
-def identity(feed: Feed) -> list[str]:
-    """The stored columns that identify a record. None may be null, so the optional ones are joined as one."""
-    required = [column.name for column in feed.columns if column.is_key and column.is_required]
-    return required + ["source_variant"] * (len(required) < len(feed.key))
 
 
 class Received:
@@ -111,7 +93,7 @@ class Received:
                 f"Restore it, and list rows to remove in a _deleted file under {receipt.business_date}."
             )
 
-    def store(self, batches: list[Batch]) -> None:
+    def store(self, batches: list[Batch], lines: Lines) -> None:
         rows, deletions = self._stack(batches), self._stack(batches, deletions=True)
         overridden = self._overridden(rows, deletions, several=len(batches) > len({b.part for b in batches}))
         rows = duplicates.without(rows, overridden["_row"])
@@ -124,16 +106,34 @@ class Received:
             replaced = f"source_part in ({literals([batch.part for batch in full] + self.orphans)})"
             removable.append(f"({replaced} and not {self._listed('_held')})" if len(held) else replaced)
 
-        with registered(self.con, _rows=rows, _deleted=self._keys(deletions), _held=held, _gone=overridden):
+        tables = {"_rows": rows, "_deleted": self._keys(deletions), "_held": held, "_gone": overridden}
+        scope = f"source_part in ({literals(parts or [None])})"
+        if passed := [batch.passed for batch in batches if len(batch.passed)]:
+            records = f"from ({self.draft.previous(self.feed.history)}) where {scope}"
+            tables["_open"] = lines.others(records, passed)
+            scope = f"({identifiers(lines.key)}) in (from _open)"
+
+        with registered(self.con, **tables):
             self.draft.write_history(
                 self.feed.history,
-                f"select * exclude (_step){self._variant()} from _rows",
-                key=["source_part", *identity(self.feed)],
+                f"select * exclude (_step){self.feed.variant} from _rows",
+                key=["source_part", *self.feed.identity],
                 removable=" or ".join(removable) or "false",
                 uncompared=_PROVENANCE,
-                scope=f"source_part in ({literals(parts or [None])})",
+                scope=scope,
             )
             self._reconcile(batches)
+        lines.store(self._clean_lines(batches))
+
+    def _clean_lines(self, batches: list[Batch]) -> pa.Table:
+        schema = {column.name: TYPES[column.data_type] for column in self.feed.columns if column.is_key}
+        schema |= {"digest": pa.uint64(), "layout": pa.uint64(), "source_part": constant("", 0).type}
+        tables = [
+            batch.lines.append_column("source_part", constant(batch.part, len(batch.lines)))
+            for batch in batches
+            if batch.lines is not None
+        ]
+        return pa.concat_tables(tables or [pa.schema(schema).empty_table()])
 
     def _reconcile(self, batches: list[Batch]) -> None:
         """What is stored under the files' keys must equal what was read, less what later files changed."""
@@ -216,12 +216,6 @@ class Received:
         return " and ".join(
             f"new.{name} is not distinct from old.{name}" for name in map(identifier, self.key)
         )
-
-    def _variant(self) -> str:
-        optional = [
-            f"coalesce({identifier(n)}::varchar, '')" for n in self.feed.key if n not in identity(self.feed)
-        ]
-        return f", concat_ws(chr(31), {', '.join(optional)}) as source_variant" if optional else ""
 
     def _shaped(self, query: str | None) -> str:
         stored = self.draft.tables[self.feed.history].columns if query else {}

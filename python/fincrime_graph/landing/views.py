@@ -5,7 +5,6 @@ from collections.abc import Collection
 from fincrime_graph.landing.audit import Receipt
 from fincrime_graph.landing.config import Config, Feed
 from fincrime_graph.landing.contract import ORIGIN, staged_columns
-from fincrime_graph.landing.received import identity
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
@@ -78,6 +77,6 @@ def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collecti
         return query
     by_rank = sorted(parts, key=lambda part: (feed.rank(part), part))
     ranked = literals(by_rank)
-    same = " and ".join(f"other.{name} = kept.{name}" for name in map(identifier, identity(feed)))
+    same = " and ".join(f"other.{name} = kept.{name}" for name in map(identifier, feed.identity))
     return f"""{query} anti join {feed.history} as other on {same}
         and list_position([{ranked}], other.source_part) > list_position([{ranked}], kept.source_part)"""

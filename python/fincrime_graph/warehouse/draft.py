@@ -13,7 +13,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.sql import identifier, literal, relation
 from fincrime_graph.warehouse import diff, queries
 from fincrime_graph.warehouse.folder import Folder
-from fincrime_graph.warehouse.manifest import Manifest, Table, before
+from fincrime_graph.warehouse.manifest import Manifest, Segment, Table, before
 from fincrime_graph.warehouse.mount import configure, mount, mount_table
 from fincrime_graph.warehouse.segments import SegmentWriter, describe
 
@@ -50,6 +50,14 @@ class Draft:
 
     def versions(self, name: str) -> str:
         return queries.versions(self.folder.root, self.tables[name])
+
+    def changed(self, name: str) -> str:
+        """SQL for the versions that this date has added to a history table. A delete holds its key alone."""
+        table = self.tables[name]
+        return queries.versions(self.folder.root, replace(table, segments=self.today(name)))
+
+    def today(self, name: str) -> list[Segment]:
+        return [s for s in self.tables[name].segments if s.last_date == self.manifest.business_date]
 
     def write_history(
         self,
@@ -109,8 +117,7 @@ class Draft:
 
     def changes(self, name: str) -> Changes:
         """What this date has done to a history table."""
-        table = self.tables[name]
-        today = [segment for segment in table.segments if segment.last_date == self.manifest.business_date]
+        today = self.today(name)
         if not any(segment.closes for segment in today):
             return Changes(insert=sum(segment.rows for segment in today))
         counts = f"select _change, count(*) from {queries.files(self.folder.root, today)} group by all"
