@@ -122,7 +122,7 @@ class BatchReader:
         loose_fields = set[str]().union(*(file.loose_fields for file in files))
         batch = Batch(deliveries, deliveries[0].load_type, rows, held, loose_fields, lines=clean)
         batch.passed = np.concatenate([batch.passed, *(sieve.passed for sieve in sieves)])
-        if _has_amounts(extract):
+        if _has_amounts(extract) and batch.load_type != "deletion":
             query = amounts_query("batch", "source_file, currency")
             batch.amounts = self.con.from_arrow(rows).query("batch", query).to_arrow_table()
         for delivery, file in zip(deliveries, files, strict=True):
