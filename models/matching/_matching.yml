@@ -26,7 +26,7 @@ models:
           contribution). It holds no compared values.
 
   - name: matches
-    description: One row per ruleset and matched pair of nodes, with its route.
+    description: One row per ruleset and matched pair of nodes, with its route. A decided pair keeps a row when no rule scores it.
     columns:
       - name: ruleset
         description: The ruleset of rulesets.csv that made the match.
@@ -43,7 +43,11 @@ models:
       - name: route
         description: Either auto or review.
       - name: status
-        description: Accepted for an automatic match, pending for one that awaits review.
+        description: "`accepted` or `rejected` by a decision. With none, `accepted` if automatic and else `pending`."
+      - name: decision_id
+        description: The decision that gave the status, on this pair or between its two entities.
+      - name: reopened_by
+        description: The new evidence against that decision, which still holds. Empty if there is none.
       - name: evidence
         description: JSON with each attribute's contribution, and what held the match back. It holds no compared values.
 

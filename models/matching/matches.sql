@@ -1,6 +1,6 @@
--- One row per ruleset and pair of nodes, with its route.
+-- One row per ruleset and pair of nodes, with its route and what reviewers decided.
 {{ config(materialized='history', unique_key=['ruleset', 'left_key', 'right_key']) }}
--- depends_on: {{ ref('int_records_grouped') }}
+-- depends_on: {{ ref('int_records_grouped') }}, {{ ref('verdicts') }}
 
 with weighted as (
     -- A match that should have merged two records, and could not, is for a person to look at.
@@ -22,17 +22,15 @@ routed as (
     select * from weighted
     union all by name
     select * from matching.learned_pairs
+),
+
+scored as (
+    select
+        routed.*,
+        rulesets.source_type as left_type,
+        rulesets.target_type as right_type
+    from routed
+    inner join {{ ref('rulesets') }} as rulesets on routed.ruleset = rulesets.ruleset
 )
 
-select
-    routed.ruleset,
-    rulesets.source_type as left_type,
-    routed.left_key,
-    rulesets.target_type as right_type,
-    routed.right_key,
-    routed.score,
-    routed.route,
-    routed.evidence,
-    if(routed.route = 'auto', 'accepted', 'pending') as status
-from routed
-inner join {{ ref('rulesets') }} as rulesets on routed.ruleset = rulesets.ruleset
+{{ with_status('matches', 'scored') }}

@@ -8,10 +8,8 @@ def model(dbt, session):
     dbt.config(
         materialized="history",
         unique_key=["left_type", "left_key", "right_type", "right_key"],
-        # Every run names a date, so none skips this model: no table shows that the ledger has grown.
-        meta={"rebuilt_by": "business_date"},
+        # No table shows that the ledger has grown.
+        meta={"never_skipped": True},
     )
     dbt.ref("int_nodes_loaded")
-    # Evidence is read from graph.nodes, which gains its entities only after matching.
-    session.execute("create or replace view graph.nodes as from intermediate.int_nodes_loaded")
     return fold_ledger(active())

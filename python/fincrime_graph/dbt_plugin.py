@@ -18,6 +18,7 @@ from dbt_common.exceptions import DbtRuntimeError
 from fincrime_graph import places
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.types import window
+from fincrime_graph.review import status
 from fincrime_graph.run import active, lifecycle, models
 from fincrime_graph.run.project import Project
 from fincrime_graph.warehouse.manifest import Manifest
@@ -53,7 +54,9 @@ class Bridge:
         self.writes = get_flags().WHICH in WRITING_COMMANDS
         if not self.writes:
             with _reported():
-                self._manifest = self._held.enter_context(published(con, places.warehouse(self._root)))
+                # Tests judge the latest run, so they do not see the decisions made since.
+                reading = published(con, places.warehouse(self._root), decisions=False)
+                self._manifest = self._held.enter_context(reading)
 
     def begin(self, graph: Mapping[str, Any], config: Any) -> None:
         if not self.writes:
@@ -92,6 +95,9 @@ class Bridge:
     def window_start(self, name: str) -> str:
         span = window(self._con, name) if self._manifest.tables else None
         return span.start if span else "date '-infinity'"
+
+    def with_status(self, kind: str, scored: str) -> str:
+        return status.hits(f"from {scored}") if kind == "hits" else status.matches(f"from {scored}")
 
     def build(self, model_id: str, code: str) -> str:
         run = active()

@@ -10,3 +10,5 @@ anti join {{ ref('rulesets') }} as rulesets
         and rulesets.enabled
         and matches.score <= 1
         and matches.score >= if(matches.route = 'auto', rulesets.auto_threshold, rulesets.review_threshold)
+-- A decided pair outlasts its ruleset.
+where matches.decision_id is null

@@ -35,3 +35,7 @@ def ref(model):
 
 def with_counterparty_node(rows):
     return f"select * from {rows}"
+
+
+def with_status(kind, scored):
+    return f"select * from {scored}"

@@ -56,8 +56,10 @@ models:
       - &category {name: category, description: The list's category.}
       - &score {name: score, description: From the list's threshold to 1.}
       - {name: route, description: "`review`, or `auto` from the list's auto_threshold. Sanctions are always `review`."}
-      - &status {name: status, description: "`pending` for a hit that awaits review, `accepted` for an automatic one."}
+      - &status {name: status, description: "`pending` until reviewed, `accepted` if confirmed or automatic, `rejected` if cleared."}
       - &evidence {name: evidence, description: JSON with what agreed and what did not.}
+      - {name: decision_id, description: The latest decision on the pair.}
+      - {name: reopened_by, description: "Set when the record or the entry has changed since, which ends a clearance."}
 
   - name: screening_hit
     description: One edge per hit that has not been rejected, from the screened record to the list entry.

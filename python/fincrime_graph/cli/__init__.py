@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import trial
+from fincrime_graph.cli import imports, review, trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.dates import business_date
 from fincrime_graph.errors import Refusal
@@ -18,6 +18,8 @@ app = typer.Typer(
     # A rich traceback would print the values of variables.
     pretty_exceptions_enable=False,
 )
+app.add_typer(review.app, name="review")
+app.add_typer(imports.app, name="import")
 
 Names = list[str] | None
 

@@ -3,7 +3,7 @@
 import csv
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +57,13 @@ def print_json(rows: "DuckDBPyRelation") -> None:
     for index, (row,) in enumerate(_each(rows.set_alias("_row").select("to_json(_row)"))):
         sys.stdout.write(f"{',' if index else ''}\n{row}")
     sys.stdout.write("\n]\n")
+
+
+PRINTERS: dict[Format, Callable[["DuckDBPyRelation"], None]] = {
+    Format.table: print_table,
+    Format.csv: print_csv,
+    Format.json: print_json,
+}
 
 
 def _as_text(rows: "DuckDBPyRelation") -> "DuckDBPyRelation":

@@ -1,20 +1,13 @@
 """`fcg query`."""
 
-from collections.abc import Callable
 from datetime import date
 
 import duckdb
 
 from fincrime_graph import places
-from fincrime_graph.cli.formats import Format, print_csv, print_json, print_table
+from fincrime_graph.cli.formats import PRINTERS, Format
 from fincrime_graph.errors import Refusal
 from fincrime_graph.warehouse.reader import connect
-
-_PRINTERS: dict[Format, Callable[[duckdb.DuckDBPyRelation], None]] = {
-    Format.table: print_table,
-    Format.csv: print_csv,
-    Format.json: print_json,
-}
 
 
 def print_query(sql: str, as_of: date | None, format: Format) -> None:
@@ -22,7 +15,7 @@ def print_query(sql: str, as_of: date | None, format: Format) -> None:
         try:
             if [statement.type for statement in con.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise Refusal("fcg query only reads. Give it one select statement.")
-            _PRINTERS[format](con.sql(sql))
+            PRINTERS[format](con.sql(sql))
         except duckdb.Error as error:
             undated = as_of and isinstance(error, duckdb.CatalogException)
             hint = "\nWith --as-of, tables that keep no history are not there." if undated else ""

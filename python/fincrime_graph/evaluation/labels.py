@@ -12,8 +12,8 @@ from fincrime_graph.sql import identifier, literal, literals
 
 _PARTY_COLUMNS = ("record_key", "party_id")
 _PAIR_COLUMNS = ("left_key", "right_key", "is_match")
-_YES = ("true", "t", "yes", "y", "1", "1.0")
-_NO = ("false", "f", "no", "n", "0", "0.0")
+YES = ("true", "t", "yes", "y", "1", "1.0")
+NO = ("false", "f", "no", "n", "0", "0.0")
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ def _read_pairs(con: DuckDBPyConnection, file: str, unknown: str, one_type: bool
         f"""create or replace temp view labelled_pairs as
         select line, left_key, right_key, least(left_key, right_key) as low, greatest(left_key, right_key) as high,
             case
-                when lower(is_match) in ({literals(_YES)}) then true
-                when lower(is_match) in ({literals(_NO)}) then false
+                when lower(is_match) in ({literals(YES)}) then true
+                when lower(is_match) in ({literals(NO)}) then false
             end as verdict
         from labelled_rows"""
     )

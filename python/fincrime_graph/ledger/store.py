@@ -138,7 +138,8 @@ class Ledger:
 
     def _unchained_problems(self) -> list[str]:
         """The hash covers neither the absence of a text nor the index."""
-        textless, erased, tags, last = set(), set(), set(), START
+        textless, erased, last = set(), set(), START
+        tags: set[tuple[bytes, int]] = set()
         for row in self._rows():
             if row.text_hash and row.salted_text is None:
                 textless.add(row.sequence)

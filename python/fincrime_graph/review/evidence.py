@@ -5,10 +5,12 @@ Cleared hits are stored with these digests. A change in how they are made would 
 
 import re
 
+from fincrime_graph.graph.types import stable_id
 from fincrime_graph.screening.parties import ENTRIES, SUBJECTS
 from fincrime_graph.sql import literals
 
 LIST_TYPES = ("list_entry", "external_entity")
+NODE_IDS = f"unnest([{stable_id('left_type', 'left_key')}, {stable_id('right_type', 'right_key')}])"
 _SCREENED_TEXTS = ("names", "weak_names", "identifiers", "countries", "addresses")
 _AGREEING = ("names", "birth_dates", "identifiers", "phones", "emails", "addresses")
 # People move and change their numbers, so only these speak against an approval.
@@ -33,8 +35,8 @@ def _plain(texts: str) -> str:
     return f"coalesce(list_sort(list_distinct([{letters} for one in {texts}])), [])"
 
 
-def facts(keys: str) -> str:
-    """A query for the comparable values of the nodes whose keys `keys` gives, as a query or a list."""
+def _facts(nodes: str, ids: str) -> str:
+    """A query for the comparable values of the nodes whose ids are given, as a query or a list."""
     query = rf"""
         select
             node_type,
@@ -43,19 +45,18 @@ def facts(keys: str) -> str:
             {", ".join(f"{_plain(name)} as {name}" for name in (*_SCREENED_TEXTS, "phones", "emails"))},
             {_plain("[day.first::varchar || day.last::varchar for day in birth_dates]")} as birth_dates,
             regexp_extract_all(lower(array_to_string(parties.names, ' ')), '[\pL\pN]+') as name_words
-        from graph.nodes
+        from {nodes}
         left join ({_PARTIES}) as parties using (node_type, record_key)
         left join ({_CONTACTS}) using (node_type, record_key)"""
     # Each table is narrowed before any work is done on its rows.
-    return re.sub(r"graph\.\w+", lambda table: f"(from {table[0]} where record_key in ({keys}))", query)
+    return re.sub(rf"{nodes}|graph\.\w+", lambda table: f"(from {table[0]} where node_id in ({ids}))", query)
 
 
-def keys_of(pairs: str) -> str:
-    return f"select unnest([left_key, right_key]) from ({pairs})"
+def observed(pairs: str, nodes: str = "graph.nodes", ids: str = "") -> str:
+    """`pairs` with `now`: what `seen` would be today, or null if a node is missing.
 
-
-def observed(pairs: str, records: str) -> str:
-    """`pairs` with `now`, which is what `seen` would be today, or null where one of `records` is missing."""
+    A few nodes are found sooner when their `ids` are listed.
+    """
     screened = [
         f"{side}.{name}" for side in ("one", "other") for name in ("kind", "birth_dates", *_SCREENED_TEXTS)
     ]
@@ -68,7 +69,7 @@ def observed(pairs: str, records: str) -> str:
         for name, values in _DIFFERING.items()
     ]
     return f"""
-        with records as materialized ({records})
+        with records as materialized ({_facts(nodes, ids or f"select {NODE_IDS} from ({pairs})")})
         select pairs.*, if(one.record_key is null or other.record_key is null, null, {{
             'particulars': if(
                 right_type in ({literals(LIST_TYPES)}),
@@ -83,7 +84,7 @@ def observed(pairs: str, records: str) -> str:
         left join records as other on right_type = other.node_type and right_key = other.record_key"""
 
 
-def examined(verdicts: str) -> str:
+def examined(verdicts: str, nodes: str = "graph.nodes") -> str:
     """Verdicts with whether their records are there, have changed, and now speak against them."""
 
     def newly(how: str, words: str) -> str:
@@ -96,7 +97,7 @@ def examined(verdicts: str) -> str:
             now is not null as is_present,
             coalesce(now.particulars <> seen.particulars, false) as is_changed,
             if(is_match, {newly("differed", "differ")}, {newly("agreed", "agree")}) as new_evidence
-        from ({observed(verdicts, facts(keys_of(verdicts)))})"""
+        from ({observed(verdicts, nodes)})"""
 
 
 def sight(run_id: str) -> str:

@@ -6,11 +6,13 @@ from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.ledger import START, Ledger, NewEntry, Position, open_ledger
 from fincrime_graph.ledger.store import RESTORE
 from fincrime_graph.review import evidence, tables
-from fincrime_graph.review.entries import subjects
+from fincrime_graph.review.entries import Pair
 from fincrime_graph.review.tables import EXAMINED_COLUMNS, PAIR, POSITIONS, SIGHTING, VERDICT_COLUMNS
 from fincrime_graph.run import Run
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse.queries import no_rows
+
+_NODES = "intermediate.int_nodes_loaded"
 
 
 def fold_ledger(run: Run) -> DuckDBPyRelation:
@@ -52,7 +54,7 @@ def _check(run: Run, ledger: Ledger, start: Position, end: Position) -> None:
     with folder.reading() as published:
         last = tables.positions_read(run.draft.con, folder.root, published)[-1]
     problems = ledger.losses([last]) + ledger.faults(start.sequence, end.sequence)
-    if problems and [word.lower() for word in run.option("accept_ledger")] == ["true"]:
+    if problems and run.flag("accept_ledger"):
         run.notice("override", f"accept_ledger: {problems[0]}")
     elif problems:
         refuse_all([f"{problems[0]} {RESTORE} To go on with it as it is, run with accept_ledger: true."])
@@ -67,31 +69,25 @@ def _fold(run: Run, ledger: Ledger, start: Position, end: Position) -> None:
         draft.write_history(
             "review.decisions", tables.decisions(), ["decision_id"], scope=str(start == START)
         )
-    if start != START:
-        changed = " union all ".join(
-            f"select record_key from ({_changed_nodes(run, name)})"
-            for name, table in draft.tables.items()
-            if table.element == "node"
-        )
+    if start != START and draft.count(previous):
         con.execute(f"""
             insert into touched by name
             select {", ".join(VERDICT_COLUMNS)} from ({previous}) anti join touched using ({PAIR})
-            semi join (
-                select {PAIR} from (select *, unnest([left_key, right_key]) as record_key from ({previous}))
-                semi join ({changed}) using (record_key)
-            ) using ({PAIR})""")
+            semi join ({_with_changed_nodes(run, previous)}) using ({PAIR})""")
     con.execute(
         f"create or replace temporary table folded as from ({previous}) anti join touched using ({PAIR})"
     )
     if draft.count(standing := "from touched where is_match is not null"):
-        con.execute(f"insert into folded by name {evidence.examined(standing)}")
+        con.execute(f"insert into folded by name {evidence.examined(standing, _NODES)}")
 
 
-def _changed_nodes(run: Run, name: str) -> str:
-    """A deleted version has its id alone, so the key comes from the versions before it."""
-    versions = run.draft.versions(name)
-    today = f"select node_id from ({versions}) where _date = business_date()"
-    return f"select record_key from ({versions}) semi join ({today}) using (node_id)"
+def _with_changed_nodes(run: Run, pairs: str) -> str:
+    changed = " union all ".join(
+        f"select node_id from ({run.draft.versions(name)}) where _date = business_date()"
+        for name, table in run.draft.tables.items()
+        if table.element == "node"
+    )
+    return f"from (select {PAIR}, {evidence.NODE_IDS} as node_id from ({pairs})) semi join ({changed}) using (node_id)"
 
 
 def _note_sightings(run: Run, ledger: Ledger, end: Position) -> Position:
@@ -100,10 +96,10 @@ def _note_sightings(run: Run, ledger: Ledger, end: Position) -> Position:
     con.execute(f"""
         create temporary table sighted as
         select {", ".join(VERDICT_COLUMNS).replace("seen", f"{evidence.sight(literal(run.record.run_id))} as seen")}
-        from ({evidence.observed(unseen, evidence.facts(evidence.keys_of(unseen)))})""")
+        from ({evidence.observed(unseen, _NODES)})""")
     # A pair that someone has decided during this run must keep that decision.
     with ledger.writing(), tables.loaded(con, ledger.entries(end.sequence)):
         rows = con.execute(f"""
             select {PAIR}, json_object('verdicts', [sighted])
             from sighted anti join ({tables.verdicts()}) using ({PAIR}) order by all""").fetchall()
-        return ledger.append(NewEntry(SIGHTING, body, None, subjects(*pair)) for *pair, body in rows)
+        return ledger.append(NewEntry(SIGHTING, body, None, Pair(*pair).subjects) for *pair, body in rows)

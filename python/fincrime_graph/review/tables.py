@@ -43,6 +43,7 @@ _BODY = PAIR_COLUMNS | {
     "undoes": "BIGINT",
 }
 DECISION_COLUMNS = {"decision_id": "BIGINT"} | _BODY
+GROUP_COLUMNS = {"record_key": "VARCHAR", "group_key": "VARCHAR"}
 
 
 @contextmanager
@@ -81,11 +82,11 @@ def decisions() -> str:
         from ledger_entries where kind = '{DECISION}'"""
 
 
-def stored(root: Path, manifest: Manifest, name: str, columns: dict[str, str]) -> str:
-    """A table's rows as its run left them, with at least these columns. It need not exist yet."""
-    none = queries.no_rows(columns)
-    table = manifest.tables.get(name)
-    return f"from ({queries.current(root, table)}) union all by name {none}" if table else none
+def stored(root: Path, manifest: Manifest, name: str, columns: dict[str, str] | None = None) -> str:
+    """A table's rows as its run left them. Given its columns, it need not exist yet."""
+    if columns and name not in manifest.tables:
+        return queries.no_rows(columns)
+    return queries.current(root, manifest.tables[name])
 
 
 def positions_read(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> list[Position]:

@@ -40,7 +40,7 @@ def _fingerprint(run: Run, model: Node, code: str) -> str:
     """What the model's result depends on, or nothing if that cannot be known."""
     tables = run.draft.tables
     parents = [run.project.nodes.get(parent) for parent in model.parents]
-    if model.materialized not in SKIPPABLE or None in parents:
+    if model.materialized not in SKIPPABLE or None in parents or model.config["meta"].get("never_skipped"):
         return ""
     reads = {parent.relation for parent in parents if parent and parent.materialized != "ephemeral"}
     if not reads <= tables.keys():

@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.manifest import Manifest
@@ -25,11 +26,16 @@ _CATALOG = re.compile(
 
 @contextmanager
 def published(
-    con: duckdb.DuckDBPyConnection, root: Path, as_of: date | None = None, query: str = ""
+    con: duckdb.DuckDBPyConnection,
+    root: Path,
+    as_of: date | None = None,
+    query: str = "",
+    decisions: bool = True,
 ) -> Iterator[Manifest]:
     """Show the last published date to a connection, whole and unchanged for as long as this is held.
 
     Given the query that it is for, only the tables that the query needs are shown, which is quicker.
+    With `decisions`, the latest date shows those made since its run too.
     """
     folder = Folder(root)
     with folder.reading() as manifest, folder.scratch() as scratch:
@@ -39,7 +45,13 @@ def published(
             if as_of.isoformat() >= manifest.business_date:
                 as_of = None
         configure(con, scratch)
-        mount(con, root, _needed(manifest, query), as_of)
+        needed = _needed(manifest, query)
+        is_affected = decisions and not as_of and overlay.CHANGED & needed
+        if is_affected and overlay.load(con, root, manifest):
+            mount(con, root, _with_only(manifest, needed | overlay.READ))
+            overlay.apply(con, root, manifest)
+        else:
+            mount(con, root, _with_only(manifest, needed), as_of)
         mount_runs(con, folder)
         _mount_pair_providers(con, manifest, query)
         yield manifest
@@ -53,13 +65,21 @@ def connect(root: Path, as_of: date | None = None, query: str = "") -> Iterator[
         yield con
 
 
-def _needed(manifest: Manifest, query: str) -> Manifest:
+def _needed(manifest: Manifest, query: str) -> set[str]:
     names = set(tables_named(query, manifest.tables))
     if not names or _CATALOG.search(query) or _unknown_types(manifest, query):
-        return manifest
+        return set(manifest.tables)
+    return _with_reads(manifest, names)
+
+
+def _with_reads(manifest: Manifest, names: set[str]) -> set[str]:
     while more := {read for name in names for read in manifest.tables[name].reads} - names:
-        names |= more
-    return replace(manifest, tables={name: manifest.tables[name] for name in names})
+        names = names | more
+    return names
+
+
+def _with_only(manifest: Manifest, names: set[str]) -> Manifest:
+    return replace(manifest, tables={name: manifest.tables[name] for name in _with_reads(manifest, names)})
 
 
 def _unknown_types(manifest: Manifest, query: str) -> set[str]:

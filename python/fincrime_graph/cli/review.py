@@ -1,0 +1,120 @@
+"""`fcg review`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fincrime_graph import places
+from fincrime_graph.cli.formats import PRINTERS, Format
+from fincrime_graph.errors import Refusal
+from fincrime_graph.review.queue import Kind, Queue, State
+
+if TYPE_CHECKING:
+    from fincrime_graph.review.desk import Desk, Outcome, Reviewer
+
+app = typer.Typer(help="Work through the matches and hits that await a person.", no_args_is_help=True)
+
+Key = Annotated[str, typer.Argument(metavar="KEY", help="A record key, such as bank:C001.")]
+User = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
+Output = Annotated[Format, typer.Option(case_sensitive=False)]
+
+
+@app.command("list")
+def list_queue(
+    state: Annotated[
+        State, typer.Option(case_sensitive=False, help="Open is pending, awaiting or reopened.")
+    ] = State.open,
+    kind: Annotated[Kind | None, typer.Option(case_sensitive=False)] = None,
+    ruleset: Annotated[str | None, typer.Option(metavar="NAME", help="A ruleset or a list.")] = None,
+    key: Annotated[str | None, typer.Option("--key", metavar="KEY", help="Pairs with this record.")] = None,
+    min_score: Annotated[float | None, typer.Option(min=0, max=1)] = None,
+    limit: Annotated[int | None, typer.Option(min=0, max=10**9)] = None,
+    format: Output = Format.table,
+) -> None:
+    """Show the queue: sanctions hits first, then the highest scores."""
+    from fincrime_graph.warehouse.reader import connect
+
+    query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).query
+    with connect(places.warehouse(), query=query) as con:
+        if not con.execute("from duckdb_views() where schema_name = 'review'").fetchall():
+            raise Refusal("No review queue is published yet. Run a business date first.")
+        PRINTERS[format](con.sql(query))
+
+
+@app.command()
+def approve(one: Key, other: Key, user: User, reason: Reason) -> None:
+    """Accept a match, or confirm a hit."""
+    _decide(user, reason, lambda desk, by: desk.approve(one.strip(), other.strip(), by))
+
+
+@app.command()
+def reject(one: Key, other: Key, user: User, reason: Reason) -> None:
+    """Reject a match, or clear a hit."""
+    _decide(user, reason, lambda desk, by: desk.reject(one.strip(), other.strip(), by))
+
+
+@app.command()
+def merge(one: Key, other: Key, user: User, reason: Reason) -> None:
+    """Join the whole entities of two customers."""
+    _decide(user, reason, lambda desk, by: desk.merge(one.strip(), other.strip(), by))
+
+
+@app.command()
+def split(keys: Annotated[list[str], typer.Argument(metavar="KEY...")], user: User, reason: Reason) -> None:
+    """Take these records out of their entity."""
+    _decide(user, reason, lambda desk, by: desk.split([key.strip() for key in keys], by))
+
+
+@app.command()
+def undo(decision: Annotated[int, typer.Argument(help="Its number.")], user: User, reason: Reason) -> None:
+    """Take a decision back, or withdraw a proposal."""
+    _decide(user, reason, lambda desk, by: desk.undo(decision, by))
+
+
+@app.command()
+def log(
+    one: Key,
+    other: Annotated[str | None, typer.Argument(metavar="[KEY]")] = None,
+    format: Output = Format.table,
+) -> None:
+    """Show the decisions on a pair, or on all pairs of a record, with who, when and why."""
+    import duckdb
+
+    from fincrime_graph.review.record import decision_log
+
+    rows = decision_log(places.warehouse(), [key.strip() for key in (one, other) if key])
+    with duckdb.connect() as con:
+        PRINTERS[format](con.from_arrow(rows))
+
+
+@app.command()
+def erase_reason(decisions: Annotated[list[int], typer.Argument(help="Their numbers.")], user: User) -> None:
+    """Erase the reasons of decisions from the warehouse. The decisions stand."""
+    from fincrime_graph.review.record import erase_reasons
+
+    erase_reasons(places.warehouse(), decisions, user)
+    print(f"Erased the reason of {_numbered(decisions)}.")
+
+
+def _decide(user: str, reason: str, act: Callable[["Desk", "Reviewer"], "Outcome"]) -> None:
+    from fincrime_graph.review.desk import Reviewer, open_desk, position
+
+    root = places.warehouse()
+    by = Reviewer(user, reason, position(root))
+    with open_desk(root) as desk:
+        outcome = act(desk, by)
+    decision = outcome.decision
+    if decision.is_proposal:
+        print(
+            f"Proposed as decision {decision.decision_id}. It holds once another person gives the same command."
+        )
+        return
+    pairs = f", on {len(decision.verdicts):,} pairs" if len(decision.verdicts) > 1 else ""
+    replaced = f" It supersedes {_numbered(outcome.superseded)}." if outcome.superseded else ""
+    print(f"Recorded as decision {decision.decision_id}{pairs}.{replaced}")
+
+
+def _numbered(numbers: list[int]) -> str:
+    return f"decision{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"

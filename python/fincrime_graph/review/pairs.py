@@ -1,0 +1,146 @@
+"""Which pairs can be decided, and what a publication says about one."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from fincrime_graph.errors import Refusal, refuse_all
+from fincrime_graph.graph.types import stable_id
+from fincrime_graph.review import evidence, tables
+from fincrime_graph.review.entries import Pair, Verdict, Verdicts
+from fincrime_graph.review.tables import GROUP_COLUMNS, PAIR
+from fincrime_graph.sql import literal, literals
+from fincrime_graph.warehouse.manifest import Manifest
+
+_SCREENED_TYPES = ("customer", "derived_entity")
+_APPROVAL_COLUMNS = {"subject": "VARCHAR", "action": "VARCHAR", "second_approver": "BOOLEAN"}
+
+
+def _rank(node_type: str) -> str:
+    return f"({node_type} <> 'customer', {node_type} <> 'derived_entity', {node_type})"
+
+
+def typed_pairs(rows: str, nodes: str, rulesets: str) -> str:
+    """Each row's keys `one` and `other` as a pair in its stored order, once for each way to read their types."""
+    return f"""
+        with compared as (
+            select 'customer' as left_type, 'customer' as right_type
+            union from unnest([{literals(_SCREENED_TYPES)}]) as a, unnest([{literals(evidence.LIST_TYPES)}]) as b
+            union select source_type, target_type from ({rulesets})
+            union select target_type, source_type from ({rulesets})
+        ),
+        typed as (
+            select given.*, a.node_type as one_type, b.node_type as other_type,
+                ({_rank("one_type")}, one) < ({_rank("other_type")}, other) as in_order
+            from ({rows}) as given
+            inner join ({nodes}) as a on one = a.record_key
+            inner join ({nodes}) as b on other = b.record_key
+            where one <> other or a.node_type <> b.node_type
+        ),
+        ordered as (
+            select
+                * exclude (one, other, one_type, other_type, in_order),
+                if(in_order, one_type, other_type) as left_type, if(in_order, one, other) as left_key,
+                if(in_order, other_type, one_type) as right_type, if(in_order, other, one) as right_key
+            from typed
+        )
+        select *, ({_rank("left_type")}, {_rank("right_type")}, left_key) as preference
+        from ordered semi join compared using (left_type, right_type)"""
+
+
+class Publication:
+    """Look-ups of a few records in a mounted publication."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> None:
+        self._con, self._manifest = con, manifest
+        self._groups = tables.stored(root, manifest, "resolution.groups", GROUP_COLUMNS)
+        approvals = tables.stored(root, manifest, "config.approvals", _APPROVAL_COLUMNS)
+        self._needing_two = set(
+            self._rows(f"select subject, action from ({approvals}) where second_approver")
+        )
+
+    def pair(self, one: str, other: str) -> Pair:
+        """Where the keys fit nodes of several types, the pair that is a match, or else that of customers."""
+        nodes = self._nodes([one, other])
+        refuse_all(
+            [
+                f"The {which} key is not that of a published node. Write it as <source>:<id>, such as bank:C001."
+                for which, key in (("first", one), ("second", other))
+                if key not in {key for _, key in nodes}
+            ]
+        )
+        if one == other:
+            raise Refusal("Both keys are the same. Name two records.")
+        typed = typed_pairs(
+            f"select {literal(one)} as one, {literal(other)} as other",
+            _values(nodes, "node_type, record_key"),
+            "from config.rulesets",
+        )
+        found = [Pair(*row) for row in self._rows(f"select {PAIR} from ({typed}) order by preference")]
+        if not found:
+            raise Refusal("No ruleset or list compares nodes of these types, so there is nothing to decide.")
+        return next((pair for pair in found if len(found) > 1 and self._shown([pair])), found[0])
+
+    def customers(self, keys: Collection[str]) -> set[str]:
+        return {key for node_type, key in self._nodes(keys) if node_type == "customer"}
+
+    def grouped_with(self, keys: Collection[str]) -> set[str]:
+        groups = f"select group_key from ({self._groups}) where record_key in ({literals(keys)})"
+        return {
+            key
+            for (key,) in self._rows(f"select record_key from ({self._groups}) where group_key in ({groups})")
+        }
+
+    def verdicts(self, pairs: Collection[Pair], is_match: bool) -> Verdicts:
+        """New verdicts, each with what its reviewer could see."""
+        ids = self._ids({end for pair in pairs for end in (pair[:2], pair[2:])})
+        observed = evidence.observed(_values(pairs, PAIR), ids=ids)
+        rows = self._rows(
+            f"select {PAIR}, {evidence.sight(literal(self._manifest.run_id))} from ({observed})"
+        )
+        seen, shown = {Pair(*pair): seen for *pair, seen in rows}, self._shown(pairs)
+        return {pair: Verdict(is_match, None, seen[pair], shown.get(pair)) for pair in sorted(pairs)}
+
+    def needs_two(self, action: str, pair: Pair) -> bool:
+        """A pair with an Offshore Leaks entity can be a hit, a match or both."""
+        if pair.right_type != "external_entity":
+            return ("hit" if pair.right_type == "list_entry" else "match", action) in self._needing_two
+        for_hits, for_matches = ((subject, action) in self._needing_two for subject in ("hit", "match"))
+        if for_hits == for_matches:
+            return for_hits
+        hit = f"record_key = {literal(pair.left_key)} and list_key = {literal(pair.right_key)}"
+        is_hit = bool(self._rows(f"select 1 from matching.screening_hits where {hit}"))
+        return is_hit if for_hits else not is_hit or bool(self._shown([pair]))
+
+    def _shown(self, pairs: Collection[Pair]) -> dict[Pair, dict[str, Any]]:
+        """Each pair's best match, if it has one."""
+        keys = literals({key for pair in pairs for key in (pair.left_key, pair.right_key)})
+        rows = self._rows(f"""
+            select {PAIR}, struct_pack(ruleset, score, route, evidence) from matching.matches
+            where left_key in ({keys}) and right_key in ({keys}) and score is not null
+            order by route = 'auto', score, ruleset""")
+        best = {Pair(*way): shown for *ends, shown in rows for way in (ends, ends[2:] + ends[:2])}
+        return {pair: best[pair] for pair in pairs if pair in best}
+
+    def _nodes(self, keys: Collection[str]) -> list[tuple[str, str]]:
+        tables = self._manifest.tables
+        types = [name.removeprefix("graph.") for name in tables if tables[name].element == "node"]
+        ids = self._ids([(node_type, key) for node_type in types for key in keys])
+        return self._rows(f"select node_type, record_key from graph.nodes where node_id in ({ids})")
+
+    def _ids(self, nodes: Collection[tuple[str, str]]) -> str:
+        """As constants, which Parquet's reader applies before it decodes any other column."""
+        query = (
+            f"select {stable_id('node_type', 'record_key')} from ({_values(nodes, 'node_type, record_key')})"
+        )
+        return literals(node_id for (node_id,) in self._rows(query))
+
+    def _rows(self, query: str) -> list[Any]:
+        with self._con.cursor() as cursor:
+            return cursor.execute(query).fetchall()
+
+
+def _values(rows: Collection[tuple[str, ...]], columns: str) -> str:
+    return f"from (values {', '.join(f'({literals(row)})' for row in rows)}) as given({columns})"

@@ -1,0 +1,45 @@
+"""The record of who decided what and why. Reasons are read from the ledger, and are nowhere else."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pyarrow as pa
+
+from fincrime_graph.errors import refuse_all
+from fincrime_graph.ledger import open_ledger
+from fincrime_graph.review.desk import check_user
+from fincrime_graph.review.entries import Book
+
+_TEXTS = ("action", "left_key", "right_key", "state", "decided_by", "decided_at", "proposed_by")
+_LOG = pa.schema(
+    {"decision_id": pa.int64()}
+    | dict.fromkeys(_TEXTS, pa.string())
+    | {"undoes": pa.int64(), "is_imported": pa.bool_(), "reason": pa.string()}
+)
+
+
+def decision_log(root: Path, keys: Collection[str]) -> pa.Table:
+    """The decisions on a pair, or on all pairs of one record, oldest first."""
+    rows = []
+    with open_ledger(root) as ledger:
+        book = Book(ledger)
+        standing = {
+            verdict.decision_id
+            for pair, verdict in book.standing(keys).items()
+            if {*keys} <= {pair.left_key, pair.right_key}
+        }
+        for decision in book.decisions(keys):
+            awaits = decision.is_proposal and book.last(decision.pair) == decision
+            state = "awaiting" if awaits else "standing" if decision.decision_id in standing else "past"
+            rows.append(vars(decision) | decision.pair._asdict() | {"state": state})
+    return pa.Table.from_pylist(rows, _LOG)
+
+
+def erase_reasons(root: Path, numbers: Collection[int], user: str) -> None:
+    check_user(user)
+    with open_ledger(root) as ledger:
+        book = Book(ledger)
+        refuse_all(
+            [f"There is no decision {n}. See fcg review log." for n in numbers if not book.decision(n)]
+        )
+        ledger.erase_text(numbers, user.strip())
