@@ -1,6 +1,6 @@
 """Compares two states of a table by value. What it reports holds counts and column names, never a value."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import duckdb
@@ -36,16 +36,12 @@ def compare(
     published: str | None,
     rebuilt: str | None,
     key: Sequence[str] = (),
-    ignored: Collection[str] = (),
 ) -> Difference | None:
     """Each side is a query, or None if the table is absent there, which is the same as empty."""
     if published is None or rebuilt is None:
         old, new = (_count(con, side) if side else 0 for side in (published, rebuilt))
         return Difference(table, old, new) if old or new else None
-    was, now = (
-        {name: kind for name, kind in describe(con, side).items() if name not in ignored}
-        for side in (published, rebuilt)
-    )
+    was, now = describe(con, published), describe(con, rebuilt)
     shared = [name for name in was if was[name] == now.get(name)]
     columns = [name for name in was | now if name not in shared]
     if not shared:
@@ -67,7 +63,7 @@ def compare(
     ).fetchall()
     changed = 0
     if old and new and set(key) <= set(shared):
-        changed = _changed(con, key) if key else 0
+        changed = _count(con, _on_both_sides(key)) if key else 0
         columns += _differing(con, key, [name for name in shared if name not in key])
     return (
         Difference(table, old - changed, new - changed, changed, columns) if old or new or columns else None
@@ -82,10 +78,6 @@ def _on_both_sides(key: Sequence[str]) -> str:
     return (
         f"select {identifiers(key)} from unequal group by all having min(_surplus) < 0 and max(_surplus) > 0"
     )
-
-
-def _changed(con: duckdb.DuckDBPyConnection, key: Sequence[str]) -> int:
-    return _count(con, _on_both_sides(key))
 
 
 def _differing(con: duckdb.DuckDBPyConnection, key: Sequence[str], columns: list[str]) -> list[str]:

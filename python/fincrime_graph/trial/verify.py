@@ -20,13 +20,24 @@ from fincrime_graph.warehouse.manifest import Manifest, Table
 from fincrime_graph.warehouse.mount import configure
 
 RECEIVED = ("received.*", "landing.*")
-# State that follows from the order of events. The rebuild takes its earlier dates as given.
-GIVEN = ("matching.models", "matching.census", "resolution.entity_members")
-# What tells of the work that a run did, and so differs between a delta and a rebuild: tables, and columns.
+# What follows from the order of events. The rebuild computes the date in full, and takes earlier ones as given.
+GIVEN = (
+    "matching.models",
+    "matching.census",
+    "resolution.entity_members",
+    "resolution.retired_ids",
+    "resolution.former_ids",
+    "intermediate.withdrawn_ids",
+    # For the date on which each record last changed, which golden records and provisional models go by.
+    "graph.customer",
+)
+# What tells of the work that a run did, and so differs between a delta and a rebuild.
 _WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
-_WORK_COLUMNS = {
-    "index.*": ["version"],
-    "audit.screening_runs": ["changed_entries", "changed_subjects"],
+# Tables that are compared without the part that does.
+_COMPARED_PART = {
+    "index.*": "select * exclude (version) from ({})",
+    "audit.screening_runs": "select * exclude (changed_entries, changed_subjects) from ({})",
+    "resolution.entity_changes": "from ({}) where change <> 'updated'",
 }
 
 
@@ -64,9 +75,8 @@ def verify(project: Path, warehouse: Path, progress: Listener = unheard) -> Veri
                     _rows(trial.original.root, trial.published, name),
                     _rows(trial.copy.root, rebuilt, name),
                 )
-                ignored = [c for pattern, own in _WORK_COLUMNS.items() if _among(name, pattern) for c in own]
                 found.compared.append(name)
-                if difference := compare(con, name, *sides, table.key, ignored):
+                if difference := compare(con, name, *sides, table.key):
                     found.differences.append(difference)
         return found
 
@@ -119,10 +129,11 @@ def _rows(root: Path, manifest: Manifest, name: str) -> str | None:
     table = manifest.tables.get(name)
     if table is None or table.kind == "view":
         return None
-    if table.kind != "log":
-        return queries.current(root, table)
-    dated = queries.scan(root, table.segments, table.columns | {"_date": "DATE"})
-    return f"select * exclude (_date) from ({dated}) where _date = {literal(manifest.business_date)}"
+    rows = queries.current(root, table)
+    if table.kind == "log":
+        dated = queries.scan(root, table.segments, table.columns | {"_date": "DATE"})
+        rows = f"select * exclude (_date) from ({dated}) where _date = {literal(manifest.business_date)}"
+    return next((part.format(rows) for each, part in _COMPARED_PART.items() if _among(name, each)), rows)
 
 
 def _among(name: str, *patterns: str) -> bool:
