@@ -34,13 +34,18 @@ def run(
     ] = None,
     skip_source: Annotated[Names, typer.Option(metavar="SOURCE", help="Leave it for a later run.")] = None,
     rewind: Annotated[bool, typer.Option("--rewind", help="Withdraw the dates after DATE.")] = False,
+    skip_index: Annotated[bool, typer.Option("--skip-index", help="Leave matching for a later run.")] = False,
+    skip_reconciliation: Annotated[
+        bool, typer.Option("--skip-reconciliation", help="Do not compare the index with its records.")
+    ] = False,
 ) -> None:
     """Run `dbt run` for a date or a range of dates."""
     from fincrime_graph.cli.run import run_dates
 
     overrides = {"accept_drop": accept_drop, "accept_rejects": accept_rejects, "skip_source": skip_source}
+    flags = {"rewind": rewind, "skip_index": skip_index, "skip_reconciliation": skip_reconciliation}
     first = business_date(date)
-    run_dates(first, business_date(to) if to else first, {**overrides, "rewind": rewind})
+    run_dates(first, business_date(to) if to else first, {**overrides, **flags})
 
 
 @app.command()
