@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import imports, review, trial
+from fincrime_graph.cli import history, imports, review, trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.dates import business_date
 from fincrime_graph.errors import Refusal
@@ -108,6 +108,7 @@ def demo(
     run_demo(customers, seed)
 
 
+app.command()(history.history)
 app.command()(trial.verify)
 app.command()(trial.preview)
 

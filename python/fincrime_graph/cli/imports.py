@@ -33,3 +33,17 @@ def cleared_hits(
     from fincrime_graph.review.imports import import_decisions
 
     print(import_decisions(places.warehouse(), Path(), file, cleared_hits=True))
+
+
+@app.command()
+def entity_ids(
+    file: Annotated[Path, typer.Argument(help="A CSV file of record_key or customer_id, and entity_id.")],
+    source: Annotated[str, typer.Option(metavar="NAME", help="The source of the customer ids.")] = "bank",
+    ids_only: Annotated[
+        bool, typer.Option("--ids-only", help="Leave it to matching whether records of one id stay together.")
+    ] = False,
+) -> None:
+    """Import the ids that entities had, and keep their records together."""
+    from fincrime_graph.entities.imports import import_ids
+
+    print(import_ids(places.warehouse(), Path(), file, source, together=not ids_only))

@@ -1,12 +1,13 @@
 """The ids that a bank's former system gave its entities: from a file into the ledger, and from there into a run."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from fincrime_graph.entities.tables import FORMER, earlier
-from fincrime_graph.ledger import NewEntry, open_ledger
+from fincrime_graph.ledger import Entry, NewEntry, open_ledger
 from fincrime_graph.review.tables import POSITIONS
 from fincrime_graph.run import Run
 from fincrime_graph.warehouse.draft import Draft
@@ -15,10 +16,20 @@ KIND = "entity ids"
 _ROWS_AN_ENTRY = 10_000
 
 
-def entries(ids: list[tuple[str, str]], user: str) -> Iterator[NewEntry]:
+def entries(ids: list[tuple[str, str]]) -> Iterator[NewEntry]:
     """`ids` holds record keys, each with its former id."""
     for start in range(0, len(ids), _ROWS_AN_ENTRY):
-        yield NewEntry(KIND, json.dumps({"user": user, "ids": ids[start : start + _ROWS_AN_ENTRY]}))
+        yield NewEntry(KIND, json.dumps(ids[start : start + _ROWS_AN_ENTRY], separators=(",", ":")))
+
+
+def latest(con: DuckDBPyConnection, read: Iterable[Entry]) -> str:
+    """SQL for the last id that these entries give each record."""
+    bodies = pa.array([entry.body for entry in read if entry.kind == KIND], pa.large_string())
+    con.register("id_entries", pa.table({"n": range(len(bodies)), "body": bodies}))
+    return """
+        select pair[1] as record_key, arg_max(pair[2], n) as former_id
+        from (select n::integer as n, unnest(from_json(body, '[["VARCHAR"]]')) as pair from id_entries)
+        group by all"""
 
 
 def read_unapplied(run: Run) -> None:
@@ -29,16 +40,11 @@ def read_unapplied(run: Run) -> None:
         con.execute(last.format(POSITIONS, when), [draft.business_date]).fetchall()[0] for when in ("<", "=")
     )
     with open_ledger(draft.folder.root) as ledger:
-        bodies = [e.body for e in ledger.entries(after if run.follows_on else 0, until) if e.kind == KIND]
-    con.register(
-        "id_entries", pa.table({"n": range(len(bodies)), "body": pa.array(bodies, pa.large_string())})
-    )
+        new = latest(con, ledger.entries(after if run.follows_on else 0, until))
     con.execute(f"""
         create temporary table unapplied as
-        with pairs as (select n, unnest(from_json(body, '{{"ids": [["VARCHAR"]]}}').ids) as pair from id_entries),
-        latest as (select pair[1] as record_key, arg_max(pair[2], n) as former_id from pairs group by all)
-        select *, true as is_new from latest anti join ({earlier(draft, FORMER)}) using (record_key, former_id)""")
-    con.execute(f"""
+        select *, true as is_new from ({new}) anti join ({earlier(draft, FORMER)}) using (record_key, former_id);
+
         insert into unapplied
         select record_key, former_id, false
         from ({earlier(draft, FORMER)}) anti join unapplied using (record_key)

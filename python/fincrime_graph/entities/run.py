@@ -39,13 +39,13 @@ def keep_entities(run: Run) -> str:
 
 
 def _touched(draft: Draft) -> str:
-    changed = _changed(draft, _CUSTOMERS)
+    changed = draft.changed(_CUSTOMERS)
     # A deleted version holds its node id alone.
     gone = f"from ({draft.previous(_CUSTOMERS) or changed}) semi join (from ({changed}) where _change = 'delete') using (node_id)"
     return f"""
         select record_key from ({changed}) where _change <> 'delete'
         union select record_key from ({gone})
-        union select record_key from ({_changed(draft, "resolution.groups")})
+        union select record_key from ({draft.changed("resolution.groups")})
         union select record_key from unapplied where is_new"""
 
 
@@ -63,8 +63,8 @@ def _feed(draft: Draft) -> str:
         ),
         updated as (
             select unnest([old_id, entity_id]) as entity_id from moved
-            union select entity_id from ({_changed(draft, SURVIVORS)})
-            union select entity_id from assigned semi join ({_changed(draft, _CUSTOMERS)}) using (node_id)
+            union select entity_id from ({draft.changed(SURVIVORS)})
+            union select entity_id from assigned semi join ({draft.changed(_CUSTOMERS)}) using (node_id)
                 where record_count = 1 and old_id is not null
         ),
         parents as ({ids.largest_part(leavers, "entity_id", "old_id")}),
@@ -81,7 +81,3 @@ def _feed(draft: Draft) -> str:
             from updated semi join known using (entity_id) anti join ended on retired_id = entity_id
         )
         select {literal(draft.business_date)} as business_date, * from changes"""
-
-
-def _changed(draft: Draft, name: str) -> str:
-    return f"from ({draft.versions(name)}) where _date = {literal(draft.business_date)}"

@@ -49,8 +49,12 @@ _SOURCE_TYPES = """
 
 
 def read_decisions(con: duckdb.DuckDBPyConnection, path: Path, cleared_hits: bool) -> None:
-    """Leaves the temporary table `file_decisions`, with a typed pair for each line."""
     con.register("file_rows", _rows(con, path, cleared_hits))
+    check_decisions(con, path, cleared_hits)
+
+
+def check_decisions(con: duckdb.DuckDBPyConnection, path: Path, cleared_hits: bool) -> None:
+    """From `file_rows`, leaves the temporary table `file_decisions`, with a typed pair for each line."""
     unsaid = "false" if cleared_hits else "null"
     con.execute(rf"""
         create temporary table file_lines as

@@ -1,8 +1,9 @@
 """Adds the decisions of another system to the ledger: all of a file or none, and each only once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
@@ -50,22 +51,39 @@ class Imported:
 
 
 def import_decisions(root: Path, project: Path, file: Path, cleared_hits: bool = False) -> Imported:
+    with importing(root, project) as (con, manifest):
+        read_decisions(con, file, cleared_hits)
+        return add_decisions(con, root, manifest, file)
+
+
+@contextmanager
+def importing(root: Path, project: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Manifest]]:
     with duckdb.connect() as con, published(con, root, decisions=False) as manifest:
         _mount_unpublished(con, manifest, project)
-        read_decisions(con, file, cleared_hits)
-        _observe(con, manifest)
-        with open_ledger(root, create=True) as ledger, ledger.writing():
-            if losses := ledger.losses(tables.positions_read(con, root, manifest)[-1:]):
-                raise Refusal(f"{losses[0]} {RESTORE}")
-            with tables.loaded(con, ledger.entries()):
-                _select_new(con)
-            _refuse_contradictions(con, file)
-            ledger.append(_entries(con))
-        counts = """
-            select count(*), (select count(*) from file_decisions) - count(*), count(*) filter (not stands),
-                count(*) filter (stands and seen is null)
-            from new_decisions"""
-        return Imported(*con.execute(counts).fetchall()[0])
+        yield con, manifest
+
+
+def add_decisions(
+    con: duckdb.DuckDBPyConnection,
+    root: Path,
+    manifest: Manifest,
+    file: Path,
+    others: Iterable[NewEntry] = (),
+) -> Imported:
+    """Append what is new in `file_decisions` and, in the same transaction, `others`."""
+    _observe(con, manifest)
+    with open_ledger(root, create=True) as ledger, ledger.writing():
+        if losses := ledger.losses(tables.positions_read(con, root, manifest)[-1:]):
+            raise Refusal(f"{losses[0]} {RESTORE}")
+        with tables.loaded(con, ledger.entries()):
+            _select_new(con)
+        _refuse_contradictions(con, file)
+        ledger.append(chain(others, _entries(con)))
+    counts = """
+        select count(*), (select count(*) from file_decisions) - count(*), count(*) filter (not stands),
+            count(*) filter (stands and seen is null)
+        from new_decisions"""
+    return Imported(*con.execute(counts).fetchall()[0])
 
 
 def _mount_unpublished(con: duckdb.DuckDBPyConnection, manifest: Manifest, project: Path) -> None:

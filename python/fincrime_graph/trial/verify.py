@@ -24,7 +24,9 @@ RECEIVED = ("received.*", "landing.*")
 GIVEN = (
     "matching.models",
     "matching.census",
-    "resolution.entity_members",
+    # Ids, the feed and the latest of two undated records follow from what the dates before held.
+    *("resolution.entity_members", "resolution.retired_ids", "resolution.former_ids"),
+    *("intermediate.withdrawn_ids", "intermediate.survivors", "graph.customer"),
     "resolution.retired_ids",
     "resolution.former_ids",
     "intermediate.withdrawn_ids",
