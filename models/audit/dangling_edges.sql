@@ -3,5 +3,5 @@
 {% for table in stored_tables('dangling.*') %}
 {%- set type = table.split('.')[1] %}
 {{ 'union all' if not loop.first }}
-select '{{ type }}' as edge_type, * from dangling."{{ type }}"
+select '{{ type }}' as edge_type, * exclude (edge_id) from dangling."{{ type }}"
 {%- endfor %}

@@ -56,6 +56,7 @@ class ScreenedBank(Bank):
                 draft=draft,
                 landing=self.landing,
                 full_refresh=full_refresh,
+                follows_on=not full_refresh,
                 option=lambda name: ["ofac.sdn", "bank.customers"] * (name == "accept_drop"),
                 notice=lambda kind, message: self.notices.append(message),
             )

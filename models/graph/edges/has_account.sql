@@ -1,4 +1,6 @@
 -- One row per holder, account, role and source.
+{{ config(meta={'scope': {'source_key': ['account_holders.customer_key']}}) }}
+
 select
     'customer' as source_type,
     customer_key as source_key,

@@ -1,4 +1,6 @@
 -- One row per event and the customer or account that it is about.
+{{ config(meta={'scope': {'target_key': ['events.record_key']}}) }}
+
 select
     'customer' as source_type,
     customer_key as source_key,

@@ -1,4 +1,6 @@
 -- One row per event that belongs to a case.
+{{ config(meta={'scope': {'source_key': ['events.record_key']}}) }}
+
 select
     'event' as source_type,
     record_key as source_key,

@@ -1,4 +1,6 @@
 -- One row per relationship between two customers.
+{{ config(meta={'scope': {'source_key': ['relationships.customer_key']}}) }}
+
 select
     'customer' as source_type,
     customer_key as source_key,

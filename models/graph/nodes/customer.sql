@@ -1,4 +1,6 @@
 -- One row per customer, owner or director, with the further values that customer_details gives.
+{{ config(meta={'scope': {'record_key': ['customers.record_key', 'customer_details.customer_key']}}) }}
+
 with details as (
     select
         {%- for kind, plural in [

@@ -6,9 +6,11 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.checks import check_columns, check_syntax
 from fincrime_graph.graph.types import REQUIRED, stable_id, window
 from fincrime_graph.run.project import Node
+from fincrime_graph.run.scope import Scope, scope_of
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literal, relation
 from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.warehouse.queries import no_rows
 
 ENDS = ("source", "target")
 
@@ -16,6 +18,11 @@ ENDS = ("source", "target")
 def store_nodes(run: Run, model: Node, query: str) -> str:
     draft = run.draft
     rows, _ = _shaped(run, model, query)
+    scope = scope_of(run, model, rows, ["record_key"])
+    rows = _in_window(draft, model, scope.query)
+    if scope.is_by_key:
+        draft.con.execute(f"create temporary table touched_nodes as {rows}")
+        rows = "from touched_nodes"
     # This evaluates the query again for its keys alone, which costs less than holding all its rows.
     keys = f"select nullif(record_key, '') as key, count(*) as n from ({rows}) group by all having n > 1 or key is null"
     ((empty, repeated),) = draft.con.execute(
@@ -25,12 +32,14 @@ def store_nodes(run: Run, model: Node, query: str) -> str:
         raise Refusal(f"{model.file}: record_key is empty in {empty:,} rows. Leave them out.")
     unique = _without_repeats(draft, model, rows, "record_key", "record_key") if repeated else rows
     node_id = stable_id(literal(model.name), "record_key")
-    return _write(run, model, f"select {node_id} as node_id, * from ({unique})", "node_id")
+    return _write(run, model, f"select {node_id} as node_id, * from ({unique})", "node_id", scope)
 
 
 def store_edges(run: Run, model: Node, query: str) -> str:
     draft = run.draft
     rows, properties = _shaped(run, model, query)
+    scope = scope_of(run, model, rows, ["source_key", "target_key"], lambda: _may_come_or_go(draft, model))
+    rows = _in_window(draft, model, scope.query)
     key = "edge_key::varchar"
     if "edge_key" not in properties:
         # Only edges that join the same two nodes need their properties to tell them apart.
@@ -47,14 +56,14 @@ def store_edges(run: Run, model: Node, query: str) -> str:
     with draft.evaluated(with_ids) as edges:
         held_back = _hold_back_dangling(draft, model, edges)
         unique = _without_repeats(draft, model, f"from {edges}", "edge_id", "edge_key")
-        summary = _write(run, model, unique, "edge_id")
+        summary = _write(run, model, unique, "edge_id", scope)
     if held_back:
         run.notice("warning", f"{held_back:,} {model.name} edges lack a node. See audit.dangling_edges.")
     return summary
 
 
 def _shaped(run: Run, model: Node, query: str) -> tuple[str, list[str]]:
-    """The query with its required columns first and as text, cut to its window; and its properties."""
+    """The query with its required columns first and as text, and its properties."""
     draft = run.draft
     columns = check_columns(draft.con, model, query)
     stored = draft.tables.get(model.relation)
@@ -63,11 +72,14 @@ def _shaped(run: Run, model: Node, query: str) -> tuple[str, list[str]]:
     required = REQUIRED[model.materialized]
     properties = [name for name in columns if name.lower() not in required]
     selected = [f"{name}::varchar as {name}" for name in required] + [identifier(name) for name in properties]
-    rows = f"select {', '.join(selected)} from ({query})"
+    return f"select {', '.join(selected)} from ({query})", properties
+
+
+def _in_window(draft: Draft, model: Node, rows: str) -> str:
     if span := window(draft.con, model.name):
         # A row with no date stays, to be refused: it would fall outside every window unnoticed.
-        rows += f" where coalesce({identifier(span.column)} >= {span.start}, true)"
-    return rows, properties
+        return f"from ({rows}) where coalesce({identifier(span.column)} >= {span.start}, true)"
+    return rows
 
 
 def _without_repeats(draft: Draft, model: Node, rows: str, id_column: str, key: str) -> str:
@@ -83,6 +95,26 @@ def _without_repeats(draft: Draft, model: Node, rows: str, id_column: str, key: 
             f"Select one row for each {model.materialized}."
         )
     return distinct
+
+
+def _may_come_or_go(draft: Draft, model: Node) -> str:
+    """The edges of the date before that lacked a node, or that have lost one."""
+    ends = identifiers(REQUIRED["edge"])
+    edges = [no_rows(dict.fromkeys(REQUIRED["edge"], "varchar"))]
+    if dangling := draft.previous(f"dangling.{model.name}"):
+        edges.append(f"select {ends} from ({dangling})")
+    deleted = " union all ".join(
+        f"select node_id from ({draft.changed(name)}) where _change = 'delete'"
+        for name, table in draft.tables.items()
+        if table.element == "node" and any(segment.closes for segment in draft.today(name))
+    )
+    if deleted and (previous := draft.previous(model.relation)):
+        draft.con.execute(f"create temporary table deleted_nodes as {deleted}")
+        edges += [
+            f"select {ends} from ({previous}) semi join deleted_nodes on node_id = {end}_node_id"
+            for end in ENDS
+        ]
+    return " union all ".join(edges)
 
 
 def _hold_back_dangling(draft: Draft, model: Node, edges: str) -> int:
@@ -103,29 +135,32 @@ def _hold_back_dangling(draft: Draft, model: Node, edges: str) -> int:
         lacks = {end: f"{end}_node_id in (from {missing})" for end in ENDS}
         dangling = f"from {edges} where {lacks['source']} or {lacks['target']}"
         any_missing = bool(draft.count(f"from {missing}"))
-        count = draft.write_table(
-            f"dangling.{model.name}",
-            f"""select {identifiers(REQUIRED["edge"])}, if({lacks["source"]}, 'source', 'target') as missing_end
+        name = f"dangling.{model.name}"
+        draft.write_history(
+            name,
+            f"""select distinct
+                edge_id, {identifiers(REQUIRED["edge"])}, if({lacks["source"]}, 'source', 'target') as missing_end
             from ({dangling}) where {any_missing}""",
+            ["edge_id"],
         )
+        count = draft.count(f"from {relation(name)}") if any_missing else 0
         if count:
             draft.con.execute(f"delete {dangling}")
     return count
 
 
-def _write(run: Run, model: Node, rows: str, id_column: str) -> str:
+def _write(run: Run, model: Node, rows: str, id_column: str, scope: Scope) -> str:
     draft = run.draft
     span = window(draft.con, model.name)
     if span and (undated := draft.count(f"from ({rows}) where {identifier(span.column)} is null")):
         raise Refusal(f"{model.file}: {span.column} is empty in {undated:,} rows, so they fit no window.")
-    scope = "true"
-    if run.follows_on and (name := (model.config.get("meta") or {}).get("scope")):
-        table = next(node.relation for node in run.project.models if node.name == name)
-        columns = identifiers(draft.tables[table].columns)
-        scope = f"({columns}) in (select ({columns}) from {relation(table)})"
-        scope += f" or {identifier(span.column)} < {span.start}" if span else ""
+    left = f" or {identifier(span.column)} < {span.start}" if span else ""
     changes = draft.write_history(
-        model.relation, rows, [id_column], scope=scope, order_by=span.column if span else None
+        model.relation,
+        rows,
+        [id_column],
+        scope=scope.predicate + left,
+        order_by=span.column if span else None,
     )
     draft.tables[model.relation] = replace(draft.tables[model.relation], element=model.materialized)
     return str(changes)

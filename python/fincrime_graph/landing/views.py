@@ -8,6 +8,7 @@ from fincrime_graph.landing.contract import ORIGIN, staged_columns
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.warehouse.touched import touched_rows
 
 # One row per extract that is expected or has a greatest age.
 FRESHNESS = """
@@ -41,9 +42,8 @@ _WATCHED = {
 
 def write_views(draft: Draft, config: Config, receipts: Collection[Receipt]) -> None:
     """`staging.<table>` holds every source's current rows of one input table, if there are any."""
-    for table, contract in config.contract.items():
-        feeds = [feed for feed in config.feeds if feed.input_table == table]
-        types = staged_columns([*contract, *(column for feed in feeds for column in feed.columns)])
+    for table in config.contract:
+        feeds, types = _staged(config, table)
         branches = [_current(draft, feed, types, receipts) for feed in feeds if feed.history in draft.tables]
         draft.write_view(f"staging.{table}", "\nunion all\n".join(branches) or no_rows(types))
 
@@ -57,7 +57,23 @@ def write_views(draft: Draft, config: Config, receipts: Collection[Receipt]) -> 
     draft.write_view("landing.freshness", query)
 
 
-def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collection[Receipt]) -> str:
+def touched_inputs(draft: Draft, config: Config, table: str) -> str:
+    """SQL for the rows of `staging.<table>` that this date may have changed, as they were and as they are."""
+    feeds, types = _staged(config, table)
+    branches = [
+        f"select {_columns(draft, feed, types)} from ({touched_rows(draft, feed.history, feed.identity)})"
+        for feed in feeds
+        if feed.history in draft.tables and draft.today(feed.history)
+    ]
+    return " union all ".join(branches) or no_rows(types)
+
+
+def _staged(config: Config, table: str) -> tuple[list[Feed], dict[str, str]]:
+    feeds = [feed for feed in config.feeds if feed.input_table == table]
+    return feeds, staged_columns([*config.contract[table], *(c for feed in feeds for c in feed.columns)])
+
+
+def _columns(draft: Draft, feed: Feed, types: dict[str, str]) -> str:
     stored = draft.tables[feed.history].columns
     own = [name for name in [*(column.name for column in feed.columns), *ORIGIN] if name in stored]
     values = {name: identifier(name) for name in own}
@@ -66,12 +82,14 @@ def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collecti
         if column.key_name:
             source = feed.source if column.key_name == "record_key" else feed.refers_to
             values[column.key_name] = f"{literal(f'{source}:')} || {values.get(column.name, 'null')}"
-    columns = ", ".join(
+    return ", ".join(
         f"try_cast({values.get(name, 'null')} as {kind}) as {identifier(name)}"
         for name, kind in types.items()
     )
-    query = f"select {columns} from {feed.history} as kept"
 
+
+def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collection[Receipt]) -> str:
+    query = f"select {_columns(draft, feed, types)} from {feed.history} as kept"
     parts = {r.part for r in receipts if (r.source, r.input_table) == (feed.source, feed.input_table)}
     if len(parts) < 2:
         return query

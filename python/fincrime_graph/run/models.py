@@ -8,6 +8,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.store import store_edges, store_nodes
 from fincrime_graph.run.project import Node
+from fincrime_graph.run.scope import scope_of
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers
 from fincrime_graph.warehouse.queries import tables_named
@@ -85,12 +86,13 @@ def _history(run: Run, model: Node, query: str) -> str:
     if not (key := model.config.get("unique_key")):
         raise Refusal(f"{model.file} keeps history, so it needs a unique_key in its config.")
     key = [key] if isinstance(key, str) else key
-    with run.draft.evaluated(query) as rows:
+    scope = scope_of(run, model, query, columns=key)
+    with run.draft.evaluated(scope.query) as rows:
         empty = " or ".join(f"{identifier(column)} is null" for column in key)
         offenders = f"select 1 from {rows} group by {identifiers(key)} having count(*) > 1 or {empty}"
         if count := run.draft.count(offenders):
             raise Refusal(f"{model.file}: {count:,} values of {', '.join(key)} are empty or repeated.")
-        return str(run.draft.write_history(model.relation, f"from {rows}", key))
+        return str(run.draft.write_history(model.relation, f"from {rows}", key, scope=scope.predicate))
 
 
 def _gate(run: Run, model: Node, query: str) -> str:

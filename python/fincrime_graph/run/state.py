@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.landing.config import Config, read_config
 from fincrime_graph.run.project import Project
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.runs import RunRecord
@@ -38,6 +40,11 @@ class Run:
         self.record.notices.append({"kind": kind, "message": message})
         self.record.save(self.draft.folder)
         self.say(f"{kind.capitalize()}: {message}")
+
+    @cached_property
+    def sources(self) -> Config:
+        """What the source seeds declare."""
+        return read_config(self.draft.con)
 
     @property
     def follows_on(self) -> bool:

@@ -71,5 +71,6 @@ def _screenable(*queries: str) -> str:
     return f"from ({' union all by name '.join(queries)}) where len(names) > 0 or len(identifiers) > 0"
 
 
+SUBJECT_TABLES = ("graph.customer", "graph.derived_entity")
 SUBJECTS = _screenable(_CUSTOMERS, _COUNTERPARTIES)
 ENTRIES = _screenable(LIST_ENTRIES.format("graph.list_entry"), _EXTERNAL_ENTITIES)

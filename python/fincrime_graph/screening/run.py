@@ -14,10 +14,11 @@ import pyarrow as pa
 from fincrime_graph.digest import digest
 from fincrime_graph.names.lexicon import SEEDS, Lexicon
 from fincrime_graph.screening import audit
-from fincrime_graph.screening.parties import COMPARED, ENTRIES, SUBJECTS
+from fincrime_graph.screening.parties import COMPARED, ENTRIES, SUBJECT_TABLES, SUBJECTS
 from fincrime_graph.screening.settings import active_lists, check_lists
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import tables_named
+from fincrime_graph.warehouse.touched import narrowed, touched_rows
 
 SUBJECT_KEY = "record_type, record_key"
 ENTRY_KEY = "list, list_type, list_key"
@@ -32,6 +33,8 @@ class Run(Protocol):
     def draft(self) -> Draft: ...
     @property
     def full_refresh(self) -> bool: ...
+    @property
+    def follows_on(self) -> bool: ...
     def notice(self, kind: str, message: str, /) -> None: ...
 
 
@@ -48,8 +51,11 @@ def screen_parties(run: Run, code: str) -> duckdb.DuckDBPyRelation:
     # With no list, no subject is read.
     subjects = f"from ({SUBJECTS}) where {bool(rules)}"
     entries = f"from ({ENTRIES}) join lists using (list) where {bool(rules)}"
-    _keep_digests(run, "screening.subjects", subjects, SUBJECT_KEY, COMPARED, "")
-    _keep_digests(run, "screening.entries", entries, ENTRY_KEY, f"rules, {COMPARED}", digest(rules))
+    # With no subjects before, there was no list, and the first one needs them all.
+    before = draft.previous("screening.subjects")
+    is_delta = bool(rules and run.follows_on and before and draft.count(f"{before} limit 1"))
+    _keep_digests(run, "screening.subjects", subjects, SUBJECT_KEY, COMPARED, "", is_delta)
+    _keep_digests(run, "screening.entries", entries, ENTRY_KEY, f"rules, {COMPARED}", digest(rules), False)
 
     state = digest([draft.manifest.version(f"screening.{name}") for name in ("subjects", "entries")])
     if not _is_built(run, "screening.pairs", state):
@@ -62,13 +68,31 @@ def _is_built(run: Run, table: str, fingerprint: str) -> bool:
     return stored is not None and stored.fingerprint == fingerprint and not run.full_refresh
 
 
-def _keep_digests(run: Run, table: str, rows: str, key: str, columns: str, rules: str) -> None:
+def _keep_digests(
+    run: Run, table: str, rows: str, key: str, columns: str, rules: str, is_delta: bool
+) -> None:
     draft = run.draft
     query = f"select {key}, md5_number_lower(json_array({columns})) as digest from ({rows})"
     fingerprint = digest(rules, draft.manifest.inputs_version(query, tables_named(query, draft.tables)))
-    if not _is_built(run, table, fingerprint):
-        with draft.evaluated(query) as digests:
-            draft.write_history(table, f"from {digests}", key.split(", "), fingerprint=fingerprint)
+    if _is_built(run, table, fingerprint):
+        return
+    scope = "true"
+    if is_delta:
+        touched = (f"select record_key from ({touched_rows(draft, name)})" for name in SUBJECT_TABLES)
+        query = _only(draft, query, " union all ".join(touched))
+        scope = "record_key in (from subject_keys)"
+    with draft.evaluated(query) as digests:
+        draft.write_history(table, f"from {digests}", key.split(", "), fingerprint=fingerprint, scope=scope)
+
+
+def _only(draft: Draft, subjects: str, keys: str) -> str:
+    """A query of subjects, made to put together the names and addresses of some record keys alone."""
+    draft.con.execute(
+        f"create or replace temporary table subject_keys as select distinct record_key as key from ({keys})"
+    )
+    for name in SUBJECT_TABLES:
+        subjects = narrowed(draft, subjects, name, "record_key", "subject_keys")
+    return subjects
 
 
 def _keep_pairs(run: Run, subjects: str, entries: str, fingerprint: str) -> None:
@@ -86,7 +110,7 @@ def _keep_pairs(run: Run, subjects: str, entries: str, fingerprint: str) -> None
         if draft.count(f"{some_subjects} limit 1") and draft.count(f"{some_entries} limit 1"):
             scored += _score(
                 draft.con,
-                f"from ({subjects}) semi join ({some_subjects}) using ({SUBJECT_KEY})",
+                f"from ({_only(draft, subjects, some_subjects)}) semi join ({some_subjects}) using ({SUBJECT_KEY})",
                 f"from ({entries}) semi join ({some_entries}) using ({ENTRY_KEY})",
             )
     draft.con.register("scored", pa.concat_tables(scored))

@@ -199,7 +199,7 @@ class Draft:
         if earlier and table.columns != stored.columns:
             until_today = {self.manifest.business_date: stored.columns}
             written = replace(written, columns_before=until_today | stored.columns_before)
-        if name in self.tables and replace(written, fingerprint=stored.fingerprint) == stored:
+        if replace(written, fingerprint=stored.fingerprint) == self.tables.get(name):
             self.tables[name] = written
         else:
             self.put(name, written)

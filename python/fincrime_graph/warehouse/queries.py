@@ -23,9 +23,14 @@ def history_name(name: str) -> str:
     return "history." + name.replace(".", "__")
 
 
+def code_of(query: str) -> str:
+    """The query without its comments and texts."""
+    return _NOT_CODE.sub(" ", query)
+
+
 def qualified_names(query: str) -> set[str]:
     """Everything in a query that looks like `schema.table`, in lower case."""
-    return set(_QUALIFIED_NAME.findall(_NOT_CODE.sub(" ", query).replace('"', "").lower()))
+    return set(_QUALIFIED_NAME.findall(code_of(query).replace('"', "").lower()))
 
 
 def tables_named(query: str, tables: Collection[str]) -> list[str]:

@@ -1,0 +1,48 @@
+"""Finds the rows that a date touched, and makes a query read only the rows with certain keys."""
+
+import re
+
+from fincrime_graph.sql import identifier, identifiers, relation
+from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.warehouse.queries import tables_named
+
+
+def touched_rows(draft: Draft, name: str, key: list[str] | None = None) -> str:
+    """SQL for the rows of a history table that this date changed, both as they were and as they are.
+
+    With a shorter `key` than the table's, also the earlier rows that share it.
+    """
+    table, changed = draft.tables[name], draft.changed(name)
+    rows = f"select {identifiers(table.columns)} from ({changed}) where _change <> 'delete'"
+    if draft.today(name) and (previous := draft.previous(name)):
+        rows += f" union all from ({previous}) semi join ({changed}) using ({identifiers(key or table.key)})"
+    return rows
+
+
+def narrowed(draft: Draft, query: str, name: str, column: str, keys: str) -> str:
+    """The query, reading of one table only the rows whose column is among the `key`s of the table `keys`."""
+    table = name.partition(".")[2]
+    # It takes the table's name, by which the query may qualify columns.
+    view = f"temp.main.{identifier(table)}"
+    draft.con.execute(f"""
+        create or replace temporary view {identifier(table)} as
+        from {relation(name)} as own semi join {keys} as keys on own.{identifier(column)}::varchar = keys.key""")
+    return without_table(query, name, view)
+
+
+def without_table(query: str, name: str, replacement: str) -> str:
+    schema, table = map(re.escape, name.split(".", 1))
+    pattern = rf'(?<![\w."])("\w+"\.)?"?{schema}"?\."?{table}\b"?'
+    return re.sub(pattern, lambda _: replacement, query, flags=re.IGNORECASE)
+
+
+def may_differ(draft: Draft, query: str) -> bool:
+    """Whether the query might give other rows than on the date before."""
+    if "business_date(" in query.lower():
+        return True
+    for name in tables_named(query, draft.tables):
+        table = draft.tables[name]
+        # A plain table does not say when its rows changed.
+        if table.kind == "table" or (may_differ(draft, table.query) if table.query else draft.today(name)):
+            return True
+    return False
