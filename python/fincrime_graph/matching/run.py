@@ -20,6 +20,7 @@ from fincrime_graph.matching.rulesets import Ruleset, node_types
 from fincrime_graph.matching.search import PAIRS, Search
 from fincrime_graph.matching.stored_index import SKIP, leave_as_before
 from fincrime_graph.run import Run
+from fincrime_graph.sql import identifier, literal
 
 SCORED = "matching.int_pairs_scored"
 
@@ -33,7 +34,7 @@ def score_pairs(run: Run, rulesets: list[Ruleset], normaliser: Normaliser, code:
             for name in _stored_indexes(run):
                 leave_as_before(run, name, kept.SPLIT_BLOCKS)
             keep_statistics(run, [])
-            standing = [f"from ({earlier})"]
+            standing = [_between_current_nodes(earlier or "", each) for each in rulesets]
         else:
             deltas = _Scoring(run, rulesets, normaliser, code, writer).finish()
             standing = [delta.unaffected(earlier or "") for delta in deltas]
@@ -132,6 +133,14 @@ class _Scoring:
                 draft.drop(table)
         indexes = kept.open_indexes(self._run, ruleset, survey)
         kept.load_indexes(self._run, indexes, search, search.entries(), np.zeros(0, np.uint64))
+
+
+def _between_current_nodes(pairs: str, ruleset: Ruleset) -> str:
+    return f"""
+        from ({pairs})
+        semi join graph.{identifier(ruleset.source_type)} as source on left_key = source.record_key
+        semi join graph.{identifier(ruleset.target_type)} as target on right_key = target.record_key
+        where ruleset = {literal(ruleset.name)}"""
 
 
 def _stored_indexes(run: Run) -> list[str]:

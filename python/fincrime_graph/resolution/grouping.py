@@ -38,16 +38,16 @@ class Part:
 class Grouping:
     def __init__(self, parts: list[Part], ties: Ties) -> None:
         self._parts, self._ties = parts, ties
-        self._keys = pa.concat_arrays([pa.array([], pa.string()), *(part.population.keys for part in parts)])
+        self.keys = pa.concat_arrays([pa.array([], pa.string()), *(part.population.keys for part in parts)])
         self._part_of = np.repeat(
             np.arange(len(parts)), np.array([len(part.population.ids) for part in parts], int)
         )
-        self._link(barred=np.zeros(len(self._keys), bool))
+        self._link(barred=np.zeros(len(self.keys), bool))
         # A cohort cannot see what an approval joins it to in another. Where that would bring a rejected pair
         # together, the approved records keep to themselves.
         rejected, approved = ties.of_kind(REJECTED), ties.of_kind(APPROVED)
         if (joined := self._groups[rejected.left] == self._groups[rejected.right]).any():
-            barred = np.zeros(len(self._keys), bool)
+            barred = np.zeros(len(self.keys), bool)
             barred[np.append(approved.left, approved.right)] = True
             self._link(barred & np.isin(self._groups, self._groups[rejected.left[joined]]))
 
@@ -74,14 +74,14 @@ class Grouping:
     def _connected(self, ties: Ties, links: list[tuple[Part, Links]]) -> Array:
         left = np.concatenate([ties.left, *(each.left + part.span.start for part, each in links)])
         right = np.concatenate([ties.right, *(each.right + part.span.start for part, each in links)])
-        return components(len(self._keys), left, right)
+        return components(len(self.keys), left, right)
 
     def components(self) -> Array:
         return self._connected(self._ties, [(part, linked.clusters.pairs) for part, linked in self._scored])
 
     def learned_entities(self) -> Array:
         """For each record, the first of those that its cohort's learned rule puts it with."""
-        entities = np.arange(len(self._keys))
+        entities = np.arange(len(self.keys))
         for part, linked in self._scored:
             entities[part.span] = linked.clusters.entities + part.span.start
         return entities
@@ -99,7 +99,7 @@ class Grouping:
     def groups(self) -> pa.Table:
         """The records that share an entity, each with one number for that entity."""
         records = np.flatnonzero(np.bincount(self._groups)[self._groups] > 1)
-        return pa.table({"record_key": self._keys.take(records), "number": self._groups[records]})
+        return pa.table({"record_key": self.keys.take(records), "number": self._groups[records]})
 
     def merges(self) -> pa.Table:
         """The links that made each entity, numbered in the order in which they did. Decisions come first."""
@@ -107,7 +107,7 @@ class Grouping:
         approved = approved.take(np.argsort(approved.decisions, kind="stable"))
         no = np.zeros(len(approved.left), bool)
         manual = [
-            *linking.ordered(self._keys, approved.left, approved.right),
+            *linking.ordered(self.keys, approved.left, approved.right),
             pa.nulls(len(no), pa.float64()),
             no,
             no,
@@ -130,7 +130,7 @@ class Grouping:
         same_pipeline = pipelines[self._part_of[across.left]] == pipelines[self._part_of[across.right]]
         reasons = pc.if_else(same_pipeline, f'["{DIFFERENT_KINDS}"]', f'["{DIFFERENT_PIPELINES}"]')
         tables = [
-            pa.table([*linking.ordered(self._keys, across.left, across.right), reasons], schema=linking.HELD)
+            pa.table([*linking.ordered(self.keys, across.left, across.right), reasons], schema=linking.HELD)
         ]
         for part, linked in self._merged:
             tables.append(linked.held(given.among(self._part_of == self._part_of[part.span.start])))

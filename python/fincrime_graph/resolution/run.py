@@ -1,5 +1,6 @@
 """Resolves the party records that a date affects, and keeps what was learned and found on the way."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,12 +38,12 @@ def resolve(run: Run, seeds: Seeds, code: str) -> None:
         _Resolution(run, seeds, code).resolve()
         return
     stored_index.leave_as_before(run, INDEX, censuses.TABLE)
-    _store(run, Grouping([], Ties.none()), nodes="select null where false")
+    _store(run, Grouping([], Ties.none()), "{} not in (select record_key from graph.customer)".format)
     run.notice("override", "skip_index: matching is skipped, and the next run catches up.")
 
 
-def _store(run: Run, grouping: Grouping, nodes: str | None) -> None:
-    """Replace the results of the `nodes`, or of all."""
+def _store(run: Run, grouping: Grouping, replaced: Callable[[str], str]) -> None:
+    """`replaced` gives the condition on a record's key under which its earlier results end."""
     con = run.draft.con
     con.register("grouped", grouping.groups())
     for name, key, rows in (
@@ -52,7 +53,7 @@ def _store(run: Run, grouping: Grouping, nodes: str | None) -> None:
         ("resolution.groups", ["record_key"], con.sql(_GROUPS).to_arrow_table()),
     ):
         con.register("resolved_rows", rows)
-        scope = f"{_node_id(key[0])} in ({nodes})" if nodes else "true"
+        scope = " or ".join(map(replaced, key))
         run.draft.write_history(name, "from resolved_rows", key, scope=scope)
 
 
@@ -84,7 +85,7 @@ class _Resolution:
         cohorts.entities[affected] = labels(cohorts.ids[affected], grouping.learned_entities())
         cohorts.store(affected, grouping.components())
         self._censuses.store()
-        _store(self._run, grouping, cohorts.index.previous and f"select node_id from {cohorts.index.stale}")
+        self._store(grouping)
         self._report(learning)
 
     def _survey(self, cohort: Cohort) -> Learning | None:
@@ -117,6 +118,21 @@ class _Resolution:
                     Part(replace(population, parties=parties), slice(start, start + parties.count), scorer)
                 )
         return parts
+
+    def _store(self, grouping: Grouping) -> None:
+        index = self._cohorts.index
+        if not index.previous:
+            _store(self._run, grouping, lambda _: "true")
+            return
+        self._con.register("resolved", pa.table({"record_key": grouping.keys}))
+        self._con.execute(f"""
+            create temporary table replaced as
+            select record_key from ({self._run.draft.versions("graph.customer")})
+            semi join (from {index.stale} where version is null) using (node_id)
+            where record_key is not null
+            union from resolved
+        """)
+        _store(self._run, grouping, "{} in (from replaced)".format)
 
     def _report(self, learning: list[Learning | None]) -> None:
         rows: dict[str, list[Row]] = {name: [] for name in LOGS}
