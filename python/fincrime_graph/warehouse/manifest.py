@@ -1,7 +1,7 @@
 """The manifest: which segments make up which table at one moment."""
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
 
@@ -87,7 +87,7 @@ class Manifest:
         return {segment.path for table in self.tables.values() for segment in table.segments}
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        return json.dumps({"format": FORMAT, **vars(self)}, default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> "Manifest":
