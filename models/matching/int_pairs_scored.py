@@ -7,11 +7,7 @@ def model(dbt, session):
     from fincrime_graph.matching.run import score_pairs
     from fincrime_graph.run import active
 
-    dbt.config(
-        materialized="history",
-        unique_key=["ruleset", "left_key", "right_key"],
-        meta={"rebuilt_by": ["skip_index"]},
-    )
+    dbt.config(materialized="self_written", meta={"rebuilt_by": ["skip_index"]})
     dbt.ref("int_nodes_loaded")
     dbt.ref("ruleset_problems")
     run = active()

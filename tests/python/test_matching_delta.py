@@ -76,8 +76,7 @@ class Warehouse:
                 )
             self.notices = []
             run = Run(draft, None, RunRecord(str(day)), Path(), variables, full_refresh, self.notices.append)
-            con.register("pairs", score_pairs(run, rulesets, normaliser(), "code").to_arrow_table())
-            draft.write_history(SCORED, "from pairs", ["ruleset", "left_key", "right_key"])
+            score_pairs(run, rulesets, normaliser(), "code")
             draft.folder.publish(draft.manifest)
             self.indexes = sorted(name for name in draft.tables if name.startswith("index."))
             tables = [SCORED, SPLIT_BLOCKS, "(select * exclude candidates from matching.statistics)"]
@@ -241,6 +240,13 @@ def test_a_corrected_date_and_a_skipped_one_are_caught_up(warehouse):
     assert warehouse.run(3, mine, people.nodes, skip_index=True).state[SCORED] == first[SCORED]
     people.change("customer", 20)
     assert not warehouse.checked(4, mine, people.nodes).rebuilt
+
+
+def test_a_filter_follows_the_business_date(warehouse):
+    condition = "day(business_date()) > 1 or name is not null"
+    mine = [ruleset(BY_PHONE, source_filter=condition, target_filter=condition)]
+    nodes = {"customer": strangers(50) | {"a": {"phone": "1"}, "b": {"phone": "1"}}}
+    assert [len(warehouse.run(day, mine, nodes).pairs) for day in (1, 2)] == [0, 1]
 
 
 def test_a_small_population_keeps_no_index(warehouse, monkeypatch):

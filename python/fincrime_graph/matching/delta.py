@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.graph.types import stable_id
-from fincrime_graph.matching.arrays import Array, distinct, locate, repeated
+from fincrime_graph.matching.arrays import Array, Lists, distinct, locate, repeated
 from fincrime_graph.matching.blocks import Entries, pair_count
 from fincrime_graph.matching.kept import Survey, comes_in_editions, load_indexes, open_indexes
 from fincrime_graph.matching.pairing import Pairing, Part
 from fincrime_graph.matching.records import Nodes
 from fincrime_graph.matching.rulesets import Reading, Ruleset
 from fincrime_graph.matching.search import Search
+from fincrime_graph.matching.stored_index import StoredIndex
 from fincrime_graph.run import Run
 from fincrime_graph.sql import literal
 
@@ -48,15 +49,16 @@ class Delta:
         """Find the values that are too common. Whoever has one that became so, or stopped, has changed."""
         pairing, stale = self._pairing(nodes), self._changed[self._types[0]]
         for number, each in enumerate(self.ruleset.counted):
-            stored = [self._values(index.previous, number) for index in self._indexes]
+            stored = [self._values(index, number) for index in self._indexes]
             ids, before = stored[0]
             attribute = pairing.attribute(each)
             new = attribute.hashes[attribute.held.items[: attribute.held.offsets[pairing.first_target]]]
-            after = np.append(before[~_among(ids, stale)], new)
-            was, now = (repeated(values, each.common_above or 0) for values in (before, after))
+            after = np.append(before.items[np.repeat(~_among(ids, stale), before.sizes)], new)
+            was, now = (repeated(values, each.common_above or 0) for values in (before.items, after))
             self._common[each.reads], turned = now, np.setxor1d(was, now, assume_unique=True)
             for node_type, (ids, values) in zip(self._types, stored, strict=True):
-                self._change(node_type, ids[locate(values, turned) >= 0])
+                found = np.flatnonzero(locate(values.items, turned) >= 0)
+                self._change(node_type, ids[np.searchsorted(values.offsets, found, side="right") - 1])
 
     def load(self, nodes: Mapping[str, Nodes]) -> bool:
         """Store the changed nodes' keys, and want whoever shares one. False if the survey is outgrown."""
@@ -119,10 +121,13 @@ class Delta:
     def _pairing(self, nodes: Mapping[str, Nodes]) -> Pairing:
         return Pairing(self.ruleset, nodes, Part(dict(self.wanted), dict(self._common)))
 
-    def _values(self, rows: str | None, number: int) -> tuple[Array, Array]:
-        """The stored hashes of one counted attribute, each with its node."""
-        found = self._con.sql(f"select node_id, unnest(values_{number}) from ({rows})").to_arrow_table()
-        return found[0].to_numpy(), found[1].to_numpy()
+    def _values(self, index: StoredIndex, number: int) -> tuple[Array, Lists]:
+        """The stored nodes, and the hashes of their values of one counted attribute."""
+        ids, values = self._con.sql(
+            f"select node_id, values_{number} from ({index.previous})"
+        ).to_arrow_table()
+        lists = values.combine_chunks()
+        return ids.to_numpy(), Lists(lists.offsets.to_numpy(), lists.values.to_numpy())
 
     def _members(self, side: int, keys: Array, column: str = "keys") -> Entries:
         """The unchanged nodes of one side in these blocks, by their ids."""

@@ -11,6 +11,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.matching.arrays import Array, Lists, distinct, locate
 from fincrime_graph.matching.blocks import Entries
 from fincrime_graph.matching.index import Crowding
+from fincrime_graph.matching.keys import mix
 from fincrime_graph.matching.pairing import Side
 from fincrime_graph.matching.rulesets import Ruleset
 from fincrime_graph.matching.search import Search
@@ -89,6 +90,7 @@ def load_indexes(
 ) -> None:
     """Give each stale node a row: its `keys`, the hashes of its values that may be common, and its marks.
 
+    The lists are in no order, so rows are compared by their `checksum`.
     Against an edition, only keys that some target has or may come to have are kept. `shared` has those of
     the targets that were not searched.
     """
@@ -103,18 +105,32 @@ def load_indexes(
         attribute = search.pairing.attribute(each)
         lists[f"values_{number}"] = Lists(attribute.held.offsets, attribute.hashes[attribute.held.items])
     for index, side in zip(indexes, search.pairing.sides, strict=True):
-        columns = {name: _lists_by_node(side, held) for name, held in lists.items()}
+        columns, checksum = {}, np.zeros(len(side.nodes.ids), np.uint64)
+        for name, held in lists.items():
+            own = _lists_by_node(side, held)
+            columns[name] = pa.LargeListArray.from_arrays(own.offsets, own.items)
+            checksum = mix(checksum + _sums(own))
         columns |= {name: _marks_by_node(side, records) for name, records in marks.items()}
-        con.register("index_rows", pa.table({"node_id": side.nodes.ids} | columns))
-        index.load(f"from index_rows semi join {index.stale} using (node_id)")
+        table = pa.table({"node_id": side.nodes.ids, "checksum": checksum} | columns)
+        con.register("index_rows", table)
+        # The nodes may include some that only another ruleset needs.
+        stale = f"semi join {index.stale} using (node_id)" if index.previous else ""
+        index.load(f"from index_rows {stale}", uncompared=lists)
         con.unregister("index_rows")
 
 
-def _lists_by_node(side: Side, lists: Lists) -> pa.Array:
+def _lists_by_node(side: Side, lists: Lists) -> Lists:
     """A node that the filter leaves out has an empty list."""
-    offsets = np.zeros(len(side.nodes.ids) + 1, np.int64)
-    offsets[side.rows + 1] = lists.sizes[side.first : side.first + len(side.rows)]
-    return pa.LargeListArray.from_arrays(np.cumsum(offsets), lists.items[lists.offsets[side.first] :])
+    first, last = side.first, side.first + len(side.rows)
+    sizes = np.zeros(len(side.nodes.ids) + 1, np.int64)
+    sizes[side.rows + 1] = lists.sizes[first:last]
+    return Lists(np.cumsum(sizes), lists.items[lists.offsets[first] : lists.offsets[last]])
+
+
+def _sums(lists: Lists) -> Array:
+    sums = np.zeros(len(lists.sizes), np.uint64)
+    sums[lists.sizes > 0] = np.add.reduceat(lists.items, lists.offsets[:-1][lists.sizes > 0])
+    return sums
 
 
 def _marks_by_node(side: Side, records: Array) -> Array:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
-from duckdb import DuckDBPyRelation
 from pyarrow import parquet
 
 from fincrime_graph.digest import digest
 from fincrime_graph.matching import kept
-from fincrime_graph.matching.arrays import distinct
+from fincrime_graph.matching.arrays import Array, distinct
 from fincrime_graph.matching.delta import Delta
 from fincrime_graph.matching.engine import Population, Statistics, read_pairs, write_found
 from fincrime_graph.matching.index import is_small
@@ -18,28 +17,34 @@ from fincrime_graph.matching.records import Nodes
 from fincrime_graph.matching.report import keep_statistics
 from fincrime_graph.matching.rulesets import Ruleset, node_types
 from fincrime_graph.matching.search import PAIRS, Search
-from fincrime_graph.matching.stored_index import SKIP, leave_as_before
+from fincrime_graph.matching.stored_index import is_skipped, leave_as_before
 from fincrime_graph.run import Run
-from fincrime_graph.sql import identifier, literal
+from fincrime_graph.sql import identifier, identifiers, literal
+from fincrime_graph.warehouse.draft import Changes
 
 SCORED = "matching.int_pairs_scored"
+_KEY = ["ruleset", "left_key", "right_key"]
 
 
-def score_pairs(run: Run, rulesets: list[Ruleset], normaliser: Normaliser, code: str) -> DuckDBPyRelation:
-    """The rows of `matching.int_pairs_scored`. `code` is a digest of the library."""
-    con, file = run.draft.con, run.draft.scratch / "pairs.parquet"
-    earlier = run.draft.previous(SCORED)
+def score_pairs(run: Run, rulesets: list[Ruleset], normaliser: Normaliser, code: str) -> Changes:
+    """Writes `matching.int_pairs_scored`. `code` is a digest of the library."""
+    draft, file = run.draft, run.draft.scratch / "pairs.parquet"
+    earlier, skipped = draft.previous(SCORED), is_skipped(run)
     with parquet.ParquetWriter(file, PAIRS) as writer:
-        if run.flag(SKIP):
-            for name in _stored_indexes(run):
-                leave_as_before(run, name, kept.SPLIT_BLOCKS)
-            keep_statistics(run, [])
-            standing = [_between_current_nodes(earlier or "", each) for each in rulesets]
-        else:
-            deltas = _Scoring(run, rulesets, normaliser, code, writer).finish()
-            standing = [delta.unaffected(earlier or "") for delta in deltas]
-    read_pairs(con, file).create_view("new_pairs")
-    return con.sql(" union all by name ".join(["from new_pairs", *(standing if earlier else [])]))
+        deltas = [] if skipped else _Scoring(run, rulesets, normaliser, code, writer).finish()
+    read_pairs(draft.con, file).create_view("new_pairs")
+    if skipped:
+        _leave_indexes(run)
+        standing = [_between_current_nodes(earlier, each) for each in rulesets] if earlier else []
+        return draft.write_history(SCORED, " union all ".join(["from new_pairs", *standing]), _KEY)
+    if not (earlier and deltas):
+        return draft.write_history(SCORED, "from new_pairs", _KEY)
+    key = identifiers(_KEY)
+    pairs = f"select {key} from ({earlier})"
+    standing = " union all ".join(delta.unaffected(pairs) for delta in deltas)
+    with draft.evaluated(f"from ({pairs}) anti join ({standing}) using ({key})") as affected:
+        scope = f"({key}) in (select ({key}) from {affected})"
+        return draft.write_history(SCORED, "from new_pairs", _KEY, scope=scope)
 
 
 class _Scoring:
@@ -58,9 +63,15 @@ class _Scoring:
         self._rulesets = [each for each in rulesets if all(self._sizes[each.name])]
         # A small population is searched whole in less time than an index takes to keep.
         self._indexed = [r for r in self._rulesets if not is_small(sum(self._sizes[r.name][: len(r.sides)]))]
-        types = node_types(run.draft.con)
+        types, manifest = node_types(run.draft.con), run.draft.manifest
         self._fingerprints = {
-            each.name: digest(code, normaliser.digest, each, [types[name] for name, _ in each.sides])
+            each.name: digest(
+                code,
+                normaliser.digest,
+                # A filter that names the business date makes each date's ruleset another.
+                manifest.inputs_version(repr(each), []),
+                [types[name] for name, _ in each.sides],
+            )
             for each in self._indexed
         }
         self._surveys = {
@@ -107,7 +118,7 @@ class _Scoring:
         return deltas
 
     def _wanted(self, deltas: Iterable[Delta]) -> dict[str, Nodes]:
-        ids: dict[str, list[np.ndarray]] = {}
+        ids: dict[str, list[Array]] = {}
         for delta in deltas:
             for node_type, wanted in delta.wanted.items():
                 ids.setdefault(node_type, []).append(wanted)
@@ -133,6 +144,15 @@ class _Scoring:
                 draft.drop(table)
         indexes = kept.open_indexes(self._run, ruleset, survey)
         kept.load_indexes(self._run, indexes, search, search.entries(), np.zeros(0, np.uint64))
+
+
+def _leave_indexes(run: Run) -> None:
+    for name in _stored_indexes(run):
+        leave_as_before(run, name, kept.SPLIT_BLOCKS)
+        # An edit may withdraw pairs that the index would not find again if the edit were undone.
+        if not run.follows_on:
+            run.draft.drop(f"index.{name}")
+    keep_statistics(run, [])
 
 
 def _between_current_nodes(pairs: str, ruleset: Ruleset) -> str:

@@ -1,5 +1,6 @@
 """An index that is kept by delta: one row for each node of a type, with whatever matching finds it by."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
@@ -63,16 +64,21 @@ class StoredIndex:
             from ({self._nodes}) semi join ({nodes}) using (node_id) anti join {self.stale} using (node_id)
         """)
 
-    def load(self, rows: str) -> None:
-        """Store `rows`: SQL with node_id, and one row for each stale node that exists."""
+    def load(self, rows: str, uncompared: Collection[str] = ()) -> None:
+        """Store `rows`: SQL with node_id, and one row for each stale node that exists.
+
+        Columns that another column sums up can be left `uncompared`, so that the stored ones are not read.
+        """
         self._validate(rows)
         scope = f"node_id in (select node_id from {self.stale})" if self.previous else "true"
         dated = f"select loaded.*, version from ({rows}) as loaded join {self.stale} using (node_id)"
-        changes = self._draft.write_history(self.table, dated, ["node_id"], scope=scope)
-        if self._reconciles and (
-            wrong := self._draft.count(self._differences(f"from {relation(self.table)}"))
-        ):
-            raise self._refusal(f"after loading, {wrong:,} of its rows do not agree with {self._type}")
+        changes = self._draft.write_history(
+            self.table, dated, ["node_id"], uncompared=uncompared, scope=scope
+        )
+        if self._reconciles and (wrong := self._disagreeing(f"from {relation(self.table)}", self._nodes)):
+            raise self._refusal(
+                f"after loading, {self._draft.count(wrong):,} of its rows do not agree with {self._type}"
+            )
         _log(
             self._run,
             self._name,
@@ -95,8 +101,8 @@ class StoredIndex:
             select node_id, if(arg_max(_change, _date) = 'delete', null, max(_date)) as version
             from ({self._draft.versions(self._type)}) where _date > {literal(loaded_on)} group by node_id
         """)
-        if self._reconciles:
-            unexplained = f"from ({self._differences(earlier)}) anti join {self.stale} using (node_id)"
+        others = (f"from ({rows}) anti join {self.stale} using (node_id)" for rows in (earlier, self._nodes))
+        if self._reconciles and (unexplained := self._disagreeing(*others)):
             ((self._repaired,),) = con.execute(f"insert into {self.stale} {unexplained}").fetchall()
         if self._repaired:
             self._run.notice(
@@ -105,9 +111,16 @@ class StoredIndex:
                 "Run fcg verify afterwards.",
             )
 
-    def _differences(self, index: str) -> str:
+    def _disagreeing(self, index: str, nodes: str) -> str | None:
+        """SQL for the nodes whose versions differ, or None. Totals show that in a fraction of a join's time."""
+        totals = [
+            self._draft.con.execute(f"select count(*), sum(hash(node_id, version)) from ({rows})").fetchall()
+            for rows in (index, nodes)
+        ]
+        if totals[0] == totals[1]:
+            return None
         return f"""
-            select node_id, nodes.version from ({self._nodes}) as nodes full join ({index}) as kept using (node_id)
+            select node_id, nodes.version from ({nodes}) as nodes full join ({index}) as kept using (node_id)
             where nodes.version is distinct from kept.version
         """
 
