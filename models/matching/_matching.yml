@@ -90,7 +90,7 @@ sources:
           - name: target_records
             description: Target nodes that pass the filter.
           - name: candidates
-            description: Pairs that the index offered, counted once for each rule and key that they share.
+            description: Pairs that the index offered in this run, counted once for each rule and key that they share.
           - name: common_value_records
             description: Records with a value that was a blank in some comparison, being past its common_above.
           - name: long_list_records
@@ -105,4 +105,18 @@ sources:
             description: Those of them that no further comparison of the rule could place in a smaller block.
           - name: crowded_blocks
             description: >
-              Blocks of merely similar values that were still too large with nothing left to split them by.
+              Blocks of merely similar values that were still too large with nothing left to split them by, when
+              blocks were last measured.
+
+      - name: split_blocks
+        description: >
+          One row per weighted ruleset of more than 10,000 records, with the blocks that it splits. A rebuild takes
+          its earlier dates as given.
+        columns:
+          - {name: ruleset, description: The ruleset.}
+          - {name: fingerprint, description: A digest of the ruleset and of all else that its keys depend on.}
+          - {name: source_records, description: Its source records when the blocks were measured.}
+          - {name: target_records, description: Its target records then.}
+          - {name: crowded_blocks, description: The blocks of similar values that nothing was left to split by.}
+          - {name: similar_keys, description: The hashes of the split blocks of similar values.}
+          - {name: identical_keys, description: The hashes of the split blocks of identical values.}

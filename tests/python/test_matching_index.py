@@ -140,6 +140,7 @@ def test_row_order_and_chunk_sizes_change_nothing(monkeypatch):
     seeds = configured(RULES, source_filter="gender = 'f'")
     expected = match(graph(customer=records), seeds)
     monkeypatch.setattr(blocks, "CHUNK_PAIRS", 70)
+    monkeypatch.setenv("FCG_CHUNKS", "7")
     monkeypatch.setattr(compare, "VALUE_PAIRS", 30)
     monkeypatch.setattr(search, "JUDGED_PAIRS", 3)
     assert match(graph(customer=records[::-1]), seeds) == expected

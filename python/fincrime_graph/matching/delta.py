@@ -34,6 +34,7 @@ class Delta:
         self._changed = {node_type: np.zeros(0, np.int64) for node_type in self._types}
         self.wanted = dict(self._changed)
         self.candidates = 0
+        self._marks: list[str] = []
         stale = [self._column(f"select node_id from {index.stale}") for index in self._indexes]
         self._stale_counts = list(map(len, stale))
         for node_type, ids in zip(self._types, stale, strict=True):
@@ -103,9 +104,8 @@ class Delta:
         """How many of all the records have each mark."""
         rows = " union all ".join(f"from {index.table}" for index in self._indexes)
         counts = ", ".join(f"count(*) filter ({mark})" for mark in self._marks)
-        return dict(
-            zip(self._marks, self._con.execute(f"select {counts} from ({rows})").fetchall()[0], strict=True)
-        )
+        (found,) = self._con.execute(f"select {counts} from ({rows})").fetchall()
+        return dict(zip(self._marks, found, strict=True))
 
     def unaffected(self, pairs: str) -> str:
         """SQL for this ruleset's rows of `pairs` that have no changed node."""
@@ -123,9 +123,8 @@ class Delta:
 
     def _values(self, index: StoredIndex, number: int) -> tuple[Array, Lists]:
         """The stored nodes, and the hashes of their values of one counted attribute."""
-        ids, values = self._con.sql(
-            f"select node_id, values_{number} from ({index.previous})"
-        ).to_arrow_table()
+        stored = self._con.sql(f"select node_id, values_{number} from ({index.previous})")
+        ids, values = stored.to_arrow_table().columns
         lists = values.combine_chunks()
         return ids.to_numpy(), Lists(lists.offsets.to_numpy(), lists.values.to_numpy())
 
@@ -154,6 +153,5 @@ def _among(ids: Array, wanted: Array) -> Array:
 def _sizes(entries: Entries, keys: Array) -> Array:
     """How many records each of these blocks has. A record may have a key twice."""
     held = pa.table({"block": locate(entries.blocks, keys), "record": entries.records})
-    return np.bincount(
-        held.group_by(held.column_names).aggregate([])["block"].to_numpy(), minlength=len(keys)
-    )
+    blocks = held.group_by(held.column_names).aggregate([])["block"]
+    return np.bincount(blocks.to_numpy(), minlength=len(keys))

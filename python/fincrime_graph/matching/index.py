@@ -16,6 +16,7 @@ from fincrime_graph.matching.compare import Comparer
 from fincrime_graph.matching.keys import Grain, keys, mix
 from fincrime_graph.matching.pairing import Pairing
 from fincrime_graph.matching.rulesets import ONE
+from fincrime_graph.tuning import chunks
 
 _KEYED_ENTRIES = 10_000
 # Records that merely resemble each other seldom match, so in a large population their blocks are split
@@ -167,8 +168,7 @@ class Index:
         """Split each block by one comparison's keys, a batch at a time."""
         step = np.uint64(self._comparers.index(comparer) * len(Grain) + list(Grain).index(grain))
         attribute, parts = comparer.attribute, []
-        for start in range(0, len(entries.records), _KEYED_ENTRIES):
-            batch = entries.where(slice(start, start + _KEYED_ENTRIES))
+        for batch in map(entries.where, chunks(len(entries.records), _KEYED_ENTRIES)):
             origin, codes = attribute.codes.expand(batch.records)
             if grain is Grain.WHOLE:
                 found = attribute.hashes[codes]

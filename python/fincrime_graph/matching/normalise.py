@@ -95,9 +95,9 @@ class Normaliser:
             self._kinds.setdefault(kind, {})[word] = spelling or word
         self.digest = digest(self._kinds, sorted(self._placeholders.drop_null().to_pylist()))
 
-    def forms(self, way: str, raw: pa.Array) -> list[pa.Array]:
-        """Arrays as long as `raw`, each with one form of every value, or null."""
-        blank = self.blank(raw)
+    def forms(self, way: str, raw: pa.Array, blank: pa.Array | None = None) -> list[pa.Array]:
+        """Arrays as long as `raw`, each with one form of every value, or null. `blank` may be known already."""
+        blank = self.blank(raw) if blank is None else blank
         forms = WAYS[way](self, raw)
         forms[1:] = [pc.if_else(pc.equal(form, forms[0]), "", form) for form in forms[1:]]
         return [pc.if_else(pc.or_(blank, pc.equal(form, "")), None, form) for form in forms]

@@ -29,6 +29,16 @@ class Attribute:
     codes: Lists
 
 
+@dataclass(frozen=True)
+class _Raw:
+    """An attribute of `count` records as it is written, which all ways of normalising it start from."""
+
+    records: Array
+    values: pa.DictionaryArray
+    blank: pa.Array
+    count: int
+
+
 class NodeType:
     """The properties that rulesets compare, of all nodes of one type. Each is read once, when it is needed."""
 
@@ -44,7 +54,7 @@ class NodeType:
         self._unordered: pa.Table | None = None
 
     def rows(self, ids: Array | None) -> pa.Table:
-        """In key order. The nodes' own ids are in the column `#`, a name that no property has."""
+        """In key order. The column `#` has their ids."""
         query = f'select node_id as "#", {self._columns} from {self._table}'
         if ids is None:
             self._unordered = None
@@ -93,6 +103,7 @@ class Nodes:
     def __init__(self, node_type: NodeType, normaliser: Normaliser, ids: Array | None = None) -> None:
         self._type, self._normaliser, self._wanted = node_type, normaliser, ids
         self._attributes: dict[tuple[str, str], Attribute] = {}
+        self._raw: dict[str, _Raw] = {}
 
     @cached_property
     def _properties(self) -> pa.Table:
@@ -113,32 +124,38 @@ class Nodes:
         return np.isin(self.ids, self._type.passing(condition).to_numpy())
 
     def attribute(self, attribute: str, way: str) -> Attribute:
+        if attribute not in self._raw:
+            self._raw[attribute] = self._read(self._properties, attribute)
         if (attribute, way) not in self._attributes:
-            self._attributes[attribute, way] = self._normalised(self._properties, attribute, way)
+            self._attributes[attribute, way] = self._normalised(self._raw[attribute], way)
         return self._attributes[attribute, way]
 
     def attribute_of(self, rows: Array, attribute: str, way: str) -> Attribute:
         """The attribute of a few records, numbered as they are given."""
         names = {name for parts in alternatives(attribute) for name in parts}
-        return self._normalised(self._properties.select(names).take(rows), attribute, way)
+        return self._normalised(self._read(self._properties.select(names).take(rows), attribute), way)
 
     def forget_except(self, wanted: set[tuple[str, str]]) -> None:
         self._attributes = {key: value for key, value in self._attributes.items() if key in wanted}
+        self._raw = {name: raw for name, raw in self._raw.items() if name in dict(wanted)}
 
-    def _normalised(self, properties: pa.Table, attribute: str, way: str) -> Attribute:
+    def _read(self, properties: pa.Table, attribute: str) -> _Raw:
         found = [
             _values([properties[name].combine_chunks() for name in parts], self._normaliser)
             for parts in alternatives(attribute)
         ]
         records = np.concatenate([owners for owners, _ in found])
-        raw = pa.concat_arrays([values for _, values in found]).dictionary_encode()
-        forms = self._normaliser.forms(way, raw.dictionary)
+        values = pa.concat_arrays([values for _, values in found]).dictionary_encode()
+        return _Raw(records, values, self._normaliser.blank(values.dictionary), len(properties))
+
+    def _normalised(self, raw: _Raw, way: str) -> Attribute:
+        forms = self._normaliser.forms(way, raw.values.dictionary, raw.blank)
         encoded = pa.concat_arrays(forms).dictionary_encode()
-        codes = encoded.indices.fill_null(-1).to_numpy().reshape(len(forms), -1)[:, raw.indices.to_numpy()]
-        owners, held = unpack(distinct(pack(records, codes)[codes >= 0]))
-        return Attribute(
-            encoded.dictionary, hashes(encoded.dictionary), Lists.of(owners, held, len(properties))
+        codes = (
+            encoded.indices.fill_null(-1).to_numpy().reshape(len(forms), -1)[:, raw.values.indices.to_numpy()]
         )
+        owners, held = unpack(distinct(pack(raw.records, codes)[codes >= 0]))
+        return Attribute(encoded.dictionary, hashes(encoded.dictionary), Lists.of(owners, held, raw.count))
 
 
 def _values(parts: list[pa.Array], normaliser: Normaliser) -> tuple[Array, pa.Array]:

@@ -24,6 +24,7 @@ RECEIVED = ("received.*", "landing.*")
 GIVEN = (
     "matching.models",
     "matching.census",
+    "matching.split_blocks",
     # Ids, the feed and the latest of two undated records follow from what the dates before held.
     *("resolution.entity_members", "resolution.retired_ids", "resolution.former_ids"),
     *("intermediate.withdrawn_ids", "intermediate.survivors", "graph.customer"),
@@ -37,7 +38,9 @@ GIVEN = (
 _WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
 # Tables that are compared without the part that does.
 _COMPARED_PART = {
+    "index.weighted_*": "select node_id, checksum, columns('_records$') from ({})",
     "index.*": "select * exclude (version) from ({})",
+    "matching.statistics": "select * exclude (candidates) from ({})",
     "audit.screening_runs": "select * exclude (changed_entries, changed_subjects) from ({})",
     "resolution.entity_changes": "from ({}) where change <> 'updated'",
 }
