@@ -2,6 +2,8 @@
 
 import json
 
+from fincrime_graph.synthetic import Bank
+
 HEADER = "customer_id,full_name,date_of_birth,address,occupation\n"
 NORA = "C1,Nora Quillfeather,1984-02-11,8 Tern Close,luthier\n"
 OTHERS = "C3,Otto Brandvold,,,\nC4,Otto Brandvold,,,\nC5,Ines Calloway,1990-01-05,2 Mill Lane,luthier\n"
@@ -46,3 +48,13 @@ def test_matches_are_routed_become_edges_and_follow_their_records(project):
     refused = project.run("2024-01-03", ok=False)
     assert "the weights of rule same sum to 1.5" in refused.stdout
     assert project.query(MATCHES) == lasting
+
+
+def test_a_large_population_goes_by_delta_and_equals_its_rebuild(project):
+    bank = Bank(10_500, seed=3)
+    for day in (0, 1):
+        project.run(bank.land(project.landing, day, ".parquet", ["customers", "icij"]))
+    loads = "select distinct business_date::varchar, rebuilt from matching.index_loads where name like 'weighted%'"
+    assert sorted(project.query(loads)) == [("2024-01-01", True), ("2024-01-02", False)]
+    assert project.query("select count(*) > 50 from matching.int_pairs_scored") == [(True,)]
+    project.fcg("verify")
