@@ -75,8 +75,10 @@ class Warehouse:
                     f"graph.{node_type}", f"select {node_id} as node_id, * from nodes", ["node_id"]
                 )
             self.notices = []
-            run = Run(draft, None, RunRecord(str(day)), Path(), variables, full_refresh, self.notices.append)
+            record = RunRecord(str(day), configuration_sha256=repr(rulesets))
+            run = Run(draft, None, record, Path(), variables, full_refresh, self.notices.append)
             score_pairs(run, rulesets, normaliser(), "code")
+            draft.manifest.configurations[draft.manifest.business_date] = repr(rulesets)
             draft.folder.publish(draft.manifest)
             self.indexes = sorted(name for name in draft.tables if name.startswith("index."))
             tables = [SCORED, SPLIT_BLOCKS, "(select * exclude candidates from matching.statistics)"]
@@ -237,9 +239,12 @@ def test_a_corrected_date_and_a_skipped_one_are_caught_up(warehouse):
     assert warehouse.run(2, mine, people.nodes).state != first
     assert warehouse.run(2, mine, unchanged).state == first
     warehouse.run(3, mine, people.nodes)
-    assert warehouse.run(3, mine, people.nodes, skip_index=True).state[SCORED] == first[SCORED]
+    standing = [pair for pair in first[SCORED] if {*pair[1:3]} <= people.nodes["customer"].keys()]
+    assert warehouse.run(3, mine, people.nodes, skip_index=True).state[SCORED] == standing
     people.change("customer", 20)
     assert not warehouse.checked(4, mine, people.nodes).rebuilt
+    assert not warehouse.run(5, [], people.nodes, skip_index=True).pairs
+    assert warehouse.checked(6, mine, people.nodes).pairs
 
 
 def test_a_filter_follows_the_business_date(warehouse):
