@@ -12,10 +12,14 @@ seeds:
         data_type: varchar
         config: {meta: {required: true}}
       - name: rule
-        description: How the value is chosen. A tie goes to the latest record.
+        description: How the value is chosen.
         data_type: varchar
         config:
           meta: {required: true, values: [latest, source_precedence, most_common, longest, highest, all_distinct]}
+      - name: tie_break
+        description: A second rule, for records that the first cannot tell apart.
+        data_type: varchar
+        config: {meta: {default: latest, values: [latest, source_precedence, most_common, longest, highest]}}
       - name: sources
         description: For `source_precedence`, sources joined by `|`, the most trusted first.
         data_type: varchar

@@ -18,14 +18,13 @@ from fincrime_graph.warehouse.draft import open_draft
 from fincrime_graph.warehouse.reader import connect
 from fincrime_graph.warehouse.runs import RunRecord
 
-TEXTS = "record_key name full_name given_name family_name phone address city postcode updated_at".split()
+NAMES = ["name", "full_name", "given_name", "family_name"]
+_TEXTS = ["record_key", *NAMES, "phone", "address", "city", "postcode", "updated_at", "entity_id"]
 RECORDS = pa.schema(
-    dict.fromkeys(TEXTS, pa.string()) | {"risk": pa.int32(), "other_phones": pa.list_(pa.string())}
+    dict.fromkeys(_TEXTS, pa.string()) | {"risk": pa.int32(), "other_phones": pa.list_(pa.string())}
 )
 PLACEHOLDERS = read_rows(ROOT / "seeds/matching/placeholders.csv", ["placeholder"])
-_RULES = pa.schema(
-    {"attributes": pa.string(), "rule": pa.string(), "sources": pa.string(), "line": pa.int64()}
-)
+_RULES = dict.fromkeys(["attributes", "rule", "sources", "tie_break"], pa.string()) | {"line": pa.int64()}
 _MERGES = pa.schema({"left_key": pa.string(), "right_key": pa.string(), "decision_id": pa.int64()})
 
 
@@ -90,7 +89,11 @@ def _load(draft, records, groups, rules, links):
     )
     merges = [(key(one), key(other), decision) for one, other, decision in links]
     write("resolution.merges", _table(merges, _MERGES), ["left_key", "right_key"])
-    write("config.survival", _table([(*rule, line) for line, rule in enumerate(rules, 2)], _RULES), ["line"])
+    write(
+        "config.survival",
+        _table([(*(*rule, "latest")[:4], line) for line, rule in enumerate(rules, 2)], _RULES),
+        ["line"],
+    )
     if "config.sources" not in draft.tables:
         write("config.placeholders", PLACEHOLDERS, ["line"])
         write("config.sources", pa.table({"source": ["bank", "crm", "shop"]}), ["source"])

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from entities_support import Entities
+from entities_support import NAMES, Entities
 from fincrime_graph.entities.golden import golden_records
 from fincrime_graph.entities.rules import Survival
 from fincrime_graph.errors import Refusal
@@ -15,7 +15,7 @@ REAL = ["Ann", "ANN", "Anna", "Bo", "Zoë", "李", "Nancy"]
 UNREAL = ["N/A", "n.a.", "Not known", "--", "000-000"]
 ADDRESS = ("address", "city", "postcode")
 RULES = [
-    ("name", "most_common", None),
+    ("name", "most_common", None, "longest"),
     ("Full_Name", "longest", None),
     ("given_name", "source_precedence", "crm | shop"),
     ("phone", "all_distinct", None),
@@ -60,26 +60,34 @@ def expected(records):
         records,
         key=lambda r: (is_real(r["address"]), bool(real_parts(r)), not real_parts(r) and bool(r["address"])),
     )
-    ranked = sorted(records, key=lambda r: (not is_real(r["address"]), r is not first))
-    fullest = max((r for r in ranked if real_parts(r) >= real_parts(first)), key=lambda r: len(real_parts(r)))
+    parts = {name: first for name, _ in real_parts(first)}
+    agreeing = [
+        record
+        for record in records
+        if is_real(first["address"])
+        and ("address", first["address"].lower()) in real_parts(record)
+        and all(part in real_parts(first) for part in real_parts(record) if part[0] in parts)
+    ]
+    filler = max(agreeing, key=lambda record: len(real_parts(record) - real_parts(first)), default=first)
+    parts = dict.fromkeys(ADDRESS, filler) | parts
     names = [(record["name"] or "").lower() for record in records]
     return (
-        best("name", lambda value, _: names.count(value.lower()))
+        best("name", lambda value, _: (names.count(value.lower()), len(value)))
         | best("full_name", lambda value, _: len(value))
         | best("given_name", lambda _, source: ["bank", "shop", "crm"].index(source))
         | best("family_name", lambda *_: 0)
         | best("risk", lambda value, _: value)
         | gathered("phone", lambda value: [value])
         | gathered("other_phones", lambda values: values or [])
-        | {name: fullest[name] for name in ADDRESS}
-        | {f"{name}_record_key": fullest[name] and fullest["record_key"] for name in ADDRESS}
+        | {name: record[name] for name, record in parts.items()}
+        | {f"{name}_record_key": record[name] and record["record_key"] for name, record in parts.items()}
         | {"record_count": len(records)}
     )
 
 
 def test_every_rule_gives_what_plain_python_does_for_all_members_or_some(entities):
     rng, groups, values = random.Random(1), [], {}
-    texts = ["name", "full_name", "given_name", "family_name", "phone", *ADDRESS]
+    texts = [*NAMES, "phone", *ADDRESS]
     for group in range(300):
         groups.append(
             [f"{rng.choice(['bank', 'crm', 'shop'])}:{group}-{n}" for n in range(rng.randint(1, 5))]
@@ -107,7 +115,7 @@ def test_every_rule_gives_what_plain_python_does_for_all_members_or_some(entitie
 
     check(golden(entities), groups)
     visible = """
-        select customer.*, entity_id as member_of, null::date as changed_on
+        select customer.*, entity_members.entity_id as _entity_id, null::date as _date
         from graph.customer inner join resolution.entity_members using (record_key) where source <> 'crm'"""
     with connect(entities.root) as con:
         rows = con.sql(golden_records(Survival.read(con), visible)).to_arrow_table().to_pylist()
@@ -149,3 +157,9 @@ def test_bad_rules_are_refused_by_line(entities):
         "4: bnak is not",
         "5: other_phones is a",
     ]
+
+
+def test_a_source_column_called_entity_id_is_shown_under_another_name(entities):
+    ids = entities.run(1, "ab c", {"b": {"entity_id": "X"}, "c": {"entity_id": "Y"}})
+    shown = entities.query("select source_entity_id, entity_id from resolution.entities")
+    assert dict(shown) == {"X": ids["a"], "Y": ids["c"]}

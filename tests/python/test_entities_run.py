@@ -26,7 +26,7 @@ def tables(project, as_of=None):
 def bank(tmp_path_factory):
     project = DbtProject(tmp_path_factory.mktemp("entities"))
     project.seed("input_columns", "customers,segment,text,,,,,,,")
-    project.seed("survival", "segment,all_distinct,")
+    project.seed("survival", "segment,all_distinct,,")
     ids = project.write("ids.csv", "customer_id,entity_id\nC1,100\nC2,100\nC3,300\nC4,400\nC5,P-5\n")
     project.fcg("import", "entity-ids", ids)
     project.land(

@@ -27,8 +27,8 @@ _MEASURES = {
 def golden_records(survival: Survival, members: str) -> str:
     """One row per entity: `entity_id`, `record_count`, and each attribute with the record that it came from.
 
-    `members` is a query with the columns of graph.customer and `changed_on`, the date on which the record last
-    changed. Its `member_of` is the entity's id. Leave members out, and no trace of them is in the result.
+    `members` is a query with the columns of graph.customer, `_entity_id`, and `_date`, on which the record last
+    changed. Leave members out, and no trace of them is in the result.
     """
     chosen = {f"rank_{n}": rule for n, rule in enumerate(survival.rules) if rule.way != ALL_DISTINCT}
     together = {rank: rule for rank, rule in chosen.items() if len(rule.attributes) > 1}
@@ -41,22 +41,22 @@ def golden_records(survival: Survival, members: str) -> str:
     ]
     ranks = [f"{_rank(rule)} as {rank}" for rank, rule in chosen.items()]
     firsts = [
-        f"arg_min_null(if({_quality(each)} = {_REAL}, {_value(each)}, null), {rank}) as {_first(each)}"
+        f"arg_min_null(if({_is_real(each)}, {_value(each)}, null), {rank}) as {_first(each)}"
         for rank, rule in together.items()
         for each in rule.attributes
     ]
-    reranked = [f"{_fullest(rule, rank)} as {rank}" for rank, rule in together.items()]
+    fillers = [f"{_filler_rank(rule, rank)} as filler_{rank}" for rank, rule in together.items()]
     winners = [column for rank, rule in chosen.items() for column in _winners(rule, rank)]
     lists = [f"left join ({_all_distinct(each, pattern)}) using (entity_id)" for each in survival.gathered]
     columns = [identifier(name) for each in survival.attributes for name in (each.column, each.origin)]
     return f"""
         with members as materialized (
             select
-                member_of as entity_id, record_key, source, {", ".join(values + qualities)},
-                count(*) over (partition by member_of) as record_count,
+                _entity_id as entity_id, record_key, source, {", ".join(values + qualities)},
+                count(*) over (partition by _entity_id) as record_count,
                 row_number() over (
-                    partition by member_of
-                    order by updated_at desc nulls last, if(updated_at is null, changed_on, null) desc, record_key
+                    partition by _entity_id
+                    order by updated_at desc nulls last, if(updated_at is null, _date, null) desc, record_key
                 ) as recency
             from ({members})
         ),
@@ -64,10 +64,7 @@ def golden_records(survival: Survival, members: str) -> str:
         firsts as (select {", ".join(["entity_id", *firsts])} from ranked group by entity_id),
         winners as (
             select {", ".join(["entity_id", "count(*)::integer as record_count", *winners])}
-            from (
-                select * replace ({", ".join(["recency as recency", *reranked])})
-                from ranked inner join firsts using (entity_id)
-            )
+            from (select {", ".join(["*", *fillers])} from ranked inner join firsts using (entity_id))
             group by entity_id
         )
         select entity_id, record_count, {", ".join(columns)} from winners {" ".join(lists)}
@@ -85,7 +82,7 @@ def lone_records(survival: Survival, members: str) -> str:
         elif each in survival.gathered:
             value, origin = as_list(value), as_list(origin)
         columns += [f"{value} as {identifier(each.column)}", f"{origin} as {identifier(each.origin)}"]
-    return f"select member_of as entity_id, 1 as record_count, {', '.join(columns)} from ({members})"
+    return f"select _entity_id as entity_id, 1 as record_count, {', '.join(columns)} from ({members})"
 
 
 def as_list(value: str) -> str:
@@ -109,31 +106,40 @@ def _quality_of(value: str, kind: str, pattern: str) -> str:
 
 def _rank(rule: Rule) -> str:
     lead = rule.attributes[0]
-    measure = _MEASURES[rule.way].format(
-        others="from members as other where other.entity_id = members.entity_id",
-        value=_value(lead),
-        quality=_quality(lead),
-        sources=literals(rule.sources),
-        unlisted=len(rule.sources) + 1,
-    )
     # Without its lead, a record with any real part still beats one with none.
-    quality = f"if({_quality(lead)} = {_REAL}, 0, if({_real_parts(rule)} > 0, 1, 1 + {_quality(lead)}))"
-    return f"({quality}::bigint * {_STEP} + coalesce({measure}, 0)) * {_STEP} + recency"
+    any_real = " or ".join(map(_is_real, rule.attributes))
+    rank = f"case when {_is_real(lead)} then 0 when {any_real} then 1 else 1 + {_quality(lead)} end::hugeint"
+    for way in (rule.way, rule.tie_break):
+        measure = _MEASURES[way].format(
+            others="from members as other where other.entity_id = members.entity_id",
+            value=_value(lead),
+            quality=_quality(lead),
+            sources=literals(rule.sources),
+            unlisted=len(rule.sources) + 1,
+        )
+        rank = f"({rank} * {_STEP} + coalesce({measure}, 0))"
+    return f"{rank} * {_STEP} + recency"
 
 
-def _fullest(rule: Rule, rank: str) -> str:
-    """A record that has all the real parts of the first in rank, and more, takes its place."""
-    differs = " or ".join(
-        f"({_first(each)} is not null and lower({_value(each)}::varchar) is distinct from lower({_first(each)}::varchar))"
-        for each in rule.attributes
+def _filler_rank(rule: Rule, rank: str) -> str:
+    """The parts that the first in rank lacks come from one record that has its lead and contradicts no part."""
+    lead = rule.attributes[0]
+    same = {
+        each: f"lower({_first(each)}::varchar) = lower({_value(each)}::varchar)" for each in rule.attributes
+    }
+    agrees = " and ".join([same[lead], *(f"coalesce({same[e]} or not {_is_real(e)}, true)" for e in same)])
+    added = " + ".join(f"({_first(each)} is null and {_is_real(each)})::integer" for each in same)
+    return (
+        f"case when {_first(lead)} is null then {rank} when {agrees} then {rank} - ({added}) * {_STEP**4} end"
     )
-    return f"if({differs}, null, {rank} - {_real_parts(rule)}::bigint * {8 * _STEP**2})"
 
 
 def _winners(rule: Rule, rank: str) -> Iterator[str]:
     for each in rule.attributes:
-        yield f"arg_min_null({_value(each)}, {rank}) as {identifier(each.column)}"
-        yield f"arg_min_null(if({_value(each)} is null, null, record_key), {rank}) as {identifier(each.origin)}"
+        order = rank if each is rule.attributes[0] else f"if({_first(each)} is null, filler_{rank}, {rank})"
+        origin = f"if({_value(each)} is null, null, record_key)"
+        yield f"arg_min_null({_value(each)}, {order}) as {identifier(each.column)}"
+        yield f"arg_min_null({origin}, {order}) as {identifier(each.origin)}"
 
 
 def _all_distinct(attribute: Attribute, pattern: str) -> str:
@@ -154,8 +160,8 @@ def _all_distinct(attribute: Attribute, pattern: str) -> str:
     """
 
 
-def _real_parts(rule: Rule) -> str:
-    return f"({' + '.join(f'({_quality(each)} = {_REAL})::integer' for each in rule.attributes)})"
+def _is_real(attribute: Attribute) -> str:
+    return f"{_quality(attribute)} = {_REAL}"
 
 
 # A source's column can have any name, so those in between have a space in theirs.

@@ -11,11 +11,12 @@ from fincrime_graph.entities.tables import FEED, MEMBERS, RETIRED, SURVIVORS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import ENTITY, stable_id
 from fincrime_graph.sql import literal, literals
-from fincrime_graph.warehouse.queries import history_name
+from fincrime_graph.warehouse.queries import VERSION_COLUMNS, history_name
 
 _HITS = "matching.screening_hits"
 _HIT_PROPERTIES = ("list", "category", "score", "status")
 _ORIGIN = "_record_key"
+_COLUMNS = "select schema_name || '.' || table_name, list(column_name) from duckdb_columns() group by all"
 
 Values = dict[str, str]
 # For each key, its values from each date on. A date that deleted it has None.
@@ -47,28 +48,21 @@ def history(con: DuckDBPyConnection, key: str) -> list[Change]:
 
 class _Past:
     def __init__(self, con: DuckDBPyConnection) -> None:
-        columns = (
-            "select schema_name || '.' || table_name, list(column_name) from duckdb_columns() group by all"
-        )
         self._con = con
-        self._tables: dict[str, list[str]] = dict(con.sql(columns).fetchall())
+        self._tables: dict[str, list[str]] = dict(con.sql(_COLUMNS).fetchall())
 
     def of_node(self, key: str) -> list[Change]:
         types = [
             name.removeprefix("graph.")
-            for name, columns in self._tables.items()
-            if name.startswith("graph.") and history_name(name) in self._tables and "node_id" in columns
+            for name in sorted(self._tables)
+            if name.startswith("graph.") and "node_id" in self._tables.get(history_name(name), [])
         ]
-        nodes = {name: self._nodes(name, [key]) for name in sorted(types) if name != ENTITY}
-        subjects = nodes | {ENTITY: self._members(f"record_key = {literal(key)}"), "hit": self._hits([key])}
-        states = {
-            day: {
-                (name, key): values
-                for name, kept in subjects.items()
-                for key, values in _on(kept, day).items()
-            }
-            for day in _dates(*subjects.values())
-        }
+        subjects = {name: self._nodes(name, [key]) for name in types if name != ENTITY}
+        subjects |= {ENTITY: self._members(f"record_key = {literal(key)}"), "hit": self._hits([key])}
+        states: dict[date, State] = {day: {} for day in _dates(*subjects.values())}
+        for day, state in states.items():
+            for subject, versions in subjects.items():
+                state |= {(subject, each): values for each, values in _on(versions, day).items()}
         return list(_changes(states))
 
     def of_entity(self, given: str) -> list[Change]:
@@ -89,7 +83,7 @@ class _Past:
         )
         records, hits = self._nodes("customer", members), self._hits(members)
         merged = self._versions(SURVIVORS, "entity_id", is_own)
-        states = {}
+        states: dict[date, State] = {}
         for day in _dates(members, records, hits, merged):
             keys = [key for key, values in _on(members, day).items() if values["entity_id"] == entity_id]
             golden = _on(merged, day).get(entity_id) or (len(keys) == 1 and _on(records, day).get(keys[0]))
@@ -103,17 +97,12 @@ class _Past:
 
     def _events(self, entity_id: str) -> Iterator[Change]:
         """Its beginning and end, and the entities that were merged into it or split from it."""
-        named = f"{literal(entity_id)} in (entity_id::varchar, related_id::varchar) and change <> 'updated'"
-        causes = dict(
-            self._rows(
-                RETIRED,
-                "retired_id::varchar, cause",
-                f"{literal(entity_id)} in (retired_id::varchar, successor_id::varchar)",
-            )
-        )
-        for day, key, change, related in self._rows(
-            FEED, "business_date, entity_id::varchar, change, related_id::varchar", named
-        ):
+        own = literal(entity_id)
+        retired = f"{own} in (retired_id::varchar, successor_id::varchar)"
+        causes = dict(self._rows(RETIRED, "retired_id::varchar, cause", retired))
+        columns = "business_date, entity_id::varchar, change, related_id::varchar"
+        named = f"{own} in (entity_id::varchar, related_id::varchar) and change <> 'updated'"
+        for day, key, change, related in self._rows(FEED, columns, named):
             how = {"merged": f"into ({causes.get(key)})", "split": "from"}.get(change)
             yield Change(day, ENTITY, key, change, how, None, related)
 
@@ -145,14 +134,11 @@ class _Past:
         if table in self._tables:
             query = f"select {key} as _key, * from {history_name(table)} where {where}"
             rows = self._con.sql(f"select columns(*)::varchar from ({query}) order by _key, _date")
-            hidden = {"_key", "_date", "_change", "_supersedes", key, *unshown}
+            hidden = {"_key", key, *VERSION_COLUMNS, *unshown}
             for row in rows.to_arrow_table().to_pylist():
-                values = {
-                    name: value for name, value in row.items() if value is not None and name not in hidden
-                }
-                found[row["_key"]][date.fromisoformat(row["_date"])] = (
-                    None if row["_change"] == "delete" else values
-                )
+                values = {name: row[name] for name in row if row[name] is not None and name not in hidden}
+                day = date.fromisoformat(row["_date"])
+                found[row["_key"]][day] = None if row["_change"] == "delete" else values
         return found
 
     def _rows(self, table: str, columns: str, where: str) -> list[tuple[Any, ...]]:

@@ -45,7 +45,8 @@ def assign(draft: Draft, touched: str | None) -> None:
         where id is not null;
 
         create temporary table imported as
-        select {NUMBER} as id from (select former_id from ({earlier(draft, FORMER)}) union all select former_id from unapplied)
+        select {NUMBER} as id
+        from (select former_id from ({earlier(draft, FORMER)}) union all select former_id from unapplied)
         where id is not null;
 
         -- A group is known here by the node id of its lowest record.
@@ -96,8 +97,7 @@ def _narrow(draft: Draft, touched: str | None) -> None:
         create temporary table present as
         select record_key, node_id, label
         from graph.customer
-        semi join (select {NODE_ID} as node_id from (from near union select record_key from before))
-            using (node_id)""")
+        semi join (select {NODE_ID} as node_id from (from near union select record_key from before)) using (node_id)""")
 
 
 def _assigned(draft: Draft) -> str:

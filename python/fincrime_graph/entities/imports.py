@@ -125,7 +125,7 @@ def _problems(together: bool) -> str:
             when former_id <> first(former_id) over same_record
                 then format('line {{}} gives this record another id. Keep one.', min(line) over same_record)
             when {NUMBER} is not null and former_id <> first(former_id) over same_number
-                then format('line {{}} has the same id with other leading zeros. Write both alike.', min(line) over same_number)
+                then format('line {{}} has this id with other leading zeros. Use one.', min(line) over same_number)
             when {together} and line = min(line) over same_id
                 and count(distinct record_key) over same_id > {MOST_KEPT_TOGETHER}
                 then 'over {MOST_KEPT_TOGETHER} records have this id. If it stands for no id, remove their rows. '

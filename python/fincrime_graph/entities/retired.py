@@ -79,18 +79,18 @@ def retire(draft: Draft) -> None:
 
 def note_withdrawn(draft: Draft) -> None:
     """A date that is run again can lose ids that it has published, and that others may have stored."""
-    day, root = draft.business_date, draft.folder.root
-    rows = f"select record_key, entity_id as former_id from {MEMBERS} where false"
+    day, root = literal(draft.business_date), draft.folder.root
+    rows = queries.no_rows({"record_key": "VARCHAR", "former_id": "BIGINT"})
     with draft.folder.reading() as published:
-        if published.business_date == day.isoformat():
+        if published.business_date == draft.manifest.business_date:
             members = queries.live(root, published.tables[MEMBERS])
-            rows = f"select record_key, entity_id as former_id from ({members}) where _date = {literal(day)}"
+            rows += f" union all select record_key, entity_id from ({members}) where _date = {day}"
             if table := published.tables.get(WITHDRAWN):
-                noted = queries.current(root, table)
-                rows += f" union select record_key, former_id::bigint from ({noted}) where withdrawn_on = {literal(day)}"
+                noted = f"from ({queries.current(root, table)}) where withdrawn_on = {day}"
+                rows += f" union all select record_key, former_id::bigint from ({noted})"
     draft.write_log(
         WITHDRAWN,
-        f"""select record_key, former_id::varchar as former_id, entity_id, {literal(day)} as withdrawn_on
+        f"""select distinct record_key, former_id::varchar as former_id, entity_id, {day} as withdrawn_on
         from ({rows})
         anti join (select entity_id as former_id from {MEMBERS}) using (former_id)
         anti join (select retired_id as former_id from {RETIRED}) using (former_id)

@@ -1,7 +1,7 @@
 """The survival rules of survival.csv, applied to the properties that party records have."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from duckdb import DuckDBPyConnection
 
@@ -10,6 +10,7 @@ from fincrime_graph.warehouse.segments import describe
 
 OTHERS = "*"
 ALL_DISTINCT = "all_distinct"
+_ROWS = "select line, attributes, rule, tie_break, sources from config.survival order by line"
 # These say which record it is, not who the party is.
 _OF_THE_RECORD = ("node_id", "record_key", "label", "customer_id", "source")
 
@@ -37,6 +38,7 @@ class Rule:
 
     attributes: list[Attribute]
     way: str
+    tie_break: str
     sources: list[str]
 
 
@@ -52,11 +54,12 @@ class Survival:
         unruled = _attributes(describe(con, "from graph.customer"))
         attributes = dict(unruled)
         known = [source for (source,) in con.sql("select source from config.sources").fetchall()]
-        rows = con.sql("select line, attributes, rule, sources from config.survival order by line").fetchall()
-        rules, problems, default = [], [], Rule([], "latest", [])
-        for line, named, way, sources in rows:
+        rules, problems, default = [], [], Rule([], "latest", "latest", [])
+        for line, named, way, tie_break, sources in con.sql(_ROWS).fetchall():
             names = [] if named == OTHERS else _names(named)
-            rule = Rule([unruled.pop(name) for name in names if name in unruled], way, _names(sources))
+            rule = Rule(
+                [unruled.pop(name) for name in names if name in unruled], way, tie_break, _names(sources)
+            )
             faults = _faults(rule, names, attributes, known)
             problems += [f"survival.csv line {line}: {fault}" for fault in faults]
             if names:
@@ -65,7 +68,9 @@ class Survival:
                 default = rule
         refuse_all(problems)
         for each in unruled.values():
-            rules.append(Rule([each], ALL_DISTINCT if each.is_list else default.way, default.sources))
+            rules.append(
+                replace(default, attributes=[each], way=ALL_DISTINCT if each.is_list else default.way)
+            )
         placeholders = con.sql("select placeholder from config.placeholders order by all").fetchall()
         return cls(list(attributes.values()), rules, [text for (text,) in placeholders if text])
 
@@ -98,7 +103,7 @@ def _faults(
             yield f"{name} has a rule on an earlier line. Take it out of one of them."
         elif attributes[name].is_list and rule.way != ALL_DISTINCT:
             yield f"{name} is a list. Give it the rule {ALL_DISTINCT}."
-    if bool(rule.sources) != (rule.way == "source_precedence"):
+    if bool(rule.sources) != ("source_precedence" in (rule.way, rule.tie_break)):
         yield "fill in sources, such as crm|bank, for the rule source_precedence, and for no other."
     for source in rule.sources:
         if source not in map(str.lower, sources):

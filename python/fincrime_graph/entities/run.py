@@ -27,9 +27,8 @@ def keep_entities(run: Run) -> str:
     retired.note_withdrawn(draft)
 
     members = f"""
-        select * rename (_date as changed_on)
         from ({queries.live(draft.folder.root, draft.tables[_CUSTOMERS])})
-        inner join (select node_id, entity_id as member_of from assigned where record_count > 1) using (node_id)"""
+        inner join (select node_id, entity_id as _entity_id from assigned where record_count > 1) using (node_id)"""
     with draft.evaluated(tables.stored_form(survival, golden_records(survival, members))) as golden:
         draft.write_history(SURVIVORS, f"from {golden}", ["entity_id"], scope=old)
     nodes.write_elements(draft, by_delta)
@@ -41,7 +40,8 @@ def keep_entities(run: Run) -> str:
 def _touched(draft: Draft) -> str:
     changed = draft.changed(_CUSTOMERS)
     # A deleted version holds its node id alone.
-    gone = f"from ({draft.previous(_CUSTOMERS) or changed}) semi join (from ({changed}) where _change = 'delete') using (node_id)"
+    deleted = f"from ({changed}) where _change = 'delete'"
+    gone = f"from ({draft.previous(_CUSTOMERS) or changed}) semi join ({deleted}) using (node_id)"
     return f"""
         select record_key from ({changed}) where _change <> 'delete'
         union select record_key from ({gone})

@@ -90,7 +90,7 @@ def write_views(draft: Draft, survival: Survival) -> None:
         select *
         from graph.customer
         inner join (
-            select record_key, entity_id as member_of
+            select record_key, entity_id as _entity_id
             from {MEMBERS} semi join (from graph.entity where record_count = 1) using (entity_id)
         ) using (record_key)"""
     golden = f"select {', '.join(columns)} from {SURVIVORS} union all {lone_records(survival, alone)}"
