@@ -9,7 +9,14 @@ from pathlib import Path
 
 from fincrime_graph.errors import Refusal
 
-_DBT = [sys.executable, "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')"]
+# With SIGPIPE's default action, dbt ends at its next log line if the process that follows it is killed.
+_START = """
+import signal
+from dbt.cli.main import cli
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+cli(prog_name="dbt")
+"""
+_DBT = [sys.executable, "-c", _START]
 _FAILURES = ("RunResultError", "MainEncounteredError")
 
 Listener = Callable[[str], None]

@@ -10,6 +10,7 @@ import sys
 import threading
 import traceback
 from contextlib import contextmanager
+from fnmatch import fnmatch
 
 
 class WarmDbt:
@@ -17,7 +18,7 @@ class WarmDbt:
         self._server = server
 
     def start(self, day, env=None, kill=None, **variables):
-        """`kill` is (text, count, seconds): die that long after the count-th file operation that names the text."""
+        """`kill` is (patterns, seconds): die that long after file operations have matched each pattern in turn."""
         order = {"variables": {"business_date": str(day), **variables}, "env": env or {}, "kill": kill}
         print(json.dumps(order), file=self._server.stdin, flush=True)
 
@@ -31,24 +32,35 @@ class WarmDbt:
         assert status == 0, output
         return output
 
+    def as_dbt_run(self, project, variables, progress, env, pass_fds):
+        """Stands in for `dbt_process.dbt_run`, on this project's own files."""
+        self.start(variables["business_date"], env, **variables)
+        status, output = self.wait()
+        return [output] if status else []
+
 
 @contextmanager
 def warm_dbt(project):
     """Seeds may be edited between its runs. Models and macros may not."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, __file__], cwd=project.root, env=project.env, text=True, **pipes) as server:
+    with subprocess.Popen(
+        [sys.executable, __file__], cwd=project.root, env=project.env, text=True, **pipes
+    ) as server:
         yield WarmDbt(server)
 
 
-def _arm(text, count, seconds):
+def _arm(patterns, seconds):
     def die():
         os.kill(os.getpid(), signal.SIGKILL)
 
     def watch(event, arguments):
-        nonlocal count
-        if event in ("open", "os.rename", "os.remove") and text in str(arguments[0]):
-            count -= 1
-            if count == 0:
+        if (
+            patterns
+            and event.startswith(("open", "os.re"))
+            and fnmatch(f"{event} {arguments[0]}", patterns[0])
+        ):
+            patterns.pop(0)
+            if not patterns:
                 threading.Timer(seconds, die).start() if seconds else die()
 
     sys.addaudithook(watch)
@@ -60,8 +72,7 @@ def _run(runner, order, output):
     os.environ.update(order["env"])
     if order["kill"]:
         _arm(*order["kill"])
-    quiet = ["--log-level-file", "none", "--no-write-json"]
-    result = runner.invoke(["run", "--vars", json.dumps(order["variables"]), *quiet])
+    result = runner.invoke(["run", "--vars", json.dumps(order["variables"]), "--log-level-file", "none"])
     sys.stdout.flush()
     return 0 if result.success else 1
 

@@ -9,19 +9,20 @@ import duckdb
 
 from fincrime_graph.dbt_process import Listener, check_project, unheard
 from fincrime_graph.errors import Refusal
+from fincrime_graph.review.queue import Queue
 from fincrime_graph.trial.copy import open_trial
 from fincrime_graph.warehouse.reader import connect
 
 EXAMPLES = 3
 
 _PAIRS = """
-    select 'matches' as subject, ruleset as name, left_type, left_key, right_type, right_key, route, status
+    select 'matches' as subject, ruleset as name, left_type, left_key, right_type, right_key, route
     from matching.matches
     union all
-    select 'hits', list, record_type, record_key, list_type, list_key, route, status from matching.screening_hits
+    select 'hits', list, record_type, record_key, list_type, list_key, route from matching.screening_hits
 """
 _MEMBERS = "select record_key, entity_id from resolution.entity_members"
-_QUEUE = f"select count(*) from ({_PAIRS}) where status = 'pending'"
+_QUEUE = f"select count(*) from ({Queue().query})"
 
 _PAIR_CHANGES = f"""
     select
