@@ -16,6 +16,7 @@ _AGREEING = ("names", "birth_dates", "identifiers", "phones", "emails", "address
 # People move and change their numbers, so only these speak against an approval.
 _DIFFERING = {"names": "name_words", "birth_dates": "birth_dates", "identifiers": "identifiers"}
 
+_NODE_TABLE = re.compile(r"graph\.(\w+)")
 _CONTACTS = r"""
     select
         'customer' as node_type,
@@ -35,8 +36,8 @@ def _plain(texts: str) -> str:
     return f"coalesce(list_sort(list_distinct([{letters} for one in {texts}])), [])"
 
 
-def _facts(nodes: str, ids: str) -> str:
-    """A query for the comparable values of the nodes whose ids are given, as a query or a list."""
+def _facts(nodes: str, wanted: str) -> str:
+    """A query for the comparable values of the nodes that meet a condition on `node_type` and `node_id`."""
     query = rf"""
         select
             node_type,
@@ -45,18 +46,25 @@ def _facts(nodes: str, ids: str) -> str:
             {", ".join(f"{_plain(name)} as {name}" for name in (*_SCREENED_TEXTS, "phones", "emails"))},
             {_plain("[day.first::varchar || day.last::varchar for day in birth_dates]")} as birth_dates,
             regexp_extract_all(lower(array_to_string(parties.names, ' ')), '[\pL\pN]+') as name_words
-        from {nodes}
+        from wanted_nodes
         left join ({_PARTIES}) as parties using (node_type, record_key)
         left join ({_CONTACTS}) using (node_type, record_key)"""
-    # Each table is narrowed before any work is done on its rows.
-    return re.sub(rf"{nodes}|graph\.\w+", lambda table: f"(from {table[0]} where node_id in ({ids}))", query)
+    # Each table is read once, and narrowed before any work is done on its rows.
+    narrowed = [
+        f"wanted_{name} as (select * exclude (node_type) from (select *, '{name}' as node_type from graph.{name}) "
+        f"where {wanted})"
+        for name in sorted(set(_NODE_TABLE.findall(query)))
+    ]
+    query = _NODE_TABLE.sub(r"wanted_\1", query)
+    return f"with wanted_nodes as (from {nodes} where {wanted}), {', '.join(narrowed)} {query}"
 
 
-def observed(pairs: str, nodes: str = "graph.nodes", ids: str = "") -> str:
+def observed(pairs: str, nodes: str = "graph.nodes", wanted: str = "") -> str:
     """`pairs` with `now`: what `seen` would be today, or null if a node is missing.
 
-    A few nodes are found sooner when their `ids` are listed.
+    A few nodes are found sooner by a condition of constants that they meet.
     """
+    wanted = wanted or f"node_id in (select {NODE_IDS} from ({pairs}))"
     screened = [
         f"{side}.{name}" for side in ("one", "other") for name in ("kind", "birth_dates", *_SCREENED_TEXTS)
     ]
@@ -69,7 +77,7 @@ def observed(pairs: str, nodes: str = "graph.nodes", ids: str = "") -> str:
         for name, values in _DIFFERING.items()
     ]
     return f"""
-        with records as materialized ({_facts(nodes, ids or f"select {NODE_IDS} from ({pairs})")})
+        with records as materialized ({_facts(nodes, wanted)})
         select pairs.*, if(one.record_key is null or other.record_key is null, null, {{
             'particulars': if(
                 right_type in ({literals(LIST_TYPES)}),

@@ -95,8 +95,8 @@ class Publication:
 
     def verdicts(self, pairs: Collection[Pair], is_match: bool) -> Verdicts:
         """New verdicts, each with what its reviewer could see."""
-        ids = self._ids({end for pair in pairs for end in (pair[:2], pair[2:])})
-        observed = evidence.observed(_values(pairs, PAIR), ids=ids)
+        wanted = self._wanted({end for pair in pairs for end in (pair[:2], pair[2:])})
+        observed = evidence.observed(_values(pairs, PAIR), wanted=wanted)
         rows = self._rows(
             f"select {PAIR}, {evidence.sight(literal(self._manifest.run_id))} from ({observed})"
         )
@@ -127,15 +127,16 @@ class Publication:
     def _nodes(self, keys: Collection[str]) -> list[tuple[str, str]]:
         tables = self._manifest.tables
         types = [name.removeprefix("graph.") for name in tables if tables[name].element == "node"]
-        ids = self._ids([(node_type, key) for node_type in types for key in keys])
-        return self._rows(f"select node_type, record_key from graph.nodes where node_id in ({ids})")
+        wanted = self._wanted([(node_type, key) for node_type in types for key in keys])
+        return self._rows(f"select node_type, record_key from graph.nodes where {wanted}")
 
-    def _ids(self, nodes: Collection[tuple[str, str]]) -> str:
-        """As constants, which Parquet's reader applies before it decodes any other column."""
+    def _wanted(self, nodes: Collection[tuple[str, str]]) -> str:
+        """A condition that Parquet's reader applies before it decodes other columns, as it does not an `in`."""
         query = (
             f"select {stable_id('node_type', 'record_key')} from ({_values(nodes, 'node_type, record_key')})"
         )
-        return literals(node_id for (node_id,) in self._rows(query))
+        ids, types = (node_id for (node_id,) in self._rows(query)), {node_type for node_type, _ in nodes}
+        return f"node_type in ({literals(types)}) and list_contains([{literals(ids)}], node_id)"
 
     def _rows(self, query: str) -> list[Any]:
         with self._con.cursor() as cursor:
