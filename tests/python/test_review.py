@@ -201,7 +201,8 @@ def test_decisions_are_refused_exactly_when_a_plain_model_finds_a_contradiction(
         except Refusal:
             assert not is_consistent(after)
         else:
-            assert is_consistent(state := after)
+            state = after
+            assert is_consistent(state)
     assert verdicts(office.root) == state
 
 
@@ -217,7 +218,7 @@ def test_a_rejection_holds_across_both_entities_unless_a_pair_has_its_own_verdic
             ('a1', 'customer', 'b1', false), ('a1', 'derived_entity', 'x', false), ('a3', 'derived_entity', 'x', true)
         ) as given(left_key, right_type, right_key, is_match)
         union all by name {no_rows(EXAMINED_COLUMNS)}"""
-    groups = "select record_key, record_key[1] as group_key from unnest(['a1', 'a2', 'a3', 'b1', 'b2']) as t(record_key)"
+    groups = "select unnest(['a1', 'a2', 'a3', 'b1', 'b2']) as record_key, unnest(['a', 'a', 'a', 'b', 'b']) as group_key"
     found = duckdb.sql(
         f"select left_key || right_key, status from ({status.matches(scored, decided, groups)})"
     )

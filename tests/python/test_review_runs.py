@@ -53,7 +53,6 @@ def story(tmp_path_factory):
             office.decide(*decision.split())
         office.decide("approve", "C", "ofac:2")
     states["overlaid"] = state(project)
-    states["tested"] = project.dbt("test", "-s", "test_type:singular", ok=None)
     project.run(D2)
     states["folded"] = state(project)
     land(project, D3, CHANGED, RELISTED)
@@ -77,7 +76,6 @@ def test_hits_that_were_imported_before_the_first_run_are_cleared_in_it(story):
 def test_readers_see_at_once_what_the_next_run_stores(story):
     states = story[1]
     assert states["first"] != states["overlaid"] == states["folded"]
-    assert states["tested"].returncode == 0, states["tested"].stdout
 
 
 def test_a_clearance_lasts_until_what_screening_compares_changes(story):
@@ -118,5 +116,7 @@ def test_decisions_survive_a_rebuild_and_a_rewind_and_a_lost_ledger_stops_the_ru
     assert state(project) == states["changed"]
     project.run(D1, rewind=True)
     assert state(project) == states["folded"]
+    project.fcg("review", "split", "bank:A1", "--user", "ann", "--reason", "a twin")
+    project.dbt("test", "-s", "test_type:singular")
     shutil.rmtree(project.warehouse / "ledger")
     assert "no longer holds entry 10" in project.run(D2, "-s", "+verdicts", ok=False).stdout

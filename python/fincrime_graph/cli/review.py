@@ -38,7 +38,8 @@ def list_queue(
 
     query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).query
     with connect(places.warehouse(), query=query) as con:
-        if not con.execute("from duckdb_views() where schema_name = 'review'").fetchall():
+        decided = "from duckdb_columns() where table_name = 'matches' and column_name = 'decision_id'"
+        if not con.execute(decided).fetchall():
             raise Refusal("No review queue is published yet. Run a business date first.")
         PRINTERS[format](con.sql(query))
 

@@ -113,9 +113,8 @@ class Book:
         ]
 
     def last(self, pair: Pair) -> Decision | None:
-        """The latest decision or proposal on a pair."""
-        found = self.decisions([pair.left_key, pair.right_key])
-        return next((one for one in reversed(found) if pair == one.pair or pair in one.verdicts), None)
+        """The latest decision or proposal that is listed under a pair."""
+        return next((one for one in reversed(self.made_since(0, [pair.left_key])) if one.pair == pair), None)
 
     def standing(self, keys: Iterable[str], before: int | None = None) -> Verdicts:
         """The verdicts on the pairs that these keys find: now, or before an entry was made."""

@@ -132,7 +132,8 @@ def _type_keys(con: duckdb.DuckDBPyConnection) -> None:
         select record_key, coalesce(given, node_type)
         from keys
         inner join ({_SOURCE_TYPES}) on source = regexp_extract(record_key, '^([^:]+):.', 1)
-        anti join found on found.record_key = keys.record_key and given is null""")
+        left join (select distinct record_key, true as is_found from found) using (record_key)
+        where given is not null or is_found is null""")
 
 
 def _problems(cleared_hits: bool) -> str:

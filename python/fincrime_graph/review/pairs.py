@@ -56,6 +56,8 @@ class Publication:
     def __init__(self, con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> None:
         self._con, self._manifest = con, manifest
         self._groups = tables.stored(root, manifest, "resolution.groups", GROUP_COLUMNS)
+        ends = self._rows("select unnest([source_type, target_type]) from config.rulesets")
+        self._types = {*_SCREENED_TYPES, *evidence.LIST_TYPES, *(node_type for (node_type,) in ends)}
         approvals = tables.stored(root, manifest, "config.approvals", _APPROVAL_COLUMNS)
         self._needing_two = set(
             self._rows(f"select subject, action from ({approvals}) where second_approver")
@@ -66,7 +68,8 @@ class Publication:
         nodes = self._nodes([one, other])
         refuse_all(
             [
-                f"The {which} key is not that of a published node. Write it as <source>:<id>, such as bank:C001."
+                f"The {which} key is not that of a published node that is matched or screened. "
+                "Write it as <source>:<id>, such as bank:C001."
                 for which, key in (("first", one), ("second", other))
                 if key not in {key for _, key in nodes}
             ]
@@ -125,9 +128,7 @@ class Publication:
         return {pair: best[pair] for pair in pairs if pair in best}
 
     def _nodes(self, keys: Collection[str]) -> list[tuple[str, str]]:
-        tables = self._manifest.tables
-        types = [name.removeprefix("graph.") for name in tables if tables[name].element == "node"]
-        wanted = self._wanted([(node_type, key) for node_type in types for key in keys])
+        wanted = self._wanted([(node_type, key) for node_type in self._types for key in keys])
         return self._rows(f"select node_type, record_key from graph.nodes where {wanted}")
 
     def _wanted(self, nodes: Collection[tuple[str, str]]) -> str:
