@@ -45,7 +45,7 @@ def test_a_history_equals_its_rebuild(project, monkeypatch, seed):
             if kind == "rules":
                 change_rules(project, dice)
             day = extracts.land(offset, as_delta=kind == "delta")
-            dbt.run(day, settings(dice), skip_index=kind == "skip")
+            dbt.run(day, settings(dice), skip_index=kind == "skip", train=kind == "rules" and seed % 2 == 1)
             if kind != "skip":
                 reviewers.check()
             if offset in (3, 5):
@@ -59,7 +59,9 @@ def test_a_history_equals_its_rebuild(project, monkeypatch, seed):
     assert {id for (id,) in project.query("select customer_id from graph.customer")} == set(
         extracts.customers
     )
-    assert project.query("select provisional from matching.models where kind = 'person'") == [(False,)]
+    assert project.query("select distinct provisional from matching.models where kind = 'person'") == [
+        (False,)
+    ]
     assert len({decision.action for decision in reviewers.made}) >= 4
     returned = "select node_id from history.graph__customer where _change = 'insert' group by all having count(*) > 1"
     assert len(project.query(returned)) > 50

@@ -25,24 +25,23 @@ GIVEN = (
     "matching.models",
     "matching.census",
     "matching.split_blocks",
-    # Ids, the feed and the latest of two undated records follow from what the dates before held.
-    *("resolution.entity_members", "resolution.retired_ids", "resolution.former_ids"),
-    *("intermediate.withdrawn_ids", "intermediate.survivors", "graph.customer"),
+    "resolution.entity_members",
     "resolution.retired_ids",
     "resolution.former_ids",
     "intermediate.withdrawn_ids",
-    # For the date on which each record last changed, which golden records and provisional models go by.
+    # Golden records and provisional models go by when a record last changed, and the feed by what it was before.
     "graph.customer",
+    "intermediate.survivors",
 )
 # What tells of the work that a run did, and so differs between a delta and a rebuild.
 _WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
 # Tables that are compared without the part that does.
 _COMPARED_PART = {
+    # Their lists of keys are in no order, and the checksum stands for them.
     "index.weighted_*": "select node_id, checksum, columns('_records$') from ({})",
     "index.*": "select * exclude (version) from ({})",
     "matching.statistics": "select * exclude (candidates) from ({})",
     "audit.screening_runs": "select * exclude (changed_entries, changed_subjects) from ({})",
-    "resolution.entity_changes": "from ({}) where change <> 'updated'",
 }
 
 
@@ -125,7 +124,7 @@ def _derived(trial: Trial, rebuilt: Manifest) -> dict[str, Table]:
     return {
         name: table
         for name, table in sorted((trial.published.tables | rebuilt.tables).items())
-        if table.kind != "view" and table.owner not in exempt and not _among(name, *_WORK)
+        if table.kind != "view" and table.owner not in exempt and not _among(name, *RECEIVED, *_WORK)
     }
 
 
