@@ -1,5 +1,5 @@
 -- One edge per accepted match.
-{{ config(tags=['matching']) }}
+{{ config(tags=['matching'], meta={'scope': {'source_key': ['matches.left_key']}}) }}
 
 select
     left_type as source_type,

@@ -1,10 +1,19 @@
 -- One row per transfer that appears on both its accounts, for the legs whose edges this run builds.
 {{ config(materialized='stored', tags=['edges']) }}
 
-with legs as not materialized (
+with chosen as {{ 'not' if not follows_on() }} materialized (
+    select record_key, account_key, counterparty_account_key, ts, booked_on, amount, currency
+    from {{ ref('int_legs_selected') }}
+),
+
+legs as {{ 'not' if not follows_on() }} materialized (
     select record_key, account_key, counterparty_account_key, ts, amount, currency
     from {{ ref('transactions') }}
-    where ts >= {{ window_start('transaction') }}
+    where
+        ts >= {{ window_start('transaction') }}
+        {%- if follows_on() %}
+        and record_key in (select chosen.record_key from chosen)
+        {%- endif %}
 ),
 
 -- One id on two accounts, in opposite directions, and neither leg names a third account.
@@ -18,9 +27,6 @@ by_id as (
     where
         debit.amount < 0 and credit.amount > 0
         and abs(date_diff('day', debit.ts, credit.ts)) <= {{ days_between_legs() }}
-        {%- if follows_on() %}
-        and debit.record_key in (select chosen.record_key from {{ ref('int_legs_selected') }} as chosen)
-        {%- endif %}
         and coalesce(debit.counterparty_account_key = credit.account_key, true)
         and coalesce(credit.counterparty_account_key = debit.account_key, true)
         -- Ids may be numbered per account, so an id alone is no proof.
@@ -47,7 +53,7 @@ unpaired as (
                 chosen.account_key, chosen.counterparty_account_key, chosen.booked_on, chosen.amount, chosen.currency
             order by chosen.ts, chosen.record_key
         ) as nth
-    from {{ ref('int_legs_selected') }} as chosen
+    from chosen
     anti join by_id as debits
         on chosen.record_key = debits.debit_key and chosen.account_key = debits.debit_account_key
     anti join by_id as credits

@@ -20,10 +20,10 @@ def store_nodes(run: Run, model: Node, query: str) -> str:
     rows, _ = _shaped(run, model, query)
     scope = scope_of(run, model, rows, ["record_key"])
     rows = _in_window(draft, model, scope.query)
-    if scope.is_by_key:
-        draft.con.execute(f"create temporary table touched_nodes as {rows}")
-        rows = "from touched_nodes"
-    # This evaluates the query again for its keys alone, which costs less than holding all its rows.
+    # On a first load, evaluating the query again for its keys alone costs less than holding all its rows.
+    if run.follows_on:
+        draft.con.execute(f"create temporary table node_rows as {rows}")
+        rows = "from node_rows"
     keys = f"select nullif(record_key, '') as key, count(*) as n from ({rows}) group by all having n > 1 or key is null"
     ((empty, repeated),) = draft.con.execute(
         f"select sum(n) filter (key is null), count(*) from ({keys})"

@@ -1,5 +1,6 @@
 """Reads delimited text into Arrow columns of text, with each row's physical line."""
 
+import codecs
 import csv
 import gzip
 import zlib
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.header import Header, Headerless, check_distinct, find_header, implied_header
-from fincrime_graph.landing.parser import MAX_LINE_CHARACTERS, Parser, read_lines
+from fincrime_graph.landing.parser import MAX_LINE_CHARACTERS, Parser, Source
 from fincrime_graph.landing.sieve import Sieve
 
 MAX_HEADER_LINE = 30
@@ -56,28 +57,31 @@ def read_delimited(
 
     So are the lines that a `sieve` knows.
     """
-    with opened(path, where, encoding) as stream:
-        top = _top(stream, where)
+    as_bytes = codecs.lookup(encoding).name == "utf-8"
+    with opened(path, where, encoding, as_bytes) as stream:
+        source = Source(stream, where, as_bytes)
+        top = _top(source)
         header = find_header(top, known)
         if header is None:
             return Rows({}, pa.chunked_array([], pa.int64()))
         check_distinct(header.names, known, where)
-        return _read(stream, top, header, where, sieve)
+        return _read(source, top, header, sieve)
 
 
 def read_headerless(path: Path, layout: Headerless, where: str, encoding: str) -> Rows:
     """As `read_delimited`, for a file that does not name its columns."""
     with opened(path, where, encoding) as stream:
-        top = _top(stream, where)
-        return _read(stream, top, implied_header(top, layout), where)
+        source = Source(stream, where)
+        top = _top(source)
+        return _read(source, top, implied_header(top, layout))
 
 
 @contextmanager
-def opened(path: Path, where: str, encoding: str) -> Iterator[TextIO]:
+def opened(path: Path, where: str, encoding: str, as_bytes: bool = False) -> Iterator[TextIO]:
     """A plain or gzipped file's text. A failure to read it becomes a refusal."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding) as stream:
+        with opener(path, "rt", encoding="latin-1" if as_bytes else encoding) as stream:
             yield stream
     except UnicodeError:
         raise Refusal(
@@ -98,16 +102,16 @@ def tidy(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
-def _top(stream: TextIO, where: str) -> list[str]:
-    top = list(islice(read_lines(stream, where), MAX_HEADER_LINE))
+def _top(source: Source) -> list[str]:
+    top = list(islice(source.lines(), MAX_HEADER_LINE))
     top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
     if any("\0" in line for line in top[:1]):
         raise UnicodeError
     return top
 
 
-def _read(stream: TextIO, top: list[str], header: Header, where: str, sieve: Sieve | None = None) -> Rows:
-    parser = Parser(stream, header, where, sieve)
+def _read(source: Source, top: list[str], header: Header, sieve: Sieve | None = None) -> Rows:
+    parser = Parser(source, header, sieve)
     # Blocks are tidied on another core while the next is parsed.
     with ThreadPoolExecutor(1) as pool:
         table = pa.concat_tables(pool.map(_tidy_block, parser.blocks(top[header.line :]), repeat(header)))

@@ -25,18 +25,37 @@ MAX_LINE_CHARACTERS = 2**17
 Flags = NDArray[np.bool_]
 
 
-def read_lines(stream: TextIO, where: str) -> Iterator[str]:
-    while line := stream.readline(MAX_LINE_CHARACTERS):
-        if len(line) == MAX_LINE_CHARACTERS:
+class Source:
+    """A file's text, by line or by block. Every line end is a line feed.
+
+    Decoding is much of the cost of a line that is passed over. So UTF-8 is opened `as_bytes`: as Latin-1, which
+    maps bytes to characters one to one.
+    """
+
+    def __init__(self, stream: TextIO, where: str, as_bytes: bool = False) -> None:
+        self._stream, self.where = stream, where
+        self._codec = "latin-1" if as_bytes else "utf-8"
+
+    def lines(self) -> Iterator[str]:
+        return map(bytes.decode, iter(self._line, b""))
+
+    def block(self) -> bytes:
+        """Whole lines, as UTF-8 that is not yet checked."""
+        return self._stream.read(BLOCK_CHARACTERS).encode(self._codec) + self._line()
+
+    def _line(self) -> bytes:
+        # A character has at most four bytes.
+        data = self._stream.readline(4 * MAX_LINE_CHARACTERS).encode(self._codec)
+        if len(data) >= MAX_LINE_CHARACTERS and len(data.decode(errors="replace")) >= MAX_LINE_CHARACTERS:
             raise Refusal(
-                f"{where} has a line of over {MAX_LINE_CHARACTERS:,} characters. Check that it is a table."
+                f"{self.where} has a line of over {MAX_LINE_CHARACTERS:,} characters. Check that it is a table."
             )
-        yield line
+        return data
 
 
 class Parser:
-    def __init__(self, stream: TextIO, header: Header, where: str, sieve: Sieve | None) -> None:
-        self.stream, self.where, self.delimiter = stream, where, header.delimiter
+    def __init__(self, source: Source, header: Header, sieve: Sieve | None) -> None:
+        self.source, self.where, self.delimiter = source, source.where, header.delimiter
         self.width = len(header.names)
         # A header may end in separators that the rows do not have.
         self.least_width = max(index for index, cell in enumerate(header.cells, 1) if cell)
@@ -48,21 +67,18 @@ class Parser:
             sieve.start(header)
 
     def blocks(self, first_lines: list[str]) -> Iterator[pa.Table]:
-        yield self._parse("".join(first_lines))
-        while text := self.stream.read(BLOCK_CHARACTERS):
-            yield self._parse(text + next(read_lines(self.stream, self.where), ""))
+        yield self._parse("".join(first_lines).encode())
+        yield from map(self._parse, iter(self.source.block, b""))
 
-    def _parse(self, text: str) -> pa.Table:
-        data = text.encode()
+    def _parse(self, data: bytes) -> pa.Table:
         lines = io.BytesIO(data).readlines()
         numbers = np.arange(self.next_line, self.next_line + len(lines))
         digests, is_known = self.sieve.look(lines) if self.sieve else (None, np.zeros(len(lines), bool))
         if is_known.any():
             data = b"".join(compress(lines, (~is_known).tolist()))
-            text = data.decode()
         # A known line is a whole row. So if each of the others is too, none lies inside a quoted value.
         is_whole = np.ones(len(lines), bool)
-        if (block := self._parse_plain(text, data, numbers[~is_known])) is None:
+        if (block := self._parse_plain(data, numbers[~is_known])) is None:
             block = self._parse_rows(lines, is_known, is_whole)
         else:
             self.next_line += len(lines)
@@ -70,8 +86,8 @@ class Parser:
             self.sieve.note(numbers[is_whole], digests[is_whole], is_known[is_whole])
         return block
 
-    def _parse_plain(self, text: str, data: bytes, numbers: NDArray[np.int64]) -> pa.Table | None:
-        if not text:
+    def _parse_plain(self, data: bytes, numbers: NDArray[np.int64]) -> pa.Table | None:
+        if not (text := data.decode()):
             return self.schema.empty_table().append_column("line", pa.array(numbers))
         # Arrow takes a quote that follows a space as part of the value, and drops a leading BOM.
         if not text.endswith("\n") or text[0] == "\ufeff" or ('"' in text and self._has_padded_quote(text)):
@@ -126,7 +142,7 @@ class Parser:
         taken: list[str] = []
 
         def feed() -> Iterator[str]:
-            for line in chain(own_lines, read_lines(self.stream, self.where)):
+            for line in chain(own_lines, self.source.lines()):
                 taken.append(line)
                 yield line
             raise csv.Error  # Only an open quote asks for a line after the last.

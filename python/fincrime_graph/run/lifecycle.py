@@ -73,16 +73,19 @@ def building(run: Run, model: Node) -> Iterator[None]:
         yield
         pending.remove(model.id)
     finally:
-        if _stored_rows(run.draft) != before:
+        if has_written := _stored_rows(run.draft) != before:
             pending |= run.project.descendants([model.id])
         manifest.pending = sorted(pending & {model.id for model in run.project.models})
-        run.draft.save()
+        # A killed run may repeat a model that wrote nothing, which is cheaper than a sync after each.
+        if has_written:
+            run.draft.save()
 
 
 def finish(run: Run, failures: Sequence[str]) -> str:
     """Publish if every model is built and nothing failed. Returns what to tell the operator."""
     manifest = run.draft.manifest
     if failures:
+        run.draft.save()
         _end(run, "failed", "\n".join(failures))
         return f"Nothing was published for {manifest.business_date}."
     if manifest.pending:

@@ -32,7 +32,6 @@ class Scope:
 
     query: str
     predicate: str = "true"
-    is_by_key: bool = False
 
 
 def scope_of(
@@ -69,7 +68,7 @@ def scope_of(
     for name in touched:
         query = narrowed(draft, query, name, sources[name], _KEYS)
     predicate = f"{identifier(column)}::varchar in (from {_KEYS})"
-    return Scope(f"from ({query}) where {predicate}", predicate, is_by_key=True)
+    return Scope(f"from ({query}) where {predicate}", predicate)
 
 
 def _values(rows: str, column: str) -> str:

@@ -80,10 +80,12 @@ class Draft:
         earlier = before(stored.segments, self.business_date)
         table = replace(stored, columns=columns, segments=earlier, fingerprint=fingerprint)
         old = f"from ({queries.live(self.folder.root, table)}) where {scope}"
-        if removable == "false":
+        has_old = bool(earlier)
+        if has_old and removable == "false":
             old = diff.sharing_keys(old, query, key)
-        # Asking for keys alone is cheap, and a table that only grows seldom repeats one.
-        if earlier and self.con.execute(f"select 1 from ({old}) limit 1").fetchall():
+            # Asking for keys alone is cheap, and a table that only grows seldom repeats one.
+            has_old = bool(self.con.execute(f"select 1 from ({old}) limit 1").fetchall())
+        if has_old:
             rows = diff.changes(query, old, table, self.business_date, removable or "true", uncompared)
         else:
             rows = diff.inserts(query, self.business_date)

@@ -16,7 +16,8 @@ from fincrime_graph.warehouse.manifest import Segment, Table
 SMALL_ROWS = 500_000
 MOST_SMALL_SEGMENTS = 16
 # Giving up early on a dictionary for names and ids writes a quarter faster, at the same size.
-_PARQUET = "format parquet, dictionary_size_limit 2000, write_bloom_filter false"
+# Picking a date's rows out of a large segment is mostly decompression, at which LZ4 beats Snappy by a quarter.
+_PARQUET = "format parquet, compression lz4_raw, dictionary_size_limit 2000, write_bloom_filter false"
 
 
 def describe(con: duckdb.DuckDBPyConnection, query: str) -> dict[str, str]:
