@@ -32,7 +32,7 @@ OWN = {
         group by all""",
     "namesakes": """
         {{ config(unique_key='name', meta={'scope': {'name': ['customer.name']}}) }}
-        select name, count(*) as customers from {{ ref('customer') }} group by name""",
+        select name, count(*) as customers, 'graph.customer' as origin from {{ ref('customer') }} group by name""",
 }
 
 

@@ -39,11 +39,11 @@ def open_run(
         # What a failed run loaded was never published, so taking its file away withdraws it.
         if last and last.status in ("failed", "interrupted") and _files_gone(draft, landing, day):
             draft.restart()
-        record = RunRecord(
-            day.isoformat(),
-            configuration_sha256=digest(project.checksums),
-            configuration_files=[{"file": file, "sha256": sha} for file, sha in project.files.items()],
-        )
+        record = RunRecord(day.isoformat(), configuration_sha256=digest(project.checksums))
+        if not last or last.configuration_sha256 != record.configuration_sha256:
+            record.configuration_files = [
+                {"file": file, "sha256": sha} for file, sha in project.files.items()
+            ]
         record.save(draft.folder)
         mount_runs(con, draft.folder)
         run = Run(draft, project, record, landing, variables, full_refresh, say)

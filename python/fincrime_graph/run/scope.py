@@ -15,9 +15,9 @@ from fincrime_graph.landing.views import touched_inputs
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, relation
-from fincrime_graph.warehouse.queries import code_of, tables_named
+from fincrime_graph.warehouse.queries import code_of, replace_table, tables_named
 from fincrime_graph.warehouse.segments import describe
-from fincrime_graph.warehouse.touched import may_differ, narrowed, touched_rows, without_table
+from fincrime_graph.warehouse.touched import may_differ, narrowed, touched_rows
 
 _KEYS = "scope_keys"
 # A variable can differ from date to date, and these clauses let one key's rows depend on another's.
@@ -41,8 +41,8 @@ def scope_of(
     declared = (model.config.get("meta") or {}).get("scope")
     if isinstance(declared, str) and run.follows_on:
         table = next(node.relation for node in run.project.models if node.name == declared)
-        columns = identifiers(run.draft.tables[table].columns)
-        return Scope(query, f"({columns}) in (select ({columns}) from {relation(table)})")
+        shared = identifiers(run.draft.tables[table].columns)
+        return Scope(query, f"({shared}) in (select ({shared}) from {relation(table)})")
     if not declared or isinstance(declared, str):
         return Scope(query)
 
@@ -55,7 +55,7 @@ def scope_of(
     touched = {name: rows for name in sources if (rows := _touched(run, name))}
     rest = query
     for name in touched:
-        rest = without_table(rest, name, "touched")
+        rest = replace_table(rest, name, "touched")
     if may_differ(draft, rest):
         return Scope(query)
 
@@ -90,7 +90,7 @@ def _checked(run: Run, model: Node, query: str, declared: object) -> tuple[str, 
     match list(declared.items()) if isinstance(declared, dict) else None:
         case [(str(column), list(entries))] if entries:
             sources = dict(_sources(run, model, query, entries))
-            if len(sources) == len(entries):
+            if len({name.partition(".")[2] for name in sources}) == len(entries):
                 return column, sources
     raise Refusal(
         f"{model.file}: write its scope as {{'column': ['model.column', ...]}}, with each model once."
@@ -102,7 +102,7 @@ def _sources(run: Run, model: Node, query: str, entries: list[object]) -> Iterat
     read = tables_named(query, run.draft.tables)
     for entry in entries:
         name, _, column = str(entry).rpartition(".")
-        table = relations.get(name, name)
+        table = relations.get(name, "")
         if table not in read or column not in describe(run.draft.con, f"from {relation(table)}"):
             raise Refusal(
                 f"{model.file}: its scope names {entry}, which is no column of a model that it reads."

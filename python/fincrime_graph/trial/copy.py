@@ -18,7 +18,7 @@ from fincrime_graph.matching.stored_index import SKIP
 from fincrime_graph.review.tables import positions_read
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.manifest import Manifest
-from fincrime_graph.warehouse.runs import read_run
+from fincrime_graph.warehouse.runs import configuration_files, read_run
 
 # Its input ends when every process that uses the folder has ended, in whatever way.
 _CLEANER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
@@ -77,7 +77,8 @@ class Trial:
         before, after = read_run(self.original, self.published.run_id), read_run(self.copy)
         if not (before and after):
             return []
-        then, now = ({(f["file"], f["sha256"]) for f in run.configuration_files} for run in (before, after))
+        listed = configuration_files(self.original, before), configuration_files(self.copy, after)
+        then, now = ({(f["file"], f["sha256"]) for f in files} for files in listed)
         edited, day, found = {file for file, _ in then ^ now}, self.published.business_date, []
         if files := sorted(edited - {"python/"}):
             found.append(f"Changed since {day} was published: {', '.join(files)}.")

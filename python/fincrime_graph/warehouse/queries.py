@@ -39,6 +39,15 @@ def tables_named(query: str, tables: Collection[str]) -> list[str]:
     return sorted(name for name in tables if {name.lower(), history_name(name).lower()} & found)
 
 
+def replace_table(query: str, name: str, replacement: str) -> str:
+    """The query with something else in each place where its code names `schema.table`."""
+    schema, table = map(re.escape, name.split(".", 1))
+    pattern = rf'{_NOT_CODE.pattern}|(?P<table>(?<![\w."])("\w+"\.)?"?{schema}"?\."?{table}\b"?)'
+    return re.sub(
+        pattern, lambda found: replacement if found["table"] else found[0], query, flags=re.I | re.S
+    )
+
+
 def no_rows(columns: Mapping[str, str]) -> str:
     nulls = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind in columns.items())
     return f"select {nulls} where false"

@@ -44,6 +44,7 @@ class RunRecord:
     message: str | None = None
     notices: list[dict[str, Any]] = field(default_factory=list)
     steps: list[dict[str, Any]] = field(default_factory=list)
+    # Empty if the run before had the same configuration: this list is most of a record.
     configuration_files: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, folder: Folder) -> None:
@@ -54,6 +55,15 @@ def read_run(folder: Folder, run_id: str = "*") -> RunRecord | None:
     """The record of a run, by default the latest."""
     path = max(folder.runs.glob(f"{run_id}.json"), default=None)
     return RunRecord(**json.loads(path.read_text(encoding="utf-8"))) if path else None
+
+
+def configuration_files(folder: Folder, record: RunRecord) -> list[dict[str, Any]]:
+    """From the latest record that lists them, up to this one."""
+    ids = sorted(
+        (path.stem for path in folder.runs.glob("*.json") if path.stem <= record.run_id), reverse=True
+    )
+    earlier = (read_run(folder, run_id) for run_id in ids)
+    return next((run.configuration_files for run in earlier if run and run.configuration_files), [])
 
 
 def last_run(folder: Folder, published_run_id: str) -> RunRecord | None:
@@ -72,6 +82,8 @@ def mount_runs(con: duckdb.DuckDBPyConnection, folder: Folder) -> None:
         pattern = literal(f"{no_pattern(folder.runs)}/*.json")
         records = f"from read_json({pattern}, columns = {columns}, hive_partitioning = false)"
     create_view(con, "audit.runs", f"select {', '.join(_RUN)} from ({records})")
+    listed = "last_value(nullif(configuration_files, []) ignore nulls) over (order by run_id)"
+    records = f"select * replace ({listed} as configuration_files) from ({records})"
     for detail in _DETAILS:
         query = f"select run_id, business_date, unnest({detail}, recursive := true) from ({records})"
         create_view(con, f"audit.{detail}", query)

@@ -1,10 +1,8 @@
 """Finds the rows that a date touched, and makes a query read only the rows with certain keys."""
 
-import re
-
 from fincrime_graph.sql import identifier, identifiers, relation
 from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.queries import tables_named
+from fincrime_graph.warehouse.queries import replace_table, tables_named
 
 
 def touched_rows(draft: Draft, name: str, key: list[str] | None = None) -> str:
@@ -27,13 +25,7 @@ def narrowed(draft: Draft, query: str, name: str, column: str, keys: str) -> str
     draft.con.execute(f"""
         create or replace temporary view {identifier(table)} as
         from {relation(name)} as own semi join {keys} as keys on own.{identifier(column)}::varchar = keys.key""")
-    return without_table(query, name, view)
-
-
-def without_table(query: str, name: str, replacement: str) -> str:
-    schema, table = map(re.escape, name.split(".", 1))
-    pattern = rf'(?<![\w."])("\w+"\.)?"?{schema}"?\."?{table}\b"?'
-    return re.sub(pattern, lambda _: replacement, query, flags=re.IGNORECASE)
+    return replace_table(query, name, view)
 
 
 def may_differ(draft: Draft, query: str) -> bool:
