@@ -35,8 +35,8 @@ def score_pairs(run: Run, rulesets: list[Ruleset], normaliser: Normaliser, code:
     read_pairs(draft.con, file).create_view("new_pairs")
     if skipped:
         _leave_indexes(run)
-        standing = [_between_current_nodes(earlier, each) for each in rulesets] if earlier else []
-        return draft.write_history(SCORED, " union all ".join(["from new_pairs", *standing]), _KEY)
+        current = [_between_current_nodes(earlier, each) for each in rulesets] if earlier else []
+        return draft.write_history(SCORED, " union all ".join(["from new_pairs", *current]), _KEY)
     if not (earlier and deltas):
         return draft.write_history(SCORED, "from new_pairs", _KEY)
     key = identifiers(_KEY)
