@@ -20,6 +20,9 @@ seeds:
 models:
   fincrime_graph:
     +materialized: stored_view
+    access:
+      +schema: access
+      +tags: load
     staging:
       +schema: staging
       +tags: load

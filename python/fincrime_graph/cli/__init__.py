@@ -8,6 +8,7 @@ import typer
 
 from fincrime_graph.cli import history, imports, review, subject, trial
 from fincrime_graph.cli.formats import Format
+from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
 from fincrime_graph.errors import Refusal
 
@@ -54,22 +55,24 @@ def query(
     sql: Annotated[str, typer.Argument(help="A DuckDB query, such as: select * from graph.nodes")],
     as_of: Annotated[str | None, typer.Option(metavar="DATE", help="Read as of this business date.")] = None,
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+    user: Reader = None,
 ) -> None:
     """Read published data."""
     from fincrime_graph.cli.query import print_query
 
-    print_query(sql, business_date(as_of) if as_of else None, format)
+    print_query(sql, business_date(as_of) if as_of else None, format, user)
 
 
 @app.command()
 def explain(
     one: Annotated[str, typer.Argument(metavar="KEY", help="A record key, such as bank:C001.")],
     other: Annotated[str, typer.Argument(metavar="KEY", help="Another.")],
+    user: Reader = None,
 ) -> None:
     """Show why two records matched, or why they did not."""
     from fincrime_graph.cli.explain import print_explanation
 
-    print_explanation(one, other)
+    print_explanation(one.strip(), other.strip(), user)
 
 
 @app.command()
@@ -91,11 +94,12 @@ def evaluate(
     ],
     ruleset: Annotated[str, typer.Option(metavar="NAME")] = "customer_customer",
     plot: Annotated[Path | None, typer.Option(metavar="FILE.svg", help="Also draw the table.")] = None,
+    user: Reader = None,
 ) -> None:
     """Measure precision, recall and review load by threshold against your own labels."""
     from fincrime_graph.cli.evaluate import print_evaluation
 
-    print_evaluation(labels, ruleset, plot)
+    print_evaluation(labels, ruleset, plot, user)
 
 
 @app.command()

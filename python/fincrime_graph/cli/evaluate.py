@@ -5,25 +5,25 @@ from pathlib import Path
 import pyarrow as pa
 
 from fincrime_graph import places
+from fincrime_graph.access import reading
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.errors import Refusal
 from fincrime_graph.evaluation.accuracy import Accuracy
 from fincrime_graph.evaluation.plot import svg
 from fincrime_graph.evaluation.report import Outcome, evaluate
-from fincrime_graph.warehouse.reader import connect
 
 
-def print_evaluation(labels: Path, ruleset: str, plot: Path | None) -> None:
+def print_evaluation(labels: Path, ruleset: str, plot: Path | None, user: str | None) -> None:
     if plot and plot.suffix.lower() != ".svg":
         raise Refusal(f"The plot is an SVG file, and {plot.name} is not named as one. End its name in .svg.")
-    with connect(places.warehouse()) as con:
-        report = evaluate(con, labels, ruleset)
+    with reading(places.warehouse(), user, "evaluate", f"{labels} {ruleset}") as read:
+        report = evaluate(read.con, labels, ruleset)
         rows = [
             _row(f"{threshold:g}{' (in use)' if threshold == report.auto_threshold else ''}", outcome)
             for threshold, outcome in report.by_threshold.items()
         ]
         table = pa.Table.from_pylist([*rows, _row("as routed", report.as_routed)])
-        print_table(con.from_arrow(table), f"{ruleset} by automatic threshold")
+        read.entry.rows = print_table(read.con.from_arrow(table), f"{ruleset} by automatic threshold")
     scored = report.scored
     print(f"{scored.correct:,} of {scored.true:,} true pairs ({scored.recall:.2%}) have a published score.")
     if report.entities:

@@ -4,15 +4,18 @@ import pyarrow as pa
 from rich.console import Console
 
 from fincrime_graph import places
+from fincrime_graph.access import reading
 from fincrime_graph.cli.formats import print_table
-from fincrime_graph.resolution.explain import explain
-from fincrime_graph.warehouse.reader import connect
+from fincrime_graph.resolution.explain import explain, explain_published
 
 
-def print_explanation(one: str, other: str) -> None:
+def print_explanation(one: str, other: str, user: str | None) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    with connect(places.warehouse()) as con:
-        for section in explain(con, one.strip(), other.strip()):
+    with reading(places.warehouse(), user, "explain", f"{one} {other}") as read:
+        con = read.con
+        sections = (explain_published if read.session.is_restricted else explain)(con, one, other)
+        read.entry.rows = sum(len(section.rows) for section in sections)
+        for section in sections:
             console.print(section.title, style="bold")
             for line in section.lines:
                 # A line can hold a key, and a key can hold anything.

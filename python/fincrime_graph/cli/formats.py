@@ -23,7 +23,7 @@ class Format(StrEnum):
     json = "json"
 
 
-def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> None:
+def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -43,23 +43,31 @@ def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> None:
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
     if len(shown) > MOST_TABLE_ROWS:
         print(f"These are the first {MOST_TABLE_ROWS:,} rows. --format csv gives all.", file=sys.stderr)
+    return table.row_count
 
 
-def print_csv(rows: "DuckDBPyRelation") -> None:
+def print_csv(rows: "DuckDBPyRelation") -> int:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(rows.columns)
+    count = 0
     for row in _each(_as_text(rows)):
         writer.writerow([f"'{value}" if value and _FORMULA.match(value) else value for value in row])
+        count += 1
+    return count
 
 
-def print_json(rows: "DuckDBPyRelation") -> None:
+def print_json(rows: "DuckDBPyRelation") -> int:
     sys.stdout.write("[")
-    for index, (row,) in enumerate(_each(rows.set_alias("_row").select("to_json(_row)"))):
-        sys.stdout.write(f"{',' if index else ''}\n{row}")
+    count = 0
+    for (row,) in _each(rows.set_alias("_row").select("to_json(_row)")):
+        sys.stdout.write(f"{',' if count else ''}\n{row}")
+        count += 1
     sys.stdout.write("\n]\n")
+    return count
 
 
-PRINTERS: dict[Format, Callable[["DuckDBPyRelation"], None]] = {
+# Each returns the number of rows that it printed.
+PRINTERS: dict[Format, Callable[["DuckDBPyRelation"], int]] = {
     Format.table: print_table,
     Format.csv: print_csv,
     Format.json: print_json,

@@ -7,6 +7,7 @@ import typer
 
 from fincrime_graph import places
 from fincrime_graph.cli.formats import PRINTERS, Format
+from fincrime_graph.cli.options import Reader
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.queue import Kind, Queue, State
 
@@ -32,46 +33,47 @@ def list_queue(
     min_score: Annotated[float | None, typer.Option(min=0, max=1)] = None,
     limit: Annotated[int | None, typer.Option(min=0, max=10**9)] = None,
     format: Output = Format.table,
+    user: Reader = None,
 ) -> None:
     """Show the queue: sanctions hits first, then the highest scores."""
-    from fincrime_graph.warehouse.reader import connect
+    from fincrime_graph.access import reading
 
     query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).query
-    with connect(places.warehouse(), query=query) as con:
+    with reading(places.warehouse(), user, "review list", key or "", tables=query) as read:
         decided = "from duckdb_columns() where table_name = 'matches' and column_name = 'decision_id'"
-        if not con.execute(decided).fetchall():
+        if not read.con.execute(decided).fetchall():
             raise Refusal("No review queue is published yet. Run a business date first.")
-        PRINTERS[format](con.sql(query))
+        read.entry.rows = PRINTERS[format](read.con.sql(query))
 
 
 @app.command()
 def approve(one: Key, other: Key, user: User, reason: Reason) -> None:
     """Accept a match, or confirm a hit."""
-    _decide(user, reason, lambda desk, by: desk.approve(one.strip(), other.strip(), by))
+    _decide(user, reason, [one, other], lambda desk, keys, by: desk.approve(keys[0], keys[1], by))
 
 
 @app.command()
 def reject(one: Key, other: Key, user: User, reason: Reason) -> None:
     """Reject a match, or clear a hit."""
-    _decide(user, reason, lambda desk, by: desk.reject(one.strip(), other.strip(), by))
+    _decide(user, reason, [one, other], lambda desk, keys, by: desk.reject(keys[0], keys[1], by))
 
 
 @app.command()
 def merge(one: Key, other: Key, user: User, reason: Reason) -> None:
     """Join the whole entities of two customers."""
-    _decide(user, reason, lambda desk, by: desk.merge(one.strip(), other.strip(), by))
+    _decide(user, reason, [one, other], lambda desk, keys, by: desk.merge(keys[0], keys[1], by))
 
 
 @app.command()
 def split(keys: Annotated[list[str], typer.Argument(metavar="KEY...")], user: User, reason: Reason) -> None:
     """Take these records out of their entity."""
-    _decide(user, reason, lambda desk, by: desk.split([key.strip() for key in keys], by))
+    _decide(user, reason, keys, lambda desk, keys, by: desk.split(keys, by))
 
 
 @app.command()
 def undo(decision: Annotated[int, typer.Argument(help="Its number.")], user: User, reason: Reason) -> None:
     """Take a decision back, or withdraw a proposal."""
-    _decide(user, reason, lambda desk, by: desk.undo(decision, by))
+    _decide(user, reason, [], lambda desk, _, by: desk.undo(decision, by))
 
 
 @app.command()
@@ -79,33 +81,41 @@ def log(
     one: Key,
     other: Annotated[str | None, typer.Argument(metavar="[KEY]")] = None,
     format: Output = Format.table,
+    user: Reader = None,
 ) -> None:
     """Show the decisions on a pair, or on all pairs of a record, with who, when and why."""
-    import duckdb
+    from fincrime_graph.access import reading
+    from fincrime_graph.review.record import visible_log
 
-    from fincrime_graph.review.record import decision_log
-
-    rows = decision_log(places.warehouse(), [key.strip() for key in (one, other) if key])
-    with duckdb.connect() as con:
-        PRINTERS[format](con.from_arrow(rows))
+    root, keys = places.warehouse(), [key.strip() for key in (one, other) if key]
+    with reading(root, user, "review log", " ".join(keys), tables=None) as read:
+        read.entry.rows = PRINTERS[format](visible_log(root, read.session, keys))
 
 
 @app.command()
 def erase_reason(decisions: Annotated[list[int], typer.Argument(help="Their numbers.")], user: User) -> None:
     """Erase the reasons of decisions from the warehouse. The decisions stand."""
+    from fincrime_graph.access import Permission, require
     from fincrime_graph.review.record import erase_reasons
 
+    require(places.warehouse(), user, Permission.erase)
     erase_reasons(places.warehouse(), decisions, user)
     print(f"Erased the reason of {_numbered(decisions)}.")
 
 
-def _decide(user: str, reason: str, act: Callable[["Desk", "Reviewer"], "Outcome"]) -> None:
+def _decide(
+    user: str, reason: str, keys: list[str], act: Callable[["Desk", list[str], "Reviewer"], "Outcome"]
+) -> None:
+    from fincrime_graph.access import Permission, reading
     from fincrime_graph.review.desk import Reviewer, open_desk, position
 
     root = places.warehouse()
-    by = Reviewer(user, reason, position(root))
-    with open_desk(root) as desk:
-        outcome = act(desk, by)
+    with reading(root, user, "review", " ".join(keys), tables=None, permission=Permission.decide) as read:
+        session = read.session
+        assert session.user
+        by = Reviewer(session.user.name, reason, position(root), session.sees)
+        with open_desk(root) as desk:
+            outcome = act(desk, [session.stored_key(key.strip()) for key in keys], by)
     decision = outcome.decision
     if decision.is_proposal:
         print(

@@ -11,15 +11,18 @@ import typer
 
 from fincrime_graph import places
 from fincrime_graph.cli.formats import Format, print_csv, print_table
+from fincrime_graph.cli.options import Reader
 from fincrime_graph.dbt_process import Listener
 from fincrime_graph.errors import Refusal, listed
 
 
-def verify() -> None:
+def verify(user: Reader = None) -> None:
     """Rebuild from scratch beside the warehouse and compare. Exits with 0 only when they are equal."""
+    from fincrime_graph.access import Permission, logged, require
     from fincrime_graph.trial import verify
 
-    with _progress("Rebuilding") as progress:
+    with logged(places.warehouse(), user, "verify"), _progress("Rebuilding") as progress:
+        require(places.warehouse(), user, Permission.read, unrestricted=True)
         found = verify.verify(Path(), places.warehouse(), progress)
     day = found.business_date
     if found.is_equal:
@@ -45,15 +48,19 @@ def preview(
         typer.Argument(metavar="[FOLDER]", help="Edited copies of seeds, to use in place of the project's."),
     ] = None,
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+    user: Reader = None,
 ) -> None:
     """Show what edited seeds would change in matches, hits, entities and the queue. Stores nothing."""
     import duckdb
     import pyarrow as pa
 
+    from fincrime_graph.access import Permission, logged, require
     from fincrime_graph.trial import preview
 
-    with _progress("Trying") as progress:
-        found = preview.preview(Path(), places.warehouse(), seeds, progress)
+    with logged(places.warehouse(), user, "preview") as entry, _progress("Trying") as progress:
+        require(places.warehouse(), user, Permission.edit_rules)
+        found = preview.preview(Path(), places.warehouse(), seeds, progress, user)
+        entry.rows = len(found.changes)
     if format == Format.json:
         print(json.dumps(asdict(found), indent=2))
         return

@@ -4,15 +4,13 @@ from dataclasses import replace
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.checks import check_columns, check_syntax
-from fincrime_graph.graph.types import REQUIRED, stable_id, window
+from fincrime_graph.graph.types import ENDS, REQUIRED, stable_id, window
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.scope import Scope, scope_of
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literal, relation
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
-
-ENDS = ("source", "target")
 
 
 def store_nodes(run: Run, model: Node, query: str) -> str:

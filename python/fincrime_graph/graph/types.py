@@ -9,6 +9,7 @@ from fincrime_graph.errors import refuse_all
 from fincrime_graph.warehouse.draft import Draft
 
 ELEMENTS = ("node", "edge")
+ENDS = ("source", "target")
 # The types that `entities` writes. No query or seed row can have their names.
 ENTITY, HAS_RECORD = "entity", "has_record"
 NAME = re.compile(r"[a-z][a-z0-9_]*")

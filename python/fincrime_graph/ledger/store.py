@@ -13,6 +13,8 @@ from fincrime_graph.ledger.chain import START, Entry, NewEntry, Position, Row, f
 from fincrime_graph.warehouse.runs import now
 
 FILE = Path("ledger", "ledger.sqlite")
+# The log of reads, which is a ledger of its own.
+ACCESS_FILE = Path("ledger", "access.sqlite")
 TEXT_ERASED = "text erased"
 RESTORE = "Restore the warehouse's ledger folder from a backup."
 WAIT_SECONDS = 120
@@ -39,15 +41,15 @@ _ROWS = """
 
 
 @contextmanager
-def open_ledger(root: Path, create: bool = False) -> Iterator["Ledger"]:
+def open_ledger(root: Path, create: bool = False, file: Path = FILE) -> Iterator["Ledger"]:
     """The ledger of the warehouse at `root`. Without `create`, one that does not exist reads as empty."""
-    path = root / FILE
+    path = root / file
     if create:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(mode=0o700, exist_ok=True)
     try:
-        file = path if create or path.exists() else ":memory:"
-        with closing(sqlite3.connect(file, timeout=WAIT_SECONDS, isolation_level=None)) as db:
+        target = path if create or path.exists() else ":memory:"
+        with closing(sqlite3.connect(target, timeout=WAIT_SECONDS, isolation_level=None)) as db:
             db.executescript(_SETTINGS)
             for statement in _SCHEMA:
                 db.execute(statement)

@@ -1,13 +1,14 @@
 """Takes decisions. Each is checked and recorded under the ledger's lock, and never waits for a run."""
 
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 
+from fincrime_graph.access import Denied
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import Ledger, open_ledger
 from fincrime_graph.ledger.store import RESTORE
@@ -35,6 +36,8 @@ class Reviewer:
     user: str
     reason: str
     looked_at: int
+    # Whether they may see all these nodes, given by type and key.
+    sees: Callable[[Collection[tuple[str, str]]], bool] = lambda _: True
 
     def __post_init__(self) -> None:
         check_user(self.user)
@@ -175,6 +178,7 @@ class Desk:
 
     def _record(self, ledger: Ledger, decision: Decision, by: Reviewer) -> Outcome:
         book = Book(ledger)
+        _refuse_unseen(decision, by)
         _refuse_conflicts(book, decision, by)
         _refuse_contradictions(book, decision.verdicts)
         if decision.verdicts and self._publication.needs_two(decision.action, decision.pair):
@@ -187,6 +191,12 @@ class Desk:
 
 def _new(action: Action, pair: Pair, by: Reviewer, verdicts: Verdicts) -> Decision:
     return Decision(action, pair, by.user.strip(), now(), by.reason.strip(), verdicts)
+
+
+def _refuse_unseen(decision: Decision, by: Reviewer) -> None:
+    pairs = {decision.pair, *decision.verdicts}
+    if not by.sees({(p.left_type, p.left_key) for p in pairs} | {(p.right_type, p.right_key) for p in pairs}):
+        raise Denied(f"This would decide on a record that {by.user} may not see. Nothing was recorded.")
 
 
 def _refuse_conflicts(book: Book, decision: Decision, by: Reviewer) -> None:

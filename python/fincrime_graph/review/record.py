@@ -4,7 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 import pyarrow as pa
+from duckdb import DuckDBPyRelation
 
+from fincrime_graph.access import Session
+from fincrime_graph.access.redaction import MASK
 from fincrime_graph.errors import refuse_all
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.review.desk import check_user
@@ -33,6 +36,20 @@ def decision_log(root: Path, keys: Collection[str]) -> pa.Table:
             state = "awaiting" if awaits else "standing" if decision.decision_id in standing else "past"
             rows.append(vars(decision) | decision.pair._asdict() | {"state": state})
     return pa.Table.from_pylist(rows, _LOG)
+
+
+def visible_log(root: Path, session: Session, keys: Collection[str]) -> DuckDBPyRelation:
+    """`decision_log` as a session's user may see it. A reason is free text, so redaction masks it."""
+    log = session.con.from_arrow(decision_log(root, [session.stored_key(key) for key in keys]))
+    if not (session.user and session.is_restricted):
+        return log
+    session.show("review.decisions")
+    reason = f"if(reason is null, null, '{MASK}')" if session.user.is_redacted else "reason"
+    return log.query(
+        "log",
+        f"""select log.* replace (shown.left_key as left_key, shown.right_key as right_key, {reason} as reason)
+        from log inner join review.decisions as shown using (decision_id) order by decision_id""",
+    )
 
 
 def erase_reasons(root: Path, numbers: Collection[int], user: str) -> None:

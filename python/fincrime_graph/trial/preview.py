@@ -2,16 +2,17 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
+from fincrime_graph.access import open_session
 from fincrime_graph.dbt_process import Listener, check_project, unheard
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.queue import Queue
 from fincrime_graph.trial.copy import open_trial
-from fincrime_graph.warehouse.reader import connect
 
 EXAMPLES = 3
 
@@ -77,7 +78,11 @@ class Preview:
 
 
 def preview(
-    project: Path, warehouse: Path, seeds: Path | None = None, progress: Listener = unheard
+    project: Path,
+    warehouse: Path,
+    seeds: Path | None = None,
+    progress: Listener = unheard,
+    user: str | None = None,
 ) -> Preview:
     """The CSV files in the folder `seeds` stand in for the project's seeds of the same names."""
     check_project(project)
@@ -86,18 +91,26 @@ def preview(
         trial.stage(trial.published)
         if edited:
             project = _with_seeds(project, edited, trial.place / "project")
-        with connect(trial.copy.root) as before:
+        with _seen(warehouse, trial.copy.root, user) as before:
             if failures := trial.run(project, progress):
                 raise Refusal(
                     "\n".join([*failures, "There is no preview, since a run would fail in this way."])
                 )
-            with connect(trial.copy.root) as after:
+            with _seen(warehouse, trial.copy.root, user) as after:
                 return Preview(
                     trial.published.business_date,
                     trial.caveats(),
                     _changes(before, after),
                     *(con.execute(_QUEUE).fetchall()[0][0] for con in (before, after)),
                 )
+
+
+@contextmanager
+def _seen(warehouse: Path, copy: Path, user: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """The user's rights are the warehouse's, whatever the edited seeds say."""
+    with open_session(warehouse, user, copy=copy) as session:
+        session.show(f"{_PAIRS} {_MEMBERS}")
+        yield session.con
 
 
 def _changes(before: duckdb.DuckDBPyConnection, after: duckdb.DuckDBPyConnection) -> list[Change]:

@@ -40,6 +40,10 @@ def create_view(con: duckdb.DuckDBPyConnection, name: str, query: str) -> None:
     con.execute(f"create or replace view {relation(name)} as {query}")
 
 
+def set_business_date(con: duckdb.DuckDBPyConnection, day: date) -> None:
+    con.execute(f"create or replace macro business_date() as {literal(day)}")
+
+
 def mount_table(
     con: duckdb.DuckDBPyConnection, root: Path, name: str, table: Table, as_of: date | None = None
 ) -> None:
@@ -53,7 +57,7 @@ def mount(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest, as_of:
     if not manifest.business_date:
         return
     day = as_of or date.fromisoformat(manifest.business_date)
-    con.execute(f"create or replace macro business_date() as {literal(day)}")
+    set_business_date(con, day)
     order = TopologicalSorter({name: table.reads for name, table in manifest.tables.items()})
     for name in order.static_order():
         table = manifest.tables.get(name)

@@ -1,4 +1,4 @@
-"""The one way to read published data."""
+"""The one way to read published data. What is shown to a person goes through `access`, which rests on this."""
 
 import re
 from collections.abc import Iterator
@@ -37,6 +37,16 @@ def published(
     Given the query that it is for, only the tables that the query needs are shown, which is quicker.
     With `decisions`, the latest date shows those made since its run too.
     """
+    with held(con, root, as_of) as (manifest, day):
+        show(con, root, manifest, day, query, decisions)
+        yield manifest
+
+
+@contextmanager
+def held(
+    con: duckdb.DuckDBPyConnection, root: Path, as_of: date | None
+) -> Iterator[tuple[Manifest, date | None]]:
+    """The last publication, and `as_of` if that is before its date."""
     folder = Folder(root)
     with folder.reading() as manifest, folder.scratch() as scratch:
         if as_of and manifest.business_date:
@@ -45,22 +55,36 @@ def published(
             if as_of.isoformat() >= manifest.business_date:
                 as_of = None
         configure(con, scratch)
-        needed = _needed(manifest, query)
-        is_affected = decisions and not as_of and overlay.CHANGED & needed
-        if is_affected and overlay.load(con, root, manifest):
-            mount(con, root, _with_only(manifest, needed | overlay.READ))
-            overlay.apply(con, root, manifest)
-        else:
-            mount(con, root, _with_only(manifest, needed), as_of)
-        mount_runs(con, folder)
-        _mount_pair_providers(con, manifest, query)
-        yield manifest
+        yield manifest, as_of
+
+
+def show(
+    con: duckdb.DuckDBPyConnection,
+    root: Path,
+    manifest: Manifest,
+    as_of: date | None,
+    query: str,
+    decisions: bool = True,
+) -> None:
+    needed = _needed(manifest, query)
+    is_affected = decisions and not as_of and overlay.CHANGED & needed
+    if is_affected and overlay.load(con, root, manifest):
+        mount(con, root, _with_only(manifest, needed | overlay.READ))
+        overlay.apply(con, root, manifest)
+    else:
+        mount(con, root, _with_only(manifest, needed), as_of)
+    mount_runs(con, Folder(root))
+    _mount_pair_providers(con, manifest, query)
+
+
+def check_exists(root: Path) -> None:
+    if not Folder(root).runs.is_dir():
+        raise Refusal(f"There is no warehouse at {root}. Run a business date first, or set FCG_WAREHOUSE.")
 
 
 @contextmanager
 def connect(root: Path, as_of: date | None = None, query: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
-    if not Folder(root).runs.is_dir():
-        raise Refusal(f"There is no warehouse at {root}. Run a business date first, or set FCG_WAREHOUSE.")
+    check_exists(root)
     with duckdb.connect() as con, published(con, root, as_of, query):
         yield con
 

@@ -1,0 +1,68 @@
+"""One command's read: checked, logged, and limited to what its user may see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from fincrime_graph.access.log import LogEntry, logged
+from fincrime_graph.access.session import Session, open_session
+from fincrime_graph.access.users import Denied, Permission, User
+
+
+@dataclass(frozen=True)
+class Reading:
+    session: Session
+    entry: LogEntry
+
+    @property
+    def con(self) -> DuckDBPyConnection:
+        return self.session.con
+
+
+@contextmanager
+def reading(
+    root: Path,
+    user: str | None,
+    command: str,
+    about: str = "",
+    as_of: date | None = None,
+    tables: str | None = "",
+    permission: Permission = Permission.read,
+) -> Iterator[Reading]:
+    """For the product's own SQL. `about` is what the user asked for, and is logged as the query.
+
+    `tables` is a query, or any text that names tables: showing those alone is quicker. None shows none.
+    """
+    with logged(root, user, command, about, as_of) as entry, open_session(root, user, as_of) as session:
+        if session.user:
+            session.user.require(permission)
+        if tables is not None:
+            session.show(tables)
+        yield Reading(session, entry)
+
+
+@contextmanager
+def querying(root: Path, user: str | None, sql: str, as_of: date | None = None) -> Iterator[Reading]:
+    """For SQL that the user wrote. Run that, and nothing else, on the connection."""
+    with reading(root, user, "query", sql, as_of, tables=None) as read:
+        read.session.show(sql) if user is None else read.session.admit(sql)
+        yield read
+
+
+def require(root: Path, user: str | None, permission: Permission, unrestricted: bool = False) -> User | None:
+    """Refuse a user who lacks a permission or, for a command that cannot redact, who is not `unrestricted`."""
+    if user is None:
+        return None
+    with open_session(root, user) as session:
+        assert session.user
+        session.user.require(permission)
+        if unrestricted and session.is_restricted:
+            raise Denied(
+                f"This reads every record unredacted, which the role {session.user.role} does not allow. "
+                "Roles are in seeds/access/roles.csv."
+            )
+        return session.user

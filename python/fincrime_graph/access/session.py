@@ -1,0 +1,182 @@
+"""A connection that shows one user exactly what they may see."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+import duckdb
+
+from fincrime_graph.access import log
+from fincrime_graph.access.statement import Statement
+from fincrime_graph.access.stored import CATALOG, Stored
+from fincrime_graph.access.users import Denied, User, find_user
+from fincrime_graph.access.views import Views
+from fincrime_graph.graph.types import stable_id
+from fincrime_graph.sql import identifier, literal, literals
+from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.warehouse.mount import create_view, set_business_date
+from fincrime_graph.warehouse.queries import no_pattern, qualified_names
+from fincrime_graph.warehouse.reader import check_exists, held, show
+from fincrime_graph.warehouse.segments import describe
+
+# Comparing these with constants of the same kind cannot fail, so it may come before the barrier.
+_COMPARABLE = {"VARCHAR": str, "BIGINT": int}
+
+
+@contextmanager
+def open_session(
+    root: Path, user: str | None, as_of: date | None = None, copy: Path | None = None
+) -> Iterator["Session"]:
+    """It logs nothing: use `reading`, or keep a session and put each use of it under `logged`.
+
+    Given a `copy` of the warehouse, it shows that, under the rules of the original.
+    """
+    check_exists(root)
+    with duckdb.connect() as con, held(con, root, as_of) as (manifest, day):
+        found = None if user is None else find_user(con, root, manifest, user)
+        if copy is None:
+            yield Session(con, root, manifest, day, found, root)
+            return
+    with duckdb.connect() as con, held(con, copy, as_of) as (manifest, day):
+        yield Session(con, copy, manifest, day, found, root)
+
+
+class Session:
+    """`con` and its cursors are for the product's own SQL. A user's goes through `admit`."""
+
+    def __init__(
+        self,
+        con: duckdb.DuckDBPyConnection,
+        root: Path,
+        manifest: Manifest,
+        as_of: date | None,
+        user: User | None,
+        original: Path,
+    ) -> None:
+        self.con, self.manifest, self.user = con, manifest, user
+        self._root, self._as_of = root, as_of
+        self._views: Views | None = None
+        if user and user.is_restricted:
+            con.execute(f"attach ':memory:' as {CATALOG}")
+            self._stored = Stored(con, root, manifest, as_of)
+            self._views = Views(self._stored, user, log.pseudonym_key(original))
+            set_business_date(con, self._stored.day)
+
+    @property
+    def is_restricted(self) -> bool:
+        return self._views is not None
+
+    def show(self, query: str = "") -> None:
+        """Give `con` the tables that a query names, or all of them."""
+        named = qualified_names(query)
+        if self._views:
+            for name, rows in self._queries(self._views, named if query else self._views.names).items():
+                create_view(self.con, name, rows)
+            return
+        show(self.con, self._root, self.manifest, self._as_of, query)
+        if log.TABLE in named:
+            log.mount_log(self.con, self._root)
+
+    def admit(self, sql: str) -> None:
+        """Check a user's own SQL and lock `con`, which can then run that and nothing else."""
+        statement = Statement(self.con, sql)
+        if self._views:
+            known = self._views.names + self._show_guarded(self._views, statement)
+        else:
+            self.show(" ".join(statement.tables))
+            listing = "select schema_name || '.' || view_name from duckdb_views() where not internal"
+            known = [log.TABLE, *(name for (name,) in self.con.execute(listing).fetchall())]
+        if unknown := sorted(statement.tables.keys() - {name.lower() for name in known}):
+            tables = sorted(
+                {name for name in known if name.startswith(("graph.", "matching.", "resolution."))}
+            )
+            raise Denied(
+                f"There is no table {unknown[0]} for this user. There are, among others: {', '.join(tables)}."
+            )
+        folders = [
+            form for name in ("data", "runs") for form in (self._root / name, no_pattern(self._root / name))
+        ]
+        self.con.execute(f"""
+            set allowed_directories = [{literals(folders)}];
+            set enable_external_access = false;
+            set autoload_known_extensions = false;
+            set python_enable_replacements = false;
+            set lock_configuration = true""")
+
+    def stored_key(self, shown: str) -> str:
+        """The key of the node that the user knows by this one. A hidden node is refused as an absent one is."""
+        if not self._views:
+            return shown
+        with self._among_stored():
+            for label in self._stored.types("node"):
+                columns = self._stored.tables[f"graph.{label}"].columns
+                key = self._views.redactor.nodes(label, columns)["record_key"]
+                nodes = self._stored.current(f"graph.{label}")
+                found = self.con.execute(
+                    f"select record_key from ({nodes}) where {key} = ?", [shown]
+                ).fetchall()
+                if found and self._sees(self._views, label, {found[0][0]}):
+                    return str(found[0][0])
+        raise Denied("A key is not that of a node which this user can see. Write it as fcg review list does.")
+
+    def sees(self, nodes: Collection[tuple[str, str]]) -> bool:
+        """Whether all these nodes, given by type and stored key, are visible."""
+        if not self._views:
+            return True
+        with self._among_stored():
+            return all(
+                self._sees(self._views, label, {key for kind, key in nodes if kind == label})
+                for label in {kind for kind, _ in nodes}
+            )
+
+    def _sees(self, views: Views, label: str, keys: set[str]) -> bool:
+        if views.now.node(label) == "true":
+            return True
+        ids = ", ".join(stable_id(literal(label), literal(key)) for key in keys)
+        found = self.con.execute(f"select 1 from ({views.now.nodes(label)}) where node_id in ({ids})")
+        return len(found.fetchall()) == len(keys)
+
+    def _show_guarded(self, views: Views, statement: Statement) -> list[str]:
+        """Returns the names that it has shown."""
+        shown = self._queries(views, statement.tables)
+        hides_rows = self.user and not self.user.sees_all_records
+        for name, rows in shown.items():
+            # DuckDB moves no expression past an offset, so none of the user's can fail on a hidden row.
+            guarded = (
+                f"from ({rows}) where {self._lookup(statement, name, rows)} offset 0" if hides_rows else rows
+            )
+            create_view(self.con, name, guarded)
+        if hides_rows:
+            # Statistics cover hidden rows too. Without an order to keep, an offset runs on all threads.
+            self.con.execute(
+                "set disabled_optimizers = 'statistics_propagation'; set preserve_insertion_order = false"
+            )
+        return list(shown)
+
+    def _lookup(self, statement: Statement, name: str, rows: str) -> str:
+        conditions = ["true"]
+        if lookups := list(statement.lookups(name)):
+            types = {column.lower(): kind for column, kind in describe(self.con, rows).items()}
+            conditions += [
+                f"{identifier(column)} in ({literals(values)})"
+                for column, values in lookups
+                if {type(value) for value in values} == {_COMPARABLE.get(types.get(column, ""))}
+            ]
+        return " and ".join(conditions)
+
+    def _queries(self, views: Views, names: Collection[str]) -> dict[str, str]:
+        with self._among_stored():
+            tables = {name.lower(): name for name in views.names}
+            if any(name.startswith("graph.") and name not in tables for name in names):
+                providers = f"select 'graph.' || provider, table_name from ({views.query('graph.providers')})"
+                tables = dict(self.con.execute(providers).fetchall()) | tables
+            return {name: views.query(tables[name]) for name in map(str.lower, names) if name in tables}
+
+    @contextmanager
+    def _among_stored(self) -> Iterator[None]:
+        self.con.execute(f"use {CATALOG}")
+        try:
+            yield
+        finally:
+            self.con.execute("use memory")

@@ -1,0 +1,185 @@
+"""What a restricted user sees of each table. A table that is not named here is not there for them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from fincrime_graph.access.redaction import Redactor
+from fincrime_graph.access.sight import Sight
+from fincrime_graph.access.stored import CATALOG, Stored, substituted
+from fincrime_graph.access.users import User
+from fincrime_graph.entities.golden import golden_records
+from fincrime_graph.entities.rules import Survival
+from fincrime_graph.entities.tables import FEED, FORMER, MEMBERS, RETIRED, SURVIVORS, WITHDRAWN
+from fincrime_graph.graph.types import ENTITY, stable_id
+from fincrime_graph.sql import identifier, identifiers
+from fincrime_graph.warehouse import queries
+from fincrime_graph.warehouse.segments import describe
+
+_ENTITIES = "resolution.entities"
+_RUNS = "audit.runs"
+# These say nothing of any record.
+_OPEN = (
+    *("config.rulesets", "config.rules", "config.comparisons", "config.lists", "config.approvals"),
+    *("config.survival", "config.graph_types", "config.providers", "config.redaction_rules"),
+    *("config.jurisdictions", "config.business_domains", "audit.screening_runs"),
+)
+# Views that are safe once the tables that they read are the user's.
+_DERIVED = (
+    *("graph.nodes", "graph.edges", "graph.changes", "graph.providers"),
+    *("resolution.merge_map", "resolution.entity_ids", "audit.screenings"),
+)
+# A row that was not loaded has no jurisdiction, and a file can be named after a person.
+_OF_FILES = ("audit.rejected_rows", "audit.ignored_values")
+
+_CUSTOMER = "'customer'"
+_PAIR = {"left_key": "left_type", "right_key": "right_type"}
+_OUTCOME = "score route status evidence decision_id reopened_by"
+# Tables about records: each key's column with its node type, and the other columns that are shown.
+_ABOUT_RECORDS = {
+    "matching.matches": (_PAIR, f"ruleset {_OUTCOME}"),
+    "matching.screening_hits": ({"record_key": "record_type", "list_key": "list_type"}, f"list category {_OUTCOME}"),
+    "review.decisions": (_PAIR, "decision_id action decided_by decided_at proposed_by is_proposal is_imported undoes"),
+    "screening.subjects": ({"record_key": "record_type"}, ""),
+    "resolution.merges": (dict.fromkeys(_PAIR, _CUSTOMER), "step score pooled given decision_id"),
+    MEMBERS: ({"record_key": _CUSTOMER}, "entity_id"),
+    FORMER: ({"record_key": _CUSTOMER}, "former_id entity_id"),
+    WITHDRAWN: ({"record_key": _CUSTOMER}, "former_id entity_id withdrawn_on"),
+}  # fmt: skip
+# Tables about entities, past ones too: the row's own entity, and the others that it names.
+_ABOUT_ENTITIES = {
+    FEED: ("entity_id", ["related_id"]),
+    RETIRED: ("retired_id", ["successor_id", "last_id", "entity_id"]),
+}
+
+# A table's visible rows, still unredacted, and the SQL for each column that is not shown as it is.
+Shape = tuple[str, Mapping[str, str]]
+
+
+class Views:
+    def __init__(self, stored: Stored, user: User, pseudonym_key: str) -> None:
+        self._stored, self._user = stored, user
+        self.redactor = Redactor(user, pseudonym_key, stored.types("node"))
+        self.now, self._ever = Sight(stored, user, ever=False), Sight(stored, user, ever=True)
+        shapes: dict[str, Callable[[str, Sight], Shape]] = {
+            **{f"graph.{name}": self._nodes for name in stored.types("node")},
+            **{f"graph.{name}": self._edges for name in stored.types("edge")},
+            **dict.fromkeys(_ABOUT_RECORDS, self._about_records),
+            **dict.fromkeys(_ABOUT_ENTITIES, self._about_entities),
+            **dict.fromkeys((SURVIVORS, _ENTITIES), self._golden),
+            **dict.fromkeys(_OF_FILES, self._of_files),
+            **dict.fromkeys(_OPEN, lambda name, sight: (sight.rows(name), {})),
+        }
+        self._shapes = {name: shape for name, shape in shapes.items() if name in stored.tables}
+        histories = [name for name in self._shapes if stored.tables[name].kind == "history"]
+        # One that was edited to read another table is left out.
+        derived = [n for n in _DERIVED if n in stored.tables and {*stored.tables[n].reads} <= {*self._shapes}]
+        self._queries: dict[str, Callable[[], str]] = {
+            **{name: partial(self._current, name) for name in self._shapes},
+            **{queries.history_name(name): partial(self._history, name) for name in histories},
+            **{name: partial(self._derived, name) for name in derived},
+            _RUNS: self._runs,
+        }
+        self.names = list(self._queries)
+
+    def query(self, name: str) -> str:
+        """SQL that stands on its own, but for what lies in the catalog of stored things."""
+        return self._queries[name]()
+
+    def _current(self, name: str) -> str:
+        rows, shown = self._shapes[name](name, self.now)
+        return _selected(rows, shown)
+
+    def _history(self, name: str) -> str:
+        rows, shown = self._shapes[name](name, self._ever)
+        versions, table = self._stored.versions(name), self._stored.tables[name]
+        deletes = f"from ({versions}) where _change = 'delete'"
+        if not self._user.sees_all_records:
+            # A delete holds its key alone, so it is visible when the version that it ends is.
+            same = "".join(f" and kept.{key} = later.{key}" for key in map(identifier, table.key))
+            deletes = f"from ({deletes}) as later semi join ({rows}) as kept on kept._date = later._supersedes{same}"
+        return _selected(f"from ({rows}) union all by name from ({deletes})", shown)
+
+    def _derived(self, name: str) -> str:
+        table = self._stored.tables[name]
+        return substituted(table.query, table.reads, self.query)
+
+    def _runs(self) -> str:
+        self._stored.mount("config.users")
+        return f"select * replace (null::varchar as message) from {CATALOG}.{_RUNS}"
+
+    def _nodes(self, name: str, sight: Sight) -> Shape:
+        label = name.removeprefix("graph.")
+        rows = sight.nodes(label)
+        if label == ENTITY and (mixed := sight.mixed_entities()):
+            own = queries.no_rows({"entity_id": "bigint", "record_count": "integer", "name": "varchar"})
+            rows = f"""
+                select nodes.* replace (
+                    if(mixed.entity_id is null, label, coalesce(own.name, record_key)) as label,
+                    if(mixed.entity_id is null, nodes.record_count, own.record_count) as record_count)
+                from ({rows}) as nodes
+                left join ({mixed}) as mixed on nodes.entity_id = mixed.entity_id
+                left join ({self._own_golden(mixed, "name") if sight is self.now else own}) as own
+                    on nodes.entity_id = own.entity_id"""
+        return rows, self.redactor.nodes(label, self._stored.tables[name].columns)
+
+    def _edges(self, name: str, sight: Sight) -> Shape:
+        label = name.removeprefix("graph.")
+        rows = f"from ({sight.rows(name)}) where {sight.edge(label)}"
+        return rows, self.redactor.edges(label, self._stored.tables[name].columns)
+
+    def _about_records(self, name: str, sight: Sight) -> Shape:
+        keys, others = _ABOUT_RECORDS[name]
+        visible = [
+            sight.key("customer", key) if kind == _CUSTOMER else sight.end(name, kind, stable_id(kind, key))
+            for key, kind in keys.items()
+        ]
+        known = [*keys.values(), *others.split()]
+        hidden = {
+            n: f"null::{kind}" for n, kind in self._stored.tables[name].columns.items() if n not in known
+        }
+        shown = hidden | {key: self.redactor.key(kind, key) for key, kind in keys.items()}
+        return f"from ({sight.rows(name)}) where {' and '.join(visible)}", shown
+
+    def _about_entities(self, name: str, sight: Sight) -> Shape:
+        own, others = _ABOUT_ENTITIES[name]
+        shown = {other: f"if({self._ever.entity(other)}, {other}, null)" for other in others}
+        return f"from ({sight.rows(name)}) where {self._ever.entity(own)}", shown
+
+    def _golden(self, name: str, sight: Sight) -> Shape:
+        rows = f"from ({sight.rows(name)}) where {sight.entity('entity_id')}"
+        columns = self._stored.tables[name].columns or describe(self._stored.con, sight.rows(name))
+        if mixed := sight.mixed_entities():
+            rows += f" and entity_id not in ({mixed})"
+            if name == _ENTITIES:
+                rows = f"select {identifiers(columns)} from (({rows}) union all by name ({self._own_golden(mixed)}))"
+        return rows, self.redactor.golden(columns)
+
+    def _own_golden(self, entity_ids: str, attribute: str | None = None) -> str:
+        """Golden records made of the visible records alone, whole or with one attribute's rule."""
+        stored = self._stored
+        stored.mount("graph.customer", "config.sources", "config.survival", "config.placeholders")
+        survival = Survival.read(stored.con)
+        for rule in survival.rules:
+            if attribute in [each.name for each in rule.attributes]:
+                survival = replace(survival, attributes=rule.attributes, rules=[rule])
+        customers = queries.live(stored.root, stored.tables["graph.customer"], stored.as_of)
+        members = f"""
+            select *, _date as changed_on
+            from (from ({customers}) where {self.now.node("customer")})
+            inner join (
+                select record_key, entity_id as member_of from ({stored.current(MEMBERS)})
+                where entity_id in ({entity_ids})
+            ) using (record_key)"""
+        return golden_records(survival, members)
+
+    def _of_files(self, name: str, sight: Sight) -> Shape:
+        rows = f"from ({sight.rows(name)}) where {self._user.sees_all_records}"
+        return rows, {"file": "null::varchar"} if self._user.is_redacted else {}
+
+
+def _selected(rows: str, shown: Mapping[str, str]) -> str:
+    replaced = [
+        f"{value} as {identifier(name)}" for name, value in shown.items() if value != identifier(name)
+    ]
+    return f"select * replace ({', '.join(replaced)}) from ({rows})" if replaced else rows
