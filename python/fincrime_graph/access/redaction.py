@@ -30,9 +30,9 @@ class Redactor:
         if not self._user.is_redacted:
             return "show"
         for rule in self._user.rules:
-            if rule.element == element and {ALL, label} & {*rule.labels}:
-                if {ALL, name.lower()} & {*rule.properties}:
-                    return rule.redaction
+            is_named = {ALL, label} & {*rule.labels} and {ALL, name.lower()} & {*rule.properties}
+            if rule.element == element and is_named:
+                return rule.redaction
         return "hide"
 
     def nodes(self, label: str, columns: Mapping[str, str]) -> dict[str, str]:

@@ -165,10 +165,9 @@ class Views:
                 survival = replace(survival, attributes=rule.attributes, rules=[rule])
         customers = queries.live(stored.root, stored.tables["graph.customer"], stored.as_of)
         members = f"""
-            select *, _date as changed_on
             from (from ({customers}) where {self.now.node("customer")})
             inner join (
-                select record_key, entity_id as member_of from ({stored.current(MEMBERS)})
+                select record_key, entity_id as _entity_id from ({stored.current(MEMBERS)})
                 where entity_id in ({entity_ids})
             ) using (record_key)"""
         return golden_records(survival, members)
