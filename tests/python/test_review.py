@@ -297,13 +297,13 @@ def test_cleared_hits_are_only_of_list_entries(office, tmp_path):
 
 
 def test_the_commands(bank, office):
-    fcg, who = bank[0].fcg, ("--user", "ann", "--reason", "=met them at Zanzibar")
+    fcg, who = bank[0].fcg, ("--user", "analyst", "--reason", "=met them at Zanzibar")
     listed = json.loads(fcg("review", "list", "--kind", "hit", "--limit", 1, "--format", "json").stdout)
     assert [(row["left_label"], row["right_key"]) for row in listed] == [("Arkady Velmoret", "ofac:1")]
     fcg("review", "approve", "bank:D", "bank:C", *who)
     assert "supersedes decision 1" in fcg("review", "reject", "bank:C", "bank:D", *who).stdout
     assert "no decision 9" in fcg("review", "undo", 9, *who, ok=False).stderr
-    fcg("review", "erase-reason", 1, "--user", "dpo")
+    fcg("review", "erase-reason", 1, "--user", "admin")
     log = csv.DictReader(io.StringIO(fcg("review", "log", "bank:C", "--format", "csv").stdout))
     assert [row["reason"] for row in log] == ["", "'=met them at Zanzibar"]
     with open_ledger(office.root) as ledger:

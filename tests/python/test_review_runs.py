@@ -116,7 +116,7 @@ def test_decisions_survive_a_rebuild_and_a_rewind_and_a_lost_ledger_stops_the_ru
     assert state(project) == states["changed"]
     project.run(D1, rewind=True)
     assert state(project) == states["folded"]
-    project.fcg("review", "split", "bank:A1", "--user", "ann", "--reason", "a twin")
+    project.fcg("review", "split", "bank:A1", "--user", "admin", "--reason", "a twin")
     project.dbt("test", "-s", "test_type:singular")
     shutil.rmtree(project.warehouse / "ledger")
     assert "no longer holds entry 10" in project.run(D2, "-s", "+verdicts", ok=False).stdout

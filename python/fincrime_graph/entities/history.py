@@ -16,7 +16,10 @@ from fincrime_graph.warehouse.queries import VERSION_COLUMNS, history_name
 _HITS = "matching.screening_hits"
 _HIT_PROPERTIES = ("list", "category", "score", "status")
 _ORIGIN = "_record_key"
-_COLUMNS = "select schema_name || '.' || table_name, list(column_name) from duckdb_columns() group by all"
+_COLUMNS = """
+    select schema_name || '.' || table_name, list(column_name) from duckdb_columns()
+    where database_name = current_database() group by all
+"""
 
 Values = dict[str, str]
 # For each key, its values from each date on. A date that deleted it has None.
