@@ -70,6 +70,7 @@ class Graph(Bank):
             draft.con.execute(
                 "create table config.graph_types (name text, load_type text, date_column text, window_days int)"
             )
+            draft.con.execute("insert into config.graph_types values ('event', 'windowed', 'ts', 3)")
             record = RunRecord(day, configuration_sha256="same")
             overrides = {"accept_drop": [f"bank.{table}" for table in INPUTS]}
             run = Run(draft, project, record, self.landing, overrides, full_refresh, lambda _: None)
