@@ -19,7 +19,7 @@ from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.manifest import Manifest, Table
 from fincrime_graph.warehouse.mount import configure
 
-RECEIVED = ("received.*", "landing.*")
+RECEIVED = ("received.*", "landing.*", "lines.*")
 # What follows from the order of events. The rebuild computes the date in full, and takes earlier ones as given.
 GIVEN = (
     "matching.models",
