@@ -17,8 +17,13 @@ def mix(numbers: Array) -> Array:
     return np.asarray(numbers ^ numbers >> 31)
 
 
+def mixed(keys: Array, other: Array | int = 0) -> Array:
+    """A key for each pair of a key and another."""
+    return mix(keys.astype(np.uint64) ^ np.asarray(other, np.uint64) * MIX)
+
+
 def hashed(texts: pa.Array) -> Array:
-    """64 bits for each text, from eight of its bytes at a time."""
+    """64 bits for each text, which must not be null, from eight of its bytes at a time."""
     found = np.empty(len(texts), np.uint64)
     for start in range(0, len(texts), _BLOCK):
         block = texts.slice(start, _BLOCK)

@@ -13,7 +13,8 @@ import numpy as np
 from fincrime_graph.matching.arrays import Array, distinct, locate
 from fincrime_graph.matching.blocks import Blocks, Entries, Pairs
 from fincrime_graph.matching.compare import Comparer
-from fincrime_graph.matching.keys import Grain, keys, mix
+from fincrime_graph.matching.hashes import mix
+from fincrime_graph.matching.keys import Grain, keys
 from fincrime_graph.matching.pairing import Pairing
 from fincrime_graph.matching.rulesets import ONE
 from fincrime_graph.tuning import chunks

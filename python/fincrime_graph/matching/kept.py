@@ -10,8 +10,8 @@ import pyarrow as pa
 from fincrime_graph.digest import digest
 from fincrime_graph.matching.arrays import Array, Lists, distinct, locate
 from fincrime_graph.matching.blocks import Entries
+from fincrime_graph.matching.hashes import mix
 from fincrime_graph.matching.index import Crowding
-from fincrime_graph.matching.keys import mix
 from fincrime_graph.matching.pairing import Side
 from fincrime_graph.matching.rulesets import Ruleset
 from fincrime_graph.matching.search import Search

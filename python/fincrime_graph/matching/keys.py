@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.matching.arrays import Array, ranges
+from fincrime_graph.matching.hashes import mix
 
 _BASE = 0x9E3779B97F4A7C15
 # Bounds the keys of a long value: pieces and gaps are taken from its start only.
 _MOST_KEYS = 32
 _PIECE = 4
-_HASHED_VALUES = 4_000
 
 
 class Grain(Enum):
@@ -37,25 +37,6 @@ def keys(values: pa.Array, grain: Grain) -> tuple[Array, Array]:
     key = text.number((ends - sizes)[owner], head) + text.number(ends[owner] - tail, tail) * text.powers[head]
     # Only gaps line up across positions: "arow" is "arrow" without either r.
     return owner, mix(key if grain is Grain.GAPS else mix(key) + head.astype(np.uint64))
-
-
-def hashes(values: pa.Array) -> Array:
-    """One key for each whole value."""
-    found = [np.zeros(0, np.uint64)]
-    for start in range(0, len(values), _HASHED_VALUES):
-        # Concatenating copies, so that the buffer starts with the slice.
-        batch = pa.concat_arrays([values.slice(start, _HASHED_VALUES)])
-        sizes = pc.binary_length(batch).to_numpy()
-        number = _Text(batch, sizes).number(np.cumsum(sizes) - sizes, sizes)
-        found.append(mix(mix(number) + sizes.astype(np.uint64)))
-    return np.concatenate(found)
-
-
-def mix(numbers: Array) -> Array:
-    """Spread the bits of unsigned numbers (the SplitMix64 finaliser)."""
-    numbers = (numbers ^ numbers >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    numbers = (numbers ^ numbers >> 27) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(numbers ^ numbers >> 31)
 
 
 def _cuts(sizes: Array, grain: Grain) -> tuple[Array, Array, Array]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fincrime_graph.errors import Refusal
 from fincrime_graph.matching.arrays import Array, Lists, distinct, pack, unpack
 from fincrime_graph.matching.filters import predicate
-from fincrime_graph.matching.keys import hashes
+from fincrime_graph.matching.hashes import hashed
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.matching.rulesets import alternatives, node_types
 from fincrime_graph.sql import identifier
@@ -155,7 +155,7 @@ class Nodes:
             encoded.indices.fill_null(-1).to_numpy().reshape(len(forms), -1)[:, raw.values.indices.to_numpy()]
         )
         owners, held = unpack(distinct(pack(raw.records, codes)[codes >= 0]))
-        return Attribute(encoded.dictionary, hashes(encoded.dictionary), Lists.of(owners, held, raw.count))
+        return Attribute(encoded.dictionary, hashed(encoded.dictionary), Lists.of(owners, held, raw.count))
 
 
 def _values(parts: list[pa.Array], normaliser: Normaliser) -> tuple[Array, pa.Array]:

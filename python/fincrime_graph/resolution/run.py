@@ -72,7 +72,8 @@ class _Resolution:
             self._con.sql(f"select * exclude (line) from config.{seed} order by line").fetchall()
             for seed in SEEDS
         ]
-        self._cohorts = Cohorts(run, reader, [code, knowledge, seeds.pipelines, self._rules])
+        day = run.draft.business_date if "business_date(" in str(self._rules).lower() else None
+        self._cohorts = Cohorts(run, reader, [code, knowledge, seeds.pipelines, self._rules, day])
 
     def resolve(self) -> None:
         cohorts = self._cohorts

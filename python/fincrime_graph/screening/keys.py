@@ -1,33 +1,8 @@
-"""Integer keys for texts, and a sorted table to look them up in."""
+"""A sorted table in which to look up integer keys."""
 
 import numpy as np
-import pyarrow as pa
 
 from fincrime_graph.matching.arrays import Array, ranges
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-
-
-def mixed(keys: Array, other: Array | int = 0) -> Array:
-    """A key for each pair of a key and another."""
-    keys = (keys.astype(np.uint64) ^ np.asarray(other, np.uint64) * _ODD) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ keys >> np.uint64(29)) * _ODD
-    scrambled: Array = keys ^ keys >> np.uint64(32)
-    return scrambled
-
-
-def hashed(texts: pa.Array) -> Array:
-    """A 64-bit key for each text, which must not be null."""
-    if not len(texts):
-        return np.zeros(0, np.uint64)
-    _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    starts, sizes, letters = ends[:-1], np.diff(ends), np.frombuffer(data or b"", np.uint8)
-    keys, rows = np.zeros(len(texts), np.uint64), np.arange(len(texts))
-    for place in range(sizes.max()):
-        rows = rows[sizes[rows] > place]
-        keys[rows] = keys[rows] * _ODD + letters[starts[rows] + place]
-    return mixed(keys)
 
 
 class Table:

@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.matching.arrays import Array, Lists, distinct, firsts, pack, unpack
+from fincrime_graph.matching.hashes import hashed, mixed
 from fincrime_graph.matching.normalise import Words, letters, plain
 from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.screening.countries import country_codes
-from fincrime_graph.screening.keys import hashed, mixed
 from fincrime_graph.screening.parts import Splitter
 
 _TEXTS = pa.list_(pa.string())

@@ -7,8 +7,9 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
 from fincrime_graph.matching.arrays import Array
+from fincrime_graph.matching.hashes import hashed, mixed
 from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.screening.keys import Table, hashed, mixed
+from fincrime_graph.screening.keys import Table
 from fincrime_graph.screening.records import unique_pairs
 
 # A longer word is found by its start when the slip, or the end of the field, comes after that.
