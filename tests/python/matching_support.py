@@ -79,7 +79,9 @@ def graph(**records):
     con.execute("create schema graph")
     for node_type, names in PROPERTIES.items():
         kinds = {name: pa.list_(pa.string()) if "other_" in name else pa.string() for name in names.split()}
-        rows = [{"node_id": n, "record_key": f"{n:06}"} | row for n, row in enumerate(records.get(node_type, []))]
+        rows = [
+            {"node_id": n, "record_key": f"{n:06}"} | row for n, row in enumerate(records.get(node_type, []))
+        ]
         schema = pa.schema({"node_id": pa.int64(), "record_key": pa.string()} | kinds)
         con.from_arrow(pa.Table.from_pylist(rows, schema)).create(f"graph.{node_type}")
     return con

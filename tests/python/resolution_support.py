@@ -20,9 +20,12 @@ from fincrime_graph.matching.engine import score_rulesets
 from fincrime_graph.matching.pipelines import Pipelines
 from fincrime_graph.resolution.explain import explain
 from fincrime_graph.resolution.run import resolve
+from fincrime_graph.review import status
+from fincrime_graph.review.tables import EXAMINED_COLUMNS
 from fincrime_graph.run import Run
 from fincrime_graph.synthetic import Bank
 from fincrime_graph.warehouse.draft import open_draft
+from fincrime_graph.warehouse.queries import no_rows
 from fincrime_graph.warehouse.runs import RunRecord
 from matching_support import graph, normaliser, seed, shipped
 from names_support import ROOT, load_name_seeds
@@ -36,11 +39,13 @@ CUSTOMERS = pa.schema(
     dict.fromkeys(["record_key", *TEXTS.split()], pa.string())
     | dict.fromkeys(LISTS.split(), pa.list_(pa.string()))
 )
-_SCHEMAS = {"rulesets": "config", "int_pairs_scored": "matching", "int_records_grouped": "resolution"}
+_SCHEMAS = {"int_pairs_scored": "matching", "rulesets": "config"}
 _MEMBERS = f"""select record_key, {stable_id("'customer'", "coalesce(group_key, record_key)")} as entity_id
     from graph.customer left join resolution.groups using (record_key)"""
 _MATCHES = Template((ROOT / "models/matching/matches.sql").read_text()).render(
-    config=lambda **_: "", ref=lambda name: f"{_SCHEMAS[name]}.{name}"
+    config=lambda **_: "",
+    ref=lambda name: f"{_SCHEMAS.get(name)}.{name}",
+    with_status=lambda _, rows: f"from ({status.matches(f'from {rows}')})",
 )
 
 
@@ -72,7 +77,10 @@ class Warehouse:
         seeds, self.day, self.notices = seeds or shipped(), date(2024, 1, day), []
         with self.open() as draft:
             _load(draft, customers, seeds, others or {})
-            _store(draft, "review.verdicts", _verdicts(verdicts))
+            draft.con.register("decided", _verdicts(verdicts))
+            draft.write_table(
+                "review.verdicts", f"{no_rows(EXAMINED_COLUMNS)} union all by name from decided"
+            )
             run = Run(draft, None, RunRecord(str(self.day)), Path(), variables, rebuild, self.notices.append)
             pairs, _ = score_rulesets(
                 draft.con, seeds.enabled(), normaliser(), draft.scratch / "pairs.parquet"

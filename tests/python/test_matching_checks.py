@@ -108,7 +108,8 @@ def test_each_data_test_can_fail(test, plant):
     con = duckdb.connect()
     con.execute("""
         create table matches as select 'r' as ruleset, 't' as left_type, 'a' as left_key, 't' as right_type,
-            'b' as right_key, 0.8::double as score, 'auto' as route, 'accepted' as status;
+            'b' as right_key, 0.8::double as score, 'auto' as route, 'accepted' as status,
+            null::bigint as decision_id;
         create table rulesets as
             select 'r' as ruleset, true as enabled, true as merges, 0.7 as review_threshold, 0.8 as auto_threshold;
         create table nodes as select 't' as node_type, unnest(['a', 'b']) as record_key;
