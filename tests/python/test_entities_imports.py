@@ -78,6 +78,7 @@ def test_records_of_one_id_are_approved_once_also_across_files(entities, load):
         ("a,1", "customer,entity_id", "needs a column record_key or customer_id"),
         ("a,1", "record_key,entity_id", "line 2: the key is empty, or is not"),
         ("ofac:a,1", "record_key,entity_id", "line 2: its source sends no customers"),
+        ("a, b,N/A", None, "has no row with an id"),
         ("a,1 a,2", None, "line 3: line 2 gives this record another id"),
         ("a,07 b,7", None, "line 3: line 2 has this id with other leading zeros"),
         ("a,1.23457E+17", None, "line 2: a spreadsheet has rounded"),

@@ -45,8 +45,14 @@ def assign(draft: Draft, touched: str | None) -> None:
         where id is not null;
 
         create temporary table imported as
+        with given as (select former_id from ({earlier(draft, FORMER)}) union all select former_id from unapplied),
+        in_play as (
+            select node_id as id from present
+            union all select entity_id from before
+            union all select id from claims
+        )
         select {NUMBER} as id
-        from (select former_id from ({earlier(draft, FORMER)}) union all select former_id from unapplied)
+        from (from given semi join in_play on try_cast(former_id as bigint) = in_play.id)
         where id is not null;
 
         -- A group is known here by the node id of its lowest record.

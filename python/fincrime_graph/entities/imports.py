@@ -112,6 +112,8 @@ def _read(con: duckdb.DuckDBPyConnection, file: Path, source: str, together: boo
         create temporary table file_ids as
         from id_lines where former_id is not null
         qualify row_number() over (partition by record_key order by line) = 1""")
+    if not con.execute("from file_ids limit 1").fetchall():
+        raise Refusal(f"{file.name} has no row with an id. Check its column {named}.")
 
 
 def _problems(together: bool) -> str:
