@@ -218,7 +218,7 @@ def test_a_rejection_holds_across_both_entities_unless_a_pair_has_its_own_verdic
             ('a1', 'customer', 'b1', false), ('a1', 'derived_entity', 'x', false), ('a3', 'derived_entity', 'x', true)
         ) as given(left_key, right_type, right_key, is_match)
         union all by name {no_rows(EXAMINED_COLUMNS)}"""
-    groups = "select unnest(['a1', 'a2', 'a3', 'b1', 'b2']) as record_key, unnest(['a', 'a', 'a', 'b', 'b']) as group_key"
+    groups = "select record_key, record_key[1] as group_key from unnest(split('a1 a2 a3 b1 b2', ' ')) t(record_key)"
     found = duckdb.sql(
         f"select left_key || right_key, status from ({status.matches(scored, decided, groups)})"
     )

@@ -40,7 +40,7 @@ def list_queue(
 
     query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).query
     with reading(places.warehouse(), user, "review list", key or "", tables=query) as read:
-        decided = "from duckdb_columns() where table_name = 'matches' and column_name = 'decision_id'"
+        decided = "from duckdb_columns() where schema_name = 'matching' and column_name = 'decision_id'"
         if not read.con.execute(decided).fetchall():
             raise Refusal("No review queue is published yet. Run a business date first.")
         read.entry.rows = PRINTERS[format](read.con.sql(query))
