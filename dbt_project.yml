@@ -54,3 +54,6 @@ models:
     audit:
       +schema: audit
       +tags: [edges, matching]
+    privacy:
+      +schema: privacy
+      +tags: matching

@@ -1,7 +1,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import accuracy, daily, delta, names, scale, screening, thresholds
+from benchmarks import accuracy, daily, delta, discovery, names, scale, screening, thresholds
 from benchmarks.peers import PEERS
 
 BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
@@ -12,6 +12,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "scale": lambda args: scale.run(args.customers or [100_000, 1_000_000]),
     "names": lambda args: names.run(),
     "screening": lambda args: screening.run(),
+    "discovery": lambda args: discovery.run(),
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")

@@ -64,6 +64,12 @@ class Redactor:
                 shown[column] = self._value(self.rule("node", "customer", name), value, kind)
         return shown
 
+    def findings(self) -> dict[str, str]:
+        """No rule classifies what a document holds, and a file can be named after a person."""
+        fixed = {"value": "mask", "file": "pseudonym", "owner": "hide"} if self._user.is_redacted else {}
+        shown = {name: self._value(redaction, name, "varchar") for name, redaction in fixed.items()}
+        return shown | {"record_key": self.key("'customer'", "record_key")}
+
     def key(self, node_type: str, key: str, node_id: str | None = None) -> str:
         """A key that no rule shows is replaced, since it can be an account number or a hash of a name."""
         hidden = self._scrambled(node_id or stable_id(node_type, key))

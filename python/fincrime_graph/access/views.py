@@ -8,6 +8,7 @@ from fincrime_graph.access.redaction import Redactor
 from fincrime_graph.access.sight import Sight
 from fincrime_graph.access.stored import CATALOG, Stored, substituted
 from fincrime_graph.access.users import User
+from fincrime_graph.discovery.tables import SUBJECT_FINDINGS
 from fincrime_graph.entities.golden import golden_records
 from fincrime_graph.entities.rules import Survival
 from fincrime_graph.entities.tables import FEED, FORMER, MEMBERS, RETIRED, SURVIVORS, WITHDRAWN
@@ -22,7 +23,7 @@ _RUNS = "audit.runs"
 _OPEN = (
     *("config.rulesets", "config.rules", "config.comparisons", "config.lists", "config.approvals"),
     *("config.survival", "config.graph_types", "config.providers", "config.redaction_rules"),
-    *("config.jurisdictions", "config.business_domains", "audit.screening_runs"),
+    *("config.jurisdictions", "config.business_domains", "config.data_classes", "audit.screening_runs"),
 )
 # Views that are safe once the tables that they read are the user's.
 _DERIVED = (
@@ -68,6 +69,7 @@ class Views:
             **dict.fromkeys(_ABOUT_ENTITIES, self._about_entities),
             **dict.fromkeys((SURVIVORS, _ENTITIES), self._golden),
             **dict.fromkeys(_OF_FILES, self._of_files),
+            SUBJECT_FINDINGS: self._subject_findings,
             **dict.fromkeys(_OPEN, lambda name, sight: (sight.rows(name), {})),
         }
         self._shapes = {name: shape for name, shape in shapes.items() if name in stored.tables}
@@ -171,6 +173,10 @@ class Views:
                 where entity_id in ({entity_ids})
             ) using (record_key)"""
         return golden_records(survival, members)
+
+    def _subject_findings(self, name: str, sight: Sight) -> Shape:
+        rows = f"from ({sight.rows(name)}) where {sight.key('customer', 'record_key')}"
+        return rows, self.redactor.findings()
 
     def _of_files(self, name: str, sight: Sight) -> Shape:
         rows = f"from ({sight.rows(name)}) where {self._user.sees_all_records}"

@@ -51,7 +51,18 @@ def print_csv(rows: "DuckDBPyRelation") -> int:
     writer.writerow(rows.columns)
     count = 0
     for row in _each(_as_text(rows)):
-        writer.writerow([f"'{value}" if value and _FORMULA.match(value) else value for value in row])
+        writer.writerow(map(_no_formula, row))
+        count += 1
+    return count
+
+
+def print_tsv(rows: "DuckDBPyRelation") -> int:
+    """A row is always one line, so that `cut` reads it as a spreadsheet does."""
+    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
+    writer.writerow(rows.columns)
+    count = 0
+    for row in _each(_as_text(rows)):
+        writer.writerow(_no_formula(" ".join(_CONTROL.sub(" ", value or "").split())) for value in row)
         count += 1
     return count
 
@@ -72,6 +83,10 @@ PRINTERS: dict[Format, Callable[["DuckDBPyRelation"], int]] = {
     Format.csv: print_csv,
     Format.json: print_json,
 }
+
+
+def _no_formula(value: str | None) -> str | None:
+    return f"'{value}" if value and _FORMULA.match(value) else value
 
 
 def _as_text(rows: "DuckDBPyRelation") -> "DuckDBPyRelation":

@@ -2,4 +2,7 @@
 
 import typer
 
+from fincrime_graph.cli import inventory
+
 app = typer.Typer(help="Find, report and erase what is held on a person.", no_args_is_help=True)
+app.command()(inventory.inventory)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from fincrime_graph.discovery.tables import SOURCE as UNSTRUCTURED
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.landing import expressions
 from fincrime_graph.landing.audit import Audit, Receipt, read_receipts
@@ -108,7 +109,7 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
         feeds = [feed for feed in config.feeds if feed.source == source]
         if source in run.option("skip_source"):
             run.notice("override", f"skip_source: {source}. Its files wait for a later run.")
-        elif all(feed.enabled for feed in feeds):
+        elif all(feed.enabled for feed in feeds) and (feeds or source != UNSTRUCTURED):
             files, strays = scan(run.landing, source, day)
             strays += [file.name for file in files if not any(match(feed, file) for feed in feeds)]
             if strays:

@@ -24,6 +24,8 @@ RECEIVED = ("received.*", "landing.*", "lines.*")
 GIVEN = (
     "matching.models",
     "matching.census",
+    # Documents are not kept, so they cannot be read again.
+    *("privacy.findings", "privacy.scanned_files"),
     "matching.split_blocks",
     "resolution.entity_members",
     "resolution.retired_ids",

@@ -1,0 +1,1 @@
+"""Finds personal data in unstructured files, and says whose it is."""
