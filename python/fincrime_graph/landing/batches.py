@@ -19,7 +19,7 @@ from fincrime_graph.landing.gates import Gates, summary, unreadable
 from fincrime_graph.landing.lines import Lines
 from fincrime_graph.landing.mapping import Mapped, depends_on_line_alone, map_file
 from fincrime_graph.landing.plan import Plan
-from fincrime_graph.landing.sieve import Digests, Sieve
+from fincrime_graph.landing.sieve import NOTHING, Digests, Known, Sieve
 
 
 @dataclass
@@ -67,7 +67,7 @@ def _formats(settled: defaultdict[str, set[str]]) -> list[str]:
     return sorted(f"{name}={form}" for name, forms in settled.items() for form in forms)
 
 
-def _sieve(extract: Extract, known: Digests, settled: defaultdict[str, set[str]]) -> Sieve:
+def _sieve(extract: Extract, known: Known, settled: defaultdict[str, set[str]]) -> Sieve:
     return Sieve(known, lambda: (lines.reader_version(), extract.mapping_hash, _formats(settled)))
 
 
@@ -140,8 +140,8 @@ class BatchReader:
             repeated = self.lines.forget_repeated(part, passed, pa.concat_tables(file.good for file in files))
             if not len(repeated):
                 return list(map(self._checked, deliveries, files)), sieves
-            known = known[~np.isin(known, repeated)]
-        sieves = [_sieve(delivery.extract, known[:0], settled) for delivery in deliveries]
+            known = known.without(repeated)
+        sieves = [_sieve(delivery.extract, NOTHING, settled) for delivery in deliveries]
         mapped = zip(deliveries, sieves, strict=True)
         return [self._checked(d, self._map(d, settled, sieve)) for d, sieve in mapped], sieves
 
@@ -160,7 +160,7 @@ class BatchReader:
         )
 
     def _map_changed(
-        self, deliveries: list[Delivery], known: Digests
+        self, deliveries: list[Delivery], known: Known
     ) -> tuple[list[Mapped], list[Sieve]] | None:
         """None if the changed lines raise a doubt about a format, which only a whole column can settle."""
         extract = deliveries[0].extract

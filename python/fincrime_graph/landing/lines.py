@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from fincrime_graph.digest import digest
 from fincrime_graph.landing.config import Feed
-from fincrime_graph.landing.sieve import Digests
+from fincrime_graph.landing.sieve import NOTHING, Digests, Known
 from fincrime_graph.sql import identifiers, literal, registered
 from fincrime_graph.warehouse.draft import Draft
 
@@ -45,10 +45,10 @@ class Lines:
     def _previous(self) -> str | None:
         return None if self.renew else self.draft.previous(self.name)
 
-    def known(self, part: str) -> Digests:
+    def known(self, part: str) -> Known:
         if not self._previous:
-            return np.zeros(0, np.uint64)
-        return self._digests(f"from ({self._previous}) where source_part = {literal(part)}")
+            return NOTHING
+        return Known(self._digests(f"from ({self._previous}) where source_part = {literal(part)}"))
 
     def forget_repeated(self, part: str, passed: Digests, rows: pa.Table) -> Digests:
         """The lines passed over that came twice, or that have the key of a row that was read."""
@@ -93,4 +93,5 @@ class Lines:
                 self.draft.write_history(self.name, f"from {fresh}", self.key, scope=scope)
 
     def _digests(self, rows: str) -> Digests:
-        return np.sort(self.con.sql(f"select digest from ({rows})").to_arrow_table()[0].to_numpy())
+        digests: Digests = self.con.sql(f"select digest from ({rows})").to_arrow_table()[0].to_numpy()
+        return digests

@@ -12,14 +12,41 @@ from fincrime_graph.landing.header import Header
 Digests = NDArray[np.uint64]
 
 
+class Known:
+    """A set of digests. They are evenly spread, so most have a slot of their own, by their first bits."""
+
+    def __init__(self, digests: Digests) -> None:
+        self.digests = np.sort(digests)
+        bits = len(digests).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        self._slots = np.zeros(2**bits, np.uint64)
+        self._slots[self.digests >> self._shift] = self.digests
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    def holds(self, digests: Digests) -> NDArray[np.bool_]:
+        found: NDArray[np.bool_] = self._slots[digests >> self._shift] == digests
+        if len(self):
+            rest = digests[~found]
+            found[~found] = self.digests.take(np.searchsorted(self.digests, rest), mode="clip") == rest
+        return found
+
+    def without(self, digests: Digests) -> "Known":
+        return Known(self.digests[~np.isin(self.digests, digests)])
+
+
+NOTHING = Known(np.zeros(0, np.uint64))
+
+
 class Sieve:
-    """Serves one reading of one file. `known` is sorted.
+    """Serves one reading of one file.
 
     The same text is another row under another header or mapping, so a line's digest is mixed with the
     file's layout. `reading` gives all that decides how a line is read but the header.
     """
 
-    def __init__(self, known: Digests, reading: Callable[[], object]) -> None:
+    def __init__(self, known: Known, reading: Callable[[], object]) -> None:
         self._known, self._reading = known, reading
         self._header: object = None
         self._at_start = self.layout = np.uint64(0)
@@ -38,13 +65,7 @@ class Sieve:
     def look(self, lines: list[bytes]) -> tuple[Digests, NDArray[np.bool_]]:
         """Each line's digest, and whether it is known."""
         digests = np.fromiter(map(xxhash.xxh3_64_intdigest, lines), np.uint64, len(lines)) ^ self._at_start
-        is_known = np.zeros(len(lines), bool)
-        if len(self._known):
-            # Searching in order is three times as quick, once the known digests outgrow the cache.
-            order = np.argsort(digests)
-            found = self._known.take(np.searchsorted(self._known, digests[order]), mode="clip")
-            is_known[order] = found == digests[order]
-        return digests, is_known
+        return digests, self._known.holds(digests)
 
     def note(self, lines: NDArray[np.int64], digests: Digests, is_known: NDArray[np.bool_]) -> None:
         """These lines turned out to be one whole row each. The known ones were passed over."""
