@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -122,8 +123,7 @@ def test_edits_to_received_data_the_ledger_and_the_project_are_all_named(bank):
     with closing(sqlite3.connect(bank.warehouse / "ledger/ledger.sqlite")) as ledger, ledger:
         ledger.execute("update entries set body = replace(body, '\"ana\"', '\"eve\"') where sequence = 2")
     edit(bank.root / "seeds/matching/rulesets.csv", ",0.3,0.9999,", ",0.3,0.7,")
-    (record,) = sorted(bank.warehouse.glob("runs/*.json"))[-1:]
-    edit(record, '"python/", "sha256": "', '"python/", "sha256": "0')
+    edit(min(bank.warehouse.glob("runs/*.json")), '"python/", "sha256": "', '"python/", "sha256": "0')
 
     found = verify(bank.root, bank.warehouse)
     assert not found.is_equal
@@ -225,12 +225,13 @@ def expected_changes(old, new):
 def test_a_preview_tells_what_a_run_then_does_and_stores_nothing(bank, tmp_path):
     seeds, edited = bank.root / "seeds", tmp_path / "edited"
     edited.mkdir()
-    rulesets, lists = (
-        shutil.copy(seeds / f, edited) for f in ("matching/rulesets.csv", "screening/lists.csv")
-    )
+    files = ("matching/rulesets.csv", "matching/rules.csv", "screening/lists.csv")
+    for file in files:
+        shutil.copy(seeds / file, edited)
     edit(edited / "rulesets.csv", "customer,,,true,,0.3,0.9999", "customer,,,false,,0.3,0.9999")
     edit(edited / "rulesets.csv", "customer,,,false,max,0.7,0.8", "customer,,,true,max,0.6,0.7")
-    edit(edited / "rulesets.csv", "derived_entity,,,true,max,0.7,0.8", "derived_entity,,,true,max,0.7,0.95")
+    rules = edited / "rules.csv"
+    rules.write_text(re.sub(r"(customer_icij_address,.*),false,", r"\1,true,", rules.read_text()))
     edit(edited / "lists.csv", "ofac,sanctions,true", "ofac,sanctions,false")
     bank.land("bank", DAY, "customers.csv", "customer_id\nNEW\n")
     before, old = (contents(bank.warehouse), contents(bank.root)), outcome(bank)
@@ -238,8 +239,8 @@ def test_a_preview_tells_what_a_run_then_does_and_stores_nothing(bank, tmp_path)
     assert (contents(bank.warehouse), contents(bank.root)) == before
 
     shutil.rmtree(bank.landing / "bank")
-    shutil.copy(rulesets, seeds / "matching")
-    shutil.copy(lists, seeds / "screening")
+    for file in files:
+        shutil.copy(edited / (seeds / file).name, seeds / file)
     ((read,),) = bank.query("select max(sequence) from review.ledger_positions")
     in_project = preview(bank.root, bank.warehouse)
     bank.warm.run(DAY, ledger_until=read)

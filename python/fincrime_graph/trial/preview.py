@@ -109,7 +109,7 @@ def preview(
 def _seen(warehouse: Path, copy: Path, user: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
     """The user's rights are the warehouse's, whatever the edited seeds say."""
     with open_session(warehouse, user, copy=copy) as session:
-        session.show(f"{_PAIRS} {_MEMBERS}")
+        session.show(f"{_PAIRS} {_MEMBERS} {_QUEUE}")
         yield session.con
 
 

@@ -24,8 +24,6 @@ RECEIVED = ("received.*", "landing.*", "lines.*")
 GIVEN = (
     "matching.models",
     "matching.census",
-    # Documents are not kept, so they cannot be read again.
-    *("privacy.findings", "privacy.scanned_files"),
     "matching.split_blocks",
     "resolution.entity_members",
     "resolution.retired_ids",
@@ -34,6 +32,9 @@ GIVEN = (
     # Golden records and provisional models go by when a record last changed, and the feed by what it was before.
     "graph.customer",
     "intermediate.survivors",
+    # Documents are not kept, so they cannot be read again.
+    "privacy.findings",
+    "privacy.scanned_files",
 )
 # What tells of the work that a run did, and so differs between a delta and a rebuild.
 _WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
