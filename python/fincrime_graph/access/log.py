@@ -17,6 +17,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import NewEntry, open_ledger
 from fincrime_graph.ledger.store import ACCESS_FILE
 from fincrime_graph.sql import registered
+from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.reader import check_exists
 
 TABLE = "audit.access_log"
@@ -65,16 +66,17 @@ def logged(
         "command": command,
         "as_of": as_of and as_of.isoformat(),
     }
-    read_id, outcome = _append(root, NewEntry(_BEGUN, json.dumps(body), _encodable(query))), "failed"
-    try:
-        yield entry
-        outcome = "done"
-    except Denied:
-        outcome = "denied"
-        raise
-    finally:
-        ending = {"read_id": read_id, "outcome": outcome, "rows": entry.rows}
-        _append(root, NewEntry(_ENDED, json.dumps(ending)))
+    with Folder(root).keeping_key():
+        read_id, outcome = _append(root, NewEntry(_BEGUN, json.dumps(body), _encodable(query))), "failed"
+        try:
+            yield entry
+            outcome = "done"
+        except Denied:
+            outcome = "denied"
+            raise
+        finally:
+            ending = {"read_id": read_id, "outcome": outcome, "rows": entry.rows}
+            _append(root, NewEntry(_ENDED, json.dumps(ending)))
 
 
 def mount_log(con: DuckDBPyConnection, root: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import history, imports, review, subject, trial
+from fincrime_graph.cli import history, imports, key, review, subject, trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(review.app, name="review")
 app.add_typer(imports.app, name="import")
+app.add_typer(key.app, name="key")
 app.add_typer(subject.app, name="subject")
 
 Names = list[str] | None

@@ -60,6 +60,7 @@ def evaluate(
 
 def sandbox() -> duckdb.DuckDBPyConnection:
     """A connection that reaches no file and no table, and keeps rows in their order."""
-    con = duckdb.connect(config={"enable_external_access": False, "autoload_known_extensions": False})
-    con.execute("set timezone = 'UTC'")
+    con = duckdb.connect(config={"autoload_known_extensions": False})
+    # It would otherwise spill into the working directory, unencrypted.
+    con.execute("set temp_directory = ''; set enable_external_access = false; set timezone = 'UTC'")
     return con

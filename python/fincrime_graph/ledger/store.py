@@ -3,13 +3,17 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from fincrime_graph.encryption.keys import Altered, Key
 from fincrime_graph.errors import Refusal
+from fincrime_graph.ledger import encrypted
 from fincrime_graph.ledger.chain import START, Entry, NewEntry, Position, Row, fault, seal, tag, unseal
+from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.runs import now
 
 FILE = Path("ledger", "ledger.sqlite")
@@ -41,11 +45,13 @@ _ROWS = """
 
 
 @contextmanager
-def open_ledger(root: Path, create: bool = False, file: Path = FILE) -> Iterator["Ledger"]:
+def open_ledger(
+    root: Path, create: bool = False, file: Path = FILE, key: Key | None = None
+) -> Iterator["Ledger"]:
     """The ledger of the warehouse at `root`. Without `create`, one that does not exist reads as empty."""
-    path = root / file
+    path, folder = root / file, Folder(root, key)
     if create:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.create()
         path.parent.mkdir(mode=0o700, exist_ok=True)
     try:
         target = path if create or path.exists() else ":memory:"
@@ -53,7 +59,7 @@ def open_ledger(root: Path, create: bool = False, file: Path = FILE) -> Iterator
             db.executescript(_SETTINGS)
             for statement in _SCHEMA:
                 db.execute(statement)
-            yield Ledger(db)
+            yield Ledger(db, folder)
     except sqlite3.OperationalError as error:
         raise Refusal(f"{path} cannot be used: {error}. Nothing was recorded. Try again.") from None
     except sqlite3.DatabaseError as error:
@@ -61,8 +67,8 @@ def open_ledger(root: Path, create: bool = False, file: Path = FILE) -> Iterator
 
 
 class Ledger:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, folder: Folder) -> None:
+        self._db, self._folder, self._keys = db, folder, folder.keys()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -77,21 +83,20 @@ class Ledger:
     def append(self, entries: Iterable[NewEntry]) -> Position:
         with self.writing():
             last, recorded_at, remaining = self.position(), now(), iter(entries)
+            key = self._key()
             while batch := list(islice(remaining, BATCH)):
                 rows = []
                 for entry in batch:
                     rows.append(seal(entry, last, recorded_at))
                     last = rows[-1].position
-                self._db.executemany("insert into entries values (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-                tags = sorted((each, row.sequence) for row in rows for each in row.tag_list)
-                self._db.executemany("insert or ignore into subjects values (?, ?)", tags)
+                self._store(rows, key)
         return last
 
     def position(self, until: int | None = None) -> Position:
         """That of the last entry, or of the last one up to a number."""
-        query = "select sequence, hash from entries where sequence <= ? order by sequence desc limit 1"
+        query = f"{_ROWS} where sequence <= ? order by sequence desc limit 1"
         rows = self._db.execute(query, [sys.maxsize if until is None else until]).fetchall()
-        return Position(*rows[0]) if rows else START
+        return self._row(rows[0]).position if rows else START
 
     def holds(self, position: Position) -> bool:
         return self.position(position.sequence) == position
@@ -102,7 +107,10 @@ class Ledger:
     def about(self, subject: str) -> list[Entry]:
         """The entries that named a subject, oldest first."""
         query = f"{_ROWS} where sequence in (select sequence from subjects where tag = ?) order by sequence"
-        return [unseal(Row(*row)) for row in self._db.execute(query, [tag(subject)]).fetchall()]
+        key = self._key()
+        rows = self._db.execute(query, [key.blind(tag(subject))]).fetchall()
+        # A change of key between the two statements would make the subject seem unknown.
+        return [unseal(self._row(row)) for row in rows] if key == self._key() else self.about(subject)
 
     def erase_text(self, sequences: Collection[int], user: str) -> None:
         """Remove these entries' free text from every byte of the file, and record that it was removed."""
@@ -111,6 +119,16 @@ class Ledger:
             self._db.executemany(erase, [(sequence,) for sequence in sequences])
             self.append([NewEntry(TEXT_ERASED, json.dumps({"entries": sorted(sequences), "user": user}))])
         # secure_delete clears the row itself, but not every copy that splitting a page has left.
+        self._db.execute("vacuum")
+
+    def change_key(self, key: Key) -> None:
+        """Encrypt every entry with a key, all at once, and leave no byte of what was there before."""
+        with self.writing():
+            if self._key() != key:
+                self._db.execute("delete from subjects")
+                rows = self._rows()
+                while batch := list(islice(rows, BATCH)):
+                    self._store(batch, key)
         self._db.execute("vacuum")
 
     def copy_to(self, other: "Ledger") -> None:
@@ -142,12 +160,13 @@ class Ledger:
         """The hash covers neither the absence of a text nor the index."""
         textless, erased, last = set(), set(), START
         tags: set[tuple[bytes, int]] = set()
+        key = self._key()
         for row in self._rows():
             if row.text_hash and row.salted_text is None:
                 textless.add(row.sequence)
             if row.kind == TEXT_ERASED and not fault(last, row):
                 erased.update(json.loads(unseal(row).body)["entries"])
-            tags.update((each, row.sequence) for each in row.tag_list)
+            tags.update((key.blind(each), row.sequence) for each in row.tag_list)
             last = row.position
         found = [
             f"The text of entry {n} of the ledger is gone, unrecorded." for n in sorted(textless - erased)
@@ -161,5 +180,24 @@ class Ledger:
         query = f"{_ROWS} where sequence > ? and sequence <= ? order by sequence limit {BATCH}"
         until = self.position().sequence if until is None else until
         while rows := self._db.execute(query, [after, until]).fetchall():
-            yield from map(Row._make, rows)
+            yield from map(self._row, rows)
             after = rows[-1][0]
+
+    def _key(self) -> Key:
+        """All entries have one key, which during a change of key may still be the former."""
+        rows = self._db.execute("select cast(kind as text) from entries order by sequence limit 1").fetchall()
+        return self._keys.named(encrypted.key_id(rows[0][0])) if rows else self._folder.keys().current
+
+    def _store(self, rows: list[Row], key: Key) -> None:
+        stored = (encrypted.encrypt(row, key) for row in rows)
+        self._db.executemany("replace into entries values (?, ?, ?, ?, ?, ?, ?, ?)", stored)
+        tags = sorted((key.blind(each), row.sequence) for row in rows for each in row.tag_list)
+        self._db.executemany("insert or ignore into subjects values (?, ?)", tags)
+
+    def _row(self, fields: Sequence[Any]) -> Row:
+        try:
+            return encrypted.decrypt(Row(*fields), self._keys)
+        except Altered:
+            raise Refusal(
+                f"Entry {fields[0]} of the ledger was changed after it was written. {RESTORE}"
+            ) from None

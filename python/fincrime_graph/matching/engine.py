@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
-from pyarrow import parquet
 
 from fincrime_graph.matching.arrays import Array
 from fincrime_graph.matching.index import Crowding
@@ -14,6 +13,7 @@ from fincrime_graph.matching.pairing import Pairing
 from fincrime_graph.matching.records import Nodes, NodeType
 from fincrime_graph.matching.rulesets import Ruleset
 from fincrime_graph.matching.search import PAIRS, Examination, Search
+from fincrime_graph.warehouse.scratch import ScratchRows
 
 _AS_DECIMALS = """* replace (
     (score * 0.000001)::decimal(7, 6) as score,
@@ -83,32 +83,32 @@ class Population:
 def score_rulesets(
     con: DuckDBPyConnection, rulesets: list[Ruleset], normaliser: Normaliser, file: Path
 ) -> tuple[DuckDBPyRelation, list[Statistics]]:
-    """The pairs of `graph.<type>` nodes that reach review, kept in `file`, and each ruleset's statistics.
+    """The pairs of `graph.<type>` nodes that reach review, kept beside `file`, and each ruleset's statistics.
 
     This stores nothing and takes nothing as given.
     """
     population = Population(con, rulesets, normaliser)
     statistics = {each.name: Statistics(each.name, *population.sizes(each)) for each in rulesets}
-    with parquet.ParquetWriter(file, PAIRS) as writer:
-        for ruleset, pairing in population.pairings([r for r in rulesets if all(population.sizes(r))]):
-            search = Search(ruleset, pairing)
-            statistics[ruleset.name] = write_found(population, search, search.find(), writer)
-    return read_pairs(con, file), list(statistics.values())
+    writer = ScratchRows(con, file, PAIRS)
+    for ruleset, pairing in population.pairings([r for r in rulesets if all(population.sizes(r))]):
+        search = Search(ruleset, pairing)
+        statistics[ruleset.name] = write_found(population, search, search.find(), writer)
+    return read_pairs(con, writer), list(statistics.values())
 
 
 def write_found(
-    population: Population, search: Search, found: tuple[Array, Array], writer: parquet.ParquetWriter
+    population: Population, search: Search, found: tuple[Array, Array], writer: ScratchRows
 ) -> Statistics:
     """Score and write what a search of all a ruleset's nodes found."""
     for chunk in search.scored(*found):
-        writer.write_table(chunk)
+        writer.add(chunk)
     counts = {name: len(records) for name, records in search.marks().items()}
     return population.statistics(search.ruleset, search.tally.candidates, search.crowding(), counts)
 
 
-def read_pairs(con: DuckDBPyConnection, file: Path) -> DuckDBPyRelation:
+def read_pairs(con: DuckDBPyConnection, pairs: ScratchRows) -> DuckDBPyRelation:
     """A pair's `conclusive_score` is its score from the rules that may decide without a person, or null."""
-    return con.read_parquet(str(file)).select(_AS_DECIMALS)
+    return con.sql(pairs.query()).select(_AS_DECIMALS)
 
 
 def examine(

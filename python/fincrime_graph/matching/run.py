@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from pyarrow import parquet
 
 from fincrime_graph.digest import digest
 from fincrime_graph.matching import kept
@@ -21,6 +20,7 @@ from fincrime_graph.matching.stored_index import is_skipped, leave_as_before
 from fincrime_graph.run import Run
 from fincrime_graph.sql import identifier, identifiers, literal
 from fincrime_graph.warehouse.draft import Changes
+from fincrime_graph.warehouse.scratch import ScratchRows
 
 SCORED = "matching.int_pairs_scored"
 _KEY = ["ruleset", "left_key", "right_key"]
@@ -28,11 +28,11 @@ _KEY = ["ruleset", "left_key", "right_key"]
 
 def score_pairs(run: Run, rulesets: list[Ruleset], normaliser: Normaliser, code: str) -> Changes:
     """Writes `matching.int_pairs_scored`. `code` is a digest of the library."""
-    draft, file = run.draft, run.draft.scratch / "pairs.parquet"
+    draft = run.draft
     earlier, skipped = draft.previous(SCORED), is_skipped(run)
-    with parquet.ParquetWriter(file, PAIRS) as writer:
-        deltas = [] if skipped else _Scoring(run, rulesets, normaliser, code, writer).finish()
-    read_pairs(draft.con, file).create_view("new_pairs")
+    writer = ScratchRows(draft.con, draft.scratch / "pairs", PAIRS, draft.folder.key.id)
+    deltas = [] if skipped else _Scoring(run, rulesets, normaliser, code, writer).finish()
+    read_pairs(draft.con, writer).create_view("new_pairs")
     if skipped:
         _leave_indexes(run)
         current = [_between_current_nodes(earlier, each) for each in rulesets] if earlier else []
@@ -54,7 +54,7 @@ class _Scoring:
         rulesets: list[Ruleset],
         normaliser: Normaliser,
         code: str,
-        writer: parquet.ParquetWriter,
+        writer: ScratchRows,
     ) -> None:
         self._run, self._writer = run, writer
         self._population = Population(run.draft.con, rulesets, normaliser)
@@ -111,7 +111,7 @@ class _Scoring:
         nodes = self._wanted(deltas)
         for delta in deltas:
             for chunk in delta.scored(nodes):
-                self._writer.write_table(chunk)
+                self._writer.add(chunk)
             self._statistics[delta.ruleset.name] = self._population.statistics(
                 delta.ruleset, delta.candidates, delta.survey.crowding, delta.marked()
             )

@@ -12,12 +12,14 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.dbt_process import Listener, dbt_run
+from fincrime_graph.encryption.keyring import State
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import Position, open_ledger
 from fincrime_graph.matching.stored_index import SKIP
 from fincrime_graph.review.tables import positions_read
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.warehouse.mount import configure
 from fincrime_graph.warehouse.runs import configuration_files, read_run
 
 # Its input ends when every process that uses the folder has ended, in whatever way.
@@ -40,6 +42,7 @@ class Trial:
 
     def ledger_positions(self) -> list[Position]:
         with duckdb.connect() as con:
+            configure(con, self.place)
             return positions_read(con, self.original.root, self.published)
 
     def stage(self, manifest: Manifest) -> None:
@@ -98,6 +101,7 @@ class Trial:
 def open_trial(warehouse: Path) -> Iterator[Trial]:
     folder = Folder(warehouse.resolve())
     with folder.reading() as manifest:
+        State.read(folder.root).check_finished(folder.root)
         if not manifest.business_date:
             raise Refusal(
                 f"Nothing is published in {warehouse}. Run a business date first, or set FCG_WAREHOUSE."

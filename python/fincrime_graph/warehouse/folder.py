@@ -5,6 +5,7 @@
     data/<table>/*.parquet    segments, never changed once written
     runs/<run id>.json        one record a run, failed ones too
     tmp/<holder>/             spill space
+    encryption.json           names the key, if there is one
 
 A file that no manifest names is rubbish, so recovery from a crash is a sweep.
 """
@@ -17,6 +18,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from fincrime_graph.encryption.keyring import STATE, Keyring, State
+from fincrime_graph.encryption.keys import Key
 from fincrime_graph.errors import Refusal
 from fincrime_graph.warehouse.manifest import Manifest
 
@@ -29,10 +32,10 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def replace_file(path: Path, text: str) -> None:
+def _replace_file(path: Path, data: bytes) -> None:
     """Write a file so that it appears whole or not at all, also after a power cut."""
     partial = path.with_suffix(".partial")
-    partial.write_text(text, encoding="utf-8")
+    partial.write_bytes(data)
     sync(partial)
     partial.replace(path)
     sync(path.parent)
@@ -49,16 +52,44 @@ def _locked(path: Path, mode: int) -> Iterator[None]:
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, key: Key | None = None) -> None:
         self.root = root
+        self.key = Key.from_environment() if key is None else key
         self.runs = root / "runs"
         self._published = root / "published"
         self._draft = root / "draft.json"
         self._tmp = root / "tmp"
 
+    def keys(self) -> Keyring:
+        """Refuses a key that does not fit. Asked anew each time, since a warehouse's key can change."""
+        return Keyring.open(self.root, self.key)
+
+    def read(self, path: Path) -> str:
+        return self.keys().read(path)
+
+    def write(self, path: Path, text: str) -> None:
+        _replace_file(path, self.keys().encode(path, text))
+
+    def save_state(self, state: State) -> None:
+        _replace_file(self.root / STATE, state.to_json())
+
+    def create(self) -> None:
+        """A warehouse is encrypted from the start if its first writer has a key."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (key_id := self.keys().key_id) and not (self.root / STATE).exists():
+            self.save_state(State(key_id))
+
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the only writer. The lock dies with the process, so a killed run leaves none behind."""
+        """Be the only writer, with the warehouse's key."""
+        with self.locked():
+            self.create()
+            State.read(self.root).check_finished(self.root)
+            yield
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock dies with the process, so a killed run leaves none behind."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The sweep deletes what it does not know, so it must never be let loose in someone else's folder.
         if not self._published.exists() and any((self.root / name).exists() for name in ("data", "tmp")):
@@ -79,12 +110,28 @@ class Folder:
             with ExitStack() as stack:
                 try:
                     stack.enter_context(_locked(manifests[-1], fcntl.LOCK_SH))
-                    text = manifests[-1].read_text(encoding="utf-8")
+                    text = self.read(manifests[-1])
                 except FileNotFoundError:
                     continue  # A newer one was published, and this one swept, since the listing.
                 yield Manifest.from_json(text)
                 return
         yield Manifest()
+
+    @contextmanager
+    def keeping_key(self) -> Iterator[None]:
+        """Keep a change of key from ending while this process may still need the ledger under the former one."""
+        with ExitStack() as stack:
+            stack.enter_context(_locked(self.runs, fcntl.LOCK_SH))
+            state = State.read(self.root)
+            if state.former_id is not None and state.key_id == self.key.id:
+                stack.close()
+            yield
+
+    def wait_for_former_readers(self) -> None:
+        """Wait for those who hold an earlier publication or the former key."""
+        for path in [*self._manifests()[:-1], self.runs]:
+            with _locked(path, fcntl.LOCK_EX):
+                pass
 
     @contextmanager
     def scratch(self) -> Iterator[Path | None]:
@@ -99,17 +146,17 @@ class Folder:
             yield path
 
     def draft(self) -> Manifest | None:
-        return Manifest.from_json(self._draft.read_text(encoding="utf-8")) if self._draft.exists() else None
+        return Manifest.from_json(self.read(self._draft)) if self._draft.exists() else None
 
     def save_draft(self, manifest: Manifest) -> None:
-        replace_file(self._draft, manifest.to_json())
+        self.write(self._draft, manifest.to_json())
 
     def discard_draft(self) -> None:
         self._draft.unlink(missing_ok=True)
 
     def publish(self, manifest: Manifest) -> None:
         manifest.serial += 1
-        replace_file(self._published / f"{manifest.serial:08}.json", manifest.to_json())
+        self.write(self._published / f"{manifest.serial:08}.json", manifest.to_json())
         self.discard_draft()
 
     def sweep(self) -> None:
@@ -119,7 +166,7 @@ class Folder:
         with _locked(self._tmp, fcntl.LOCK_EX):
             for path in self._tmp.iterdir():
                 self._delete_if_unused(path)
-        manifests = [Manifest.from_json(path.read_text(encoding="utf-8")) for path in self._manifests()]
+        manifests = [Manifest.from_json(self.read(path)) for path in self._manifests()]
         needed = set().union(*(manifest.paths() for manifest in [*manifests, self.draft() or Manifest()]))
         for path in self.root.glob("data/*/*"):
             if path.relative_to(self.root).as_posix() not in needed:

@@ -29,6 +29,15 @@ class Segment:
     # Of the file as it was written, where that was noted.
     sha256: str = ""
 
+    @property
+    def key_id(self) -> str:
+        """An encrypted segment is called `<name>.<key id>.parquet`."""
+        return self.path.rpartition("/")[2].removesuffix(".parquet").partition(".")[2]
+
+    def path_with(self, key_id: str) -> str:
+        stem = self.path.removesuffix(".parquet").removesuffix(f".{self.key_id}")
+        return f"{stem}.{key_id}.parquet" if key_id else f"{stem}.parquet"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -74,7 +83,8 @@ class Manifest:
         table = self.tables[name]
         return digest(
             list(table.columns.items()),
-            [segment.path for segment in table.segments],
+            # A change of key changes no row.
+            [segment.path_with("") for segment in table.segments],
             self.inputs_version(table.query, table.reads),
         )
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph import tuning
+from fincrime_graph.encryption import engine
+from fincrime_graph.encryption.keys import Key
 from fincrime_graph.sql import identifier, literal, relation
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.manifest import Manifest, Table
@@ -16,7 +18,8 @@ from fincrime_graph.warehouse.manifest import Manifest, Table
 DEFAULT_MEMORY_LIMIT = "5GB"
 
 
-def configure(con: duckdb.DuckDBPyConnection, scratch: Path | None) -> None:
+def configure(con: duckdb.DuckDBPyConnection, scratch: Path | None, key: Key | None = None) -> None:
+    """With a key, by default the environment's, the connection can use segments and encrypts what it spills."""
     settings = {
         "TimeZone": "UTC",
         "memory_limit": os.environ.get("FCG_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT,
@@ -33,6 +36,9 @@ def configure(con: duckdb.DuckDBPyConnection, scratch: Path | None) -> None:
         settings["threads"] = str(threads)
     for name, value in settings.items():
         con.execute(f"set global {name} = {literal(value)}")
+    if key := key or Key.from_environment():
+        engine.protect(con)
+        engine.add_keys(con, [key])
 
 
 def create_view(con: duckdb.DuckDBPyConnection, name: str, query: str) -> None:

@@ -5,10 +5,12 @@ its key: `_change` is insert, update or delete, and `_supersedes` is the `_date`
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 
+from fincrime_graph.encryption.engine import read_option
 from fincrime_graph.sql import identifier, identifiers, literal, literals
 from fincrime_graph.warehouse.manifest import Segment, Table
 
@@ -58,11 +60,20 @@ def no_pattern(path: Path) -> str:
     return re.sub(r"[\[*?]", r"[\g<0>]", str(path))
 
 
+def read_parquet(paths: Iterable[Path], key_id: str, mixed: bool = False) -> str:
+    options = f"union_by_name = {mixed}, hive_partitioning = false{read_option(key_id)}"
+    return f"read_parquet([{literals(map(no_pattern, paths))}], {options})"
+
+
 def files(root: Path, segments: list[Segment]) -> str:
     """The segments as they were written, with every column that any of them has."""
-    paths = literals(no_pattern(root / segment.path) for segment in segments)
     mixed = len({segment.layout for segment in segments}) > 1
-    return f"read_parquet([{paths}], union_by_name = {mixed}, hive_partitioning = false)"
+    key_id = segments[0].key_id if segments else ""
+    if not (mixed and key_id):
+        return read_parquet((root / segment.path for segment in segments), key_id, mixed)
+    # DuckDB crashes on union_by_name over encrypted files.
+    alike = (f"from {files(root, list(each))}" for _, each in groupby(segments, lambda s: s.layout))
+    return f"({' union all by name '.join(alike)})"
 
 
 def scan(root: Path, segments: list[Segment], columns: Mapping[str, str], as_of: date | None = None) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 
+from fincrime_graph.encryption.engine import add_keys
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
@@ -55,6 +56,7 @@ def held(
             if as_of.isoformat() >= manifest.business_date:
                 as_of = None
         configure(con, scratch)
+        add_keys(con, folder.keys().held)
         yield manifest, as_of
 
 

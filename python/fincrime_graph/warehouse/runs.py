@@ -8,8 +8,8 @@ from typing import Any
 
 import duckdb
 
-from fincrime_graph.sql import literal
-from fincrime_graph.warehouse.folder import Folder, replace_file
+from fincrime_graph.sql import literal, literals
+from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.mount import create_view
 from fincrime_graph.warehouse.queries import no_pattern, no_rows
 
@@ -48,13 +48,13 @@ class RunRecord:
     configuration_files: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, folder: Folder) -> None:
-        replace_file(folder.runs / f"{self.run_id}.json", json.dumps(asdict(self)))
+        folder.write(folder.runs / f"{self.run_id}.json", json.dumps(asdict(self)))
 
 
 def read_run(folder: Folder, run_id: str = "*") -> RunRecord | None:
     """The record of a run, by default the latest."""
     path = max(folder.runs.glob(f"{run_id}.json"), default=None)
-    return RunRecord(**json.loads(path.read_text(encoding="utf-8"))) if path else None
+    return RunRecord(**json.loads(folder.read(path))) if path else None
 
 
 def configuration_files(folder: Folder, record: RunRecord) -> list[dict[str, Any]]:
@@ -78,7 +78,12 @@ def last_run(folder: Folder, published_run_id: str) -> RunRecord | None:
 def mount_runs(con: duckdb.DuckDBPyConnection, folder: Folder) -> None:
     columns = _RUN | _DETAILS
     records = no_rows(columns)
-    if any(folder.runs.glob("*.json")):
+    keys, paths = folder.keys(), sorted(folder.runs.glob("*.json"))
+    if paths and folder.key:
+        texts = literals(map(keys.read, paths))
+        con.execute(f"create or replace table main.run_records as select unnest([{texts}]) as record")
+        records = f"select unnest(from_json(record, {literal(json.dumps(columns))})) from main.run_records"
+    elif paths:
         pattern = literal(f"{no_pattern(folder.runs)}/*.json")
         records = f"from read_json({pattern}, columns = {columns}, hive_partitioning = false)"
     create_view(con, "audit.runs", f"select {', '.join(_RUN)} from ({records})")

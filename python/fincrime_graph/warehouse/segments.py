@@ -8,9 +8,11 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.digest import digest, file_digest
+from fincrime_graph.encryption.engine import copy_option
+from fincrime_graph.errors import Refusal
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse import queries
-from fincrime_graph.warehouse.folder import sync
+from fincrime_graph.warehouse.folder import Folder, sync
 from fincrime_graph.warehouse.manifest import Segment, Table
 
 SMALL_ROWS = 500_000
@@ -24,6 +26,31 @@ def describe(con: duckdb.DuckDBPyConnection, query: str) -> dict[str, str]:
     return {name: kind for name, kind, *_ in con.execute(f"describe {query}").fetchall()}
 
 
+def _copy(con: duckdb.DuckDBPyConnection, query: str, file: Path, key_id: str) -> int:
+    file.parent.mkdir(exist_ok=True)
+    ((rows,),) = con.execute(
+        f"copy ({query}) to {literal(file)} ({_PARQUET}{copy_option(key_id)})"
+    ).fetchall()
+    if not rows:
+        file.unlink()
+        return 0
+    for written in (file, file.parent, file.parent.parent):
+        sync(written)
+    return int(rows)
+
+
+def copy_with_key(con: duckdb.DuckDBPyConnection, root: Path, segment: Segment, key_id: str) -> Segment:
+    """The same rows in the same order, encrypted with a key."""
+    if segment.key_id == key_id:
+        return segment
+    # The copy gets a new checksum, which would hide the damage.
+    if segment.sha256 not in ("", file_digest(root / segment.path)):
+        raise Refusal(f"{root / segment.path} has changed since it was written. Restore it from a backup.")
+    path = segment.path_with(key_id)
+    _copy(con, f"from {queries.files(root, [segment])}", root / path, key_id)
+    return replace(segment, path=path, sha256=file_digest(root / path))
+
+
 class SegmentWriter:
     """Writes the segments of one table."""
 
@@ -31,19 +58,15 @@ class SegmentWriter:
         self._con = con
         self._root = root
         self._name = name
+        self._key_id = Folder(root).keys().current.id
 
     def write(self, query: str) -> list[Segment]:
         """One segment of the query's rows, or none if it has none."""
-        path = Path("data", self._name, f"{uuid.uuid4().hex}.parquet")
+        path = Segment(f"data/{self._name}/{uuid.uuid4().hex}.parquet", "", "", 0, "").path_with(self._key_id)
         file = self._root / path
-        file.parent.mkdir(exist_ok=True)
-        ((rows,),) = self._con.execute(f"copy ({query}) to {literal(file)} ({_PARQUET})").fetchall()
-        if not rows:
-            file.unlink()
+        if not (rows := _copy(self._con, query, file, self._key_id)):
             return []
-        for written in (file, file.parent, file.parent.parent):
-            sync(written)
-        source = queries.files(self._root, [Segment(path.as_posix(), "", "", rows, "")])
+        source = queries.files(self._root, [Segment(path, "", "", rows, "")])
         columns = describe(self._con, f"from {source}")
         closes = "count(_supersedes)" if "_supersedes" in columns else "0"
         ((first, last, closed),) = self._con.execute(
@@ -51,7 +74,7 @@ class SegmentWriter:
         ).fetchall()
         layout = digest(list(columns.items()))[:12]
         dates = first.isoformat(), last.isoformat()
-        return [Segment(path.as_posix(), *dates, rows, layout, closed, sha256=file_digest(file))]
+        return [Segment(path, *dates, rows, layout, closed, sha256=file_digest(file))]
 
     def rewrite(self, old: list[Segment], query: str) -> list[Segment]:
         """As `write`, but keeps `old` if it holds the same rows, so that a rerun changes nothing."""
