@@ -19,7 +19,7 @@ models:
       - name: part
         description: The part of the table that it describes.
       - name: load_type
-        description: '`full`, `delta`, `append` or `deletion`.'
+        description: '`full`, `delta`, `append`, `deletion` or `documents`.'
       - name: status
         description: '`loaded`, or `superseded` when a newer full extract made it needless to read.'
       - name: sha256
@@ -40,6 +40,10 @@ models:
         description: Values that are in `ignored_values`.
       - name: settled_formats
         description: The date orders and decimal marks that the extract's files have shown so far.
+      - name: imported_from
+        description: For an import from a database by date range, its first date. Empty when it had no lower limit.
+      - name: watermark
+        description: For such an import, the first date that it may not have read whole.
 
   - name: rejected_rows
     description: One row per row of a file that was not loaded. Its record keeps its previous version.

@@ -417,3 +417,30 @@ models:
       - *source
       - *source_file
       - *source_line
+
+  - name: documents
+    description: >
+      One row per party of each XML or JSON document that was ever received, as it came. A later document
+      replaces the party's record, and the earlier one stays here.
+    columns:
+      - {name: record_key, description: The party record that the document describes.}
+      - {name: document_id, description: "The file, the start of its hash, and the position."}
+      - {name: customer_id, description: The party's id in its source.}
+      - {name: format, description: "`xml` or `json`."}
+      - name: content
+        description: >
+          The largest element that holds this party and no other, character for character. For a document of one
+          party, the whole document.
+      - {name: sha256, description: The SHA-256 of the content in UTF-8.}
+      - {name: file_sha256, description: The SHA-256 of the file's bytes.}
+      - {name: position, description: "The party's number in the file, from 1."}
+      - {name: folder_date, description: The date of the file's folder.}
+      - {name: received_on, description: The business date that read the file.}
+      - {name: received_at, description: "When the file was last written, in UTC."}
+      - {name: provenance, description: "The upstream provenance events, as a JSON array in NiFi's form, if there are any."}
+      - {name: party_offset, description: The byte of the content at which the party's own element starts.}
+      - {name: frame_before, description: "The document's text between the party before, or its start, and the content."}
+      - {name: frame_after, description: "For a document's last party, the text after the content."}
+      - *source
+      - *source_file
+      - *source_line

@@ -30,7 +30,12 @@ feeds as (
         source,
         input_table,
         list(files.extract) as extracts
-    from files
+    from (
+        select source, input_table, files.extract from files
+        union all
+        select source, unnest(['customers', 'customer_details', 'consents']), 'documents'
+        from {{ ref('source_documents') }}
+    ) as files
     group by all
 ),
 

@@ -93,11 +93,13 @@ seeds:
         data_type: varchar
         config: {meta: {default: UTC}}
       - name: format
-        description: How the file is written. A `table` is CSV or Parquet; the others are publishers' list formats.
+        description: >
+          How the file is written. A `table` is CSV or Parquet. With `postgres` there is no file, and the pattern
+          names a database's table. The others are publishers' list formats.
         data_type: varchar
         config:
           meta:
-            values: [table, ofac_sdn, ofac_alt, ofac_add, ofac_comments, un_xml, opensanctions_csv, ftm_json]
+            values: [table, ofac_sdn, ofac_alt, ofac_add, ofac_comments, un_xml, opensanctions_csv, ftm_json, postgres]
             default: table
 
   - name: source_columns
@@ -133,6 +135,79 @@ seeds:
         description: >
           For dates and times, formats of date_formats.csv, separated by `|`. For numbers, `1,234.56` or
           `1.234,56`. By default the column's own values settle it.
+        data_type: varchar
+
+  - name: source_tables
+    description: One row per extract that is imported from a database. A snapshot needs none.
+    config: {meta: {key: [source, extract]}}
+    columns:
+      - name: source
+        description: A source of sources.csv.
+        data_type: varchar
+        config: {meta: {required: true}}
+      - name: extract
+        description: An extract of source_files.csv whose format is `postgres`.
+        data_type: varchar
+        config: {meta: {required: true}}
+      - name: date_column
+        description: The date or time at which a row was added or last changed. `delta` and `append` need it.
+        data_type: varchar
+      - name: deleted_column
+        description: A column that marks a row as deleted, with anything but an empty or false value.
+        data_type: varchar
+      - name: lookback_days
+        description: How many days before the watermark are read again, for rows that were committed late. 1 by default.
+        data_type: integer
+      - name: timeout_seconds
+        description: How long the database may take over the table. 600 by default.
+        data_type: integer
+
+  - name: source_documents
+    description: One row per source that sends XML and JSON documents. It needs no row in sources.csv.
+    config: {meta: {key: [source]}}
+    columns:
+      - name: source
+        description: The folder's name, and the prefix of the source's record keys.
+        data_type: varchar
+        config: {meta: {required: true}}
+      - name: time_zone
+        description: The zone of times that carry no offset, such as Europe/London.
+        data_type: varchar
+        config: {meta: {default: UTC}}
+      - name: max_age_days
+        description: The source is stale when its newest loaded folder is older than this.
+        data_type: integer
+      - name: max_reject_percent
+        description: A greater share of bad documents among a run's new ones stops it.
+        data_type: double
+        config: {meta: {default: 5}}
+      - name: max_ignored_percent
+        description: An optional column in which a greater share of the distinct values is bad stops the run.
+        data_type: double
+        config: {meta: {default: 50}}
+      - name: description
+        description: What the source is.
+        data_type: varchar
+
+  - name: document_paths
+    description: One row per value that is taken from documents.
+    config: {meta: {key: [source, input_table, column_name]}}
+    columns:
+      - name: source
+        description: A source of source_documents.csv. A row with none is for every source that lacks its own.
+        data_type: varchar
+      - name: input_table
+        description: The input table that the value goes to.
+        data_type: varchar
+        config: {meta: {required: true, values: [documents, customers, customer_details, consents]}}
+      - name: column_name
+        description: >
+          The column. For `documents`, it is `party` or `provenance`; for `customer_details`, the kind of value;
+          and for `consents`, `each` finds the consents, from which the other paths start.
+        data_type: varchar
+        config: {meta: {required: true}}
+      - name: path
+        description: Where the value is. Of several paths, separated by `|`, the first with a value is taken.
         data_type: varchar
 
   - name: date_formats

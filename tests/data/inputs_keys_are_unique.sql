@@ -10,6 +10,7 @@
     'events': 'record_key',
     'cases': 'record_key',
     'consents': 'customer_key, purpose, ts',
+    'documents': 'record_key, document_id',
     'external_entities': 'record_key',
     'external_addresses': 'record_key',
     'external_relationships': 'relationship_key',

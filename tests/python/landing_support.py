@@ -91,6 +91,7 @@ class Bank:
                     landing=self.landing,
                     full_refresh="full_refresh" in options,
                     option=lambda name: options.get(name, "").split(),
+                    flag=lambda name: bool(options.get(name)),
                     notice=lambda kind, message: self.notices.append(f"{kind}: {message}"),
                 )
             )

@@ -28,6 +28,14 @@ _FINDINGS = {
         from (select count(*) as records from resolution.entity_members group by entity_id)
         group by all order by all
     """,
+    "Entities by their sources": """
+        select sources, count(*) as entities
+        from (
+            select string_agg(distinct split_part(record_key, ':', 1), ', ' order by split_part(record_key, ':', 1))
+            from resolution.entity_members group by entity_id
+        ) as members (sources)
+        group by all order by all
+    """,
     "Some matches, with names that differ": """
         select matches.ruleset, one.label as record, other.label as resembles, matches.score, matches.route
         from matching.matches
@@ -50,6 +58,8 @@ def run_demo(customers: int, seed: int) -> None:
     _claim(landing, warehouse, json.dumps({"customers": customers, "seed": seed}))
     print(f"Generating a bank of {customers:,} invented customers in {landing}", flush=True)
     days = [bank.land(landing, day) for day in range(DAYS)]
+    for day in range(DAYS):
+        bank.land_documents(landing, day)
     with Folder(warehouse).reading() as manifest:
         start = date.fromisoformat(manifest.business_date) if manifest.business_date else days[0]
     run_dates(start, max(start, days[-1]), {})

@@ -1,11 +1,13 @@
 """The logs of what became of each file, which the models in models/audit publish."""
 
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import pyarrow as pa
 
+from fincrime_graph.landing.config import IMPORTED
 from fincrime_graph.sql import literal, literals
 from fincrime_graph.warehouse.draft import Draft
 
@@ -33,6 +35,13 @@ class Receipt:
     rows_duplicate: int = 0
     values_ignored: int = 0
     settled_formats: list[str] = field(default_factory=list)
+    # Of an import by date range: its first date, and the first that it may not have read whole.
+    imported_from: date | None = None
+    watermark: date | None = None
+
+    @property
+    def is_import(self) -> bool:
+        return self.file.endswith(f".{IMPORTED}")
 
     def as_superseded(self) -> "Receipt":
         """The same file, with nothing read from it."""
@@ -45,6 +54,19 @@ class Receipt:
             rows_duplicate=0,
             values_ignored=0,
         )
+
+
+def settled_formats(receipts: Sequence[Receipt]) -> defaultdict[str, set[str]]:
+    """By column, the date order or decimal mark that files had shown by the last of these."""
+    settled = defaultdict(set)
+    for entry in receipts[-1].settled_formats if receipts else []:
+        name, _, form = entry.partition("=")
+        settled[name].add(form)
+    return settled
+
+
+def spelled_formats(settled: defaultdict[str, set[str]]) -> list[str]:
+    return sorted(f"{name}={form}" for name, forms in settled.items() for form in forms)
 
 
 def _schema(**columns: pa.DataType) -> pa.Schema:
@@ -63,6 +85,8 @@ SCHEMAS = {
         **dict.fromkeys(["rows_read", "rows_loaded", "rows_rejected", "rows_duplicate"], _COUNT),
         values_ignored=_COUNT,
         settled_formats=pa.list_(_TEXT),
+        imported_from=pa.date32(),
+        watermark=pa.date32(),
     ),
     "rejected_rows": _schema(line=_COUNT, reason=_TEXT),
     "ignored_values": _schema(line=_COUNT, column_name=_TEXT, reason=_TEXT),
@@ -83,13 +107,14 @@ class Audit:
     def __init__(self) -> None:
         self._rows = {name: [schema.empty_table()] for name, schema in SCHEMAS.items()}
 
-    def add_receipt(self, receipt: Receipt) -> None:
-        self._rows["files"].append(pa.Table.from_pylist([asdict(receipt)], SCHEMAS["files"]))
+    def add_receipt(self, *receipts: Receipt) -> None:
+        self._rows["files"].append(pa.Table.from_pylist(list(map(vars, receipts)), SCHEMAS["files"]))
 
     def add(self, log: str, receipt: Receipt, rows: pa.Table) -> None:
+        """The receipt gives what the rows do not say themselves."""
         schema = SCHEMAS[log]
         common = {name: pa.repeat(getattr(receipt, name), len(rows)) for name in _schema().names}
-        own = {name: rows[name] for name in schema.names if name not in common}
+        own = {name: rows[name] for name in schema.names if name in rows.column_names}
         self._rows[log].append(pa.table(common | own).cast(schema))
 
     def write(self, draft: Draft, kept: Collection[Receipt]) -> None:

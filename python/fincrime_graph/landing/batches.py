@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing import duplicates, lines
-from fincrime_graph.landing.audit import Audit, Receipt
+from fincrime_graph.landing.audit import Audit, Receipt, settled_formats, spelled_formats
 from fincrime_graph.landing.config import Extract
 from fincrime_graph.landing.deliveries import Delivery
 from fincrime_graph.landing.gates import Gates, summary, unreadable
 from fincrime_graph.landing.lines import Lines
-from fincrime_graph.landing.mapping import Mapped, depends_on_line_alone, map_file
+from fincrime_graph.landing.mapping import Mapped, depends_on_line_alone, map_file, map_rows
 from fincrime_graph.landing.plan import Plan
 from fincrime_graph.landing.sieve import NOTHING, Digests, Known, Sieve
 
@@ -63,12 +63,8 @@ def _has_amounts(extract: Extract) -> bool:
     return "currency" in types and types.get("amount") == "money"
 
 
-def _formats(settled: defaultdict[str, set[str]]) -> list[str]:
-    return sorted(f"{name}={form}" for name, forms in settled.items() for form in forms)
-
-
 def _sieve(extract: Extract, known: Known, settled: defaultdict[str, set[str]]) -> Sieve:
-    return Sieve(known, lambda: (lines.reader_version(), extract.mapping_hash, _formats(settled)))
+    return Sieve(known, lambda: (lines.reader_version(), extract.mapping_hash, spelled_formats(settled)))
 
 
 def _clean_lines(
@@ -171,23 +167,27 @@ class BatchReader:
                 files.append(self._map(delivery, settled, sieve))
             except Refusal:
                 return None
-            if _formats(settled) != _formats(self._settled(extract)) or unreadable(extract, files[-1]):
+            if spelled_formats(settled) != spelled_formats(self._settled(extract)) or unreadable(
+                extract, files[-1]
+            ):
                 return None
         return files, sieves
 
     def _map(self, delivery: Delivery, settled: defaultdict[str, set[str]], sieve: Sieve | None) -> Mapped:
+        extract, receipt = delivery.extract, delivery.receipt
+        columns = [column for column in extract.columns if column.is_key or delivery.load_type != "deletion"]
+        if delivery.rows:
+            return map_rows(delivery.rows, delivery.name, extract, columns, settled, self.con)
         if delivery.path is None:
             raise Refusal(
                 f"{delivery.name} has left landing, and the rest of its extract changed. Put it back."
             )
-        extract, receipt = delivery.extract, delivery.receipt
-        columns = [column for column in extract.columns if column.is_key or delivery.load_type != "deletion"]
         mapped = map_file(delivery.path, delivery.name, extract, columns, settled, self.con, sieve)
 
         stat = delivery.path.stat()
         if (stat.st_size, stat.st_mtime_ns) != (receipt.bytes, receipt.modified_ns):
             raise Refusal(f"{delivery.name} changed while it was read. Run again when it has fully arrived.")
-        receipt.settled_formats = _formats(settled)
+        receipt.settled_formats = spelled_formats(settled)
         return mapped
 
     def _checked(self, delivery: Delivery, mapped: Mapped) -> Mapped:
@@ -196,11 +196,8 @@ class BatchReader:
 
     def _settled(self, extract: Extract) -> defaultdict[str, set[str]]:
         if extract.extract not in self.settled:
-            settled = self.settled[extract.extract] = defaultdict(set)
             own = [r for r in self.plan.earlier if (r.extract, r.status) == (extract.extract, "loaded")]
-            for entry in own[-1].settled_formats if own else []:
-                name, _, form = entry.partition("=")
-                settled[name].add(form)
+            self.settled[extract.extract] = settled_formats(own)
         return self.settled[extract.extract]
 
     def _record(self, receipt: Receipt, file: Mapped, repeats: pa.Table, batch: Batch) -> None:

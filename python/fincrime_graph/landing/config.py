@@ -23,7 +23,17 @@ SQL_TYPES = {
 }
 SUFFIX = re.compile(r"\.(parquet|(csv|tsv|txt|xml|json)(\.gz)?)$", re.IGNORECASE)
 _DELIMITED = ("csv", "tsv", "txt")
-_FILE_TYPES = {"table": (*_DELIMITED, "parquet"), "un_xml": ("xml",), "ftm_json": ("json",)}
+# The format of a database's table, and the suffix under which its imports are audited.
+IMPORTED = "postgres"
+# The format, extract, part and load type of XML and JSON documents.
+DOCUMENTS = "documents"
+DOCUMENT_TABLES = ("documents", "customers", "customer_details", "consents")
+_FILE_TYPES = {
+    "table": (*_DELIMITED, "parquet"),
+    "un_xml": ("xml",),
+    "ftm_json": ("json",),
+    **dict.fromkeys([IMPORTED, DOCUMENTS], ()),
+}
 
 SeedRow = dict[str, Any]
 
@@ -110,6 +120,14 @@ class Feed:
         return f"received.{self.source}__{self.input_table}"
 
     @property
+    def documents(self) -> Extract | None:
+        return next((extract for extract in self.extracts if extract.format == DOCUMENTS), None)
+
+    @property
+    def imported(self) -> list[Extract]:
+        return [extract for extract in self.extracts if extract.format == IMPORTED]
+
+    @property
     def key(self) -> list[str]:
         return [column.name for column in self.columns if column.is_key]
 
@@ -160,6 +178,9 @@ def read_config(con: duckdb.DuckDBPyConnection) -> Config:
     sources = {row["source"]: row for row in read_seed(con, "sources")}
     formats = tuple(row["format"].upper() for row in read_seed(con, "date_formats"))
     files = sorted(read_seed(con, "source_files"), key=lambda row: (row["load_order"], row["extract"]))
+    for row in read_seed(con, "source_documents"):
+        sources.setdefault(row["source"], {"enabled": True, "refers_to": None})
+        files[:0] = (_document_extract(row, table) for table in DOCUMENT_TABLES)
     mappings = read_seed(con, "source_columns")
 
     feeds = []
@@ -174,6 +195,25 @@ def read_config(con: duckdb.DuckDBPyConnection) -> Config:
         refers_to = sources[source]["refers_to"] or source
         feeds.append(Feed(source, table, refers_to, sources[source]["enabled"], columns, extracts))
     return Config(frozenset(sources), contract, tuple(feeds))
+
+
+def _document_extract(row: SeedRow, table: str) -> SeedRow:
+    """A row of source_documents.csv, as source_files.csv would have it for one table."""
+    return dict.fromkeys(["extract", "load_type", "format"], DOCUMENTS) | {
+        **{
+            name: row[name]
+            for name in ("source", "line", "time_zone", "max_reject_percent", "max_ignored_percent")
+        },
+        "input_table": table,
+        "max_age_days": row["max_age_days"] if table == "documents" else None,
+        "pattern": "*",
+        "load_order": 0,
+        "part": None,
+        "expected": False,
+        "max_drop_percent": 100,
+        "on_conflict": "stop",
+        "encoding": "utf-8",
+    }
 
 
 def with_extras(contract: tuple[Column, ...], mappings: list[SeedRow]) -> tuple[Column, ...]:

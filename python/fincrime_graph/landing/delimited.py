@@ -36,6 +36,8 @@ class Rows:
     # By line, the cells of each row of the wrong width. It is in `columns` too, cut or padded to fit.
     misfits: dict[int, list[str]] = field(default_factory=dict)
     header: Header | None = None
+    # Each row's `source_file` and `source_line`, where the rows are of several files and `lines` only counts them.
+    origin: pa.Table | None = None
 
 
 def read_rows(path: Path, known: Collection[str]) -> pa.Table:

@@ -9,6 +9,7 @@ from fincrime_graph.digest import file_digest
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.audit import Receipt
 from fincrime_graph.landing.config import SUFFIX, Extract, Feed
+from fincrime_graph.landing.delimited import Rows
 
 DELETED = "_deleted"
 
@@ -24,11 +25,17 @@ class Landed:
 
 @dataclass(frozen=True)
 class Delivery:
-    """One content of one file. `path` is None when this date loaded it and it has since left landing."""
+    """One content of one file, or the `rows` of one import from a database."""
 
     path: Path | None
     extract: Extract
     receipt: Receipt
+    rows: Rows | None = None
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether an earlier attempt at this date loaded it, and it cannot be read again."""
+        return self.path is None and self.rows is None
 
     @property
     def name(self) -> str:
@@ -96,23 +103,30 @@ def deliveries(
     for file in files:
         if matched := match(feed, file):
             extract, part, load_type = matched
-            size, modified, sha256 = _identify(file, latest.get(file.name), day)
-            receipt = Receipt(
-                business_date=day,
-                source=feed.source,
-                input_table=feed.input_table,
-                file=file.name,
-                folder_date=file.folder_date,
-                extract=extract.extract,
-                part=part,
-                load_type=load_type,
-                status="loaded",
-                sha256=sha256,
-                bytes=size,
-                modified_ns=modified,
-                mapping_hash=extract.mapping_hash,
+            yield Delivery(
+                file.path, extract, receipt_of(file, extract, part, load_type, latest.get(file.name), day)
             )
-            yield Delivery(file.path, extract, receipt)
+
+
+def receipt_of(
+    file: Landed, extract: Extract, part: str, load_type: str, last: Receipt | None, day: date
+) -> Receipt:
+    size, modified, sha256 = _identify(file, last, day)
+    return Receipt(
+        business_date=day,
+        source=extract.source,
+        input_table=extract.input_table,
+        file=file.name,
+        folder_date=file.folder_date,
+        extract=extract.extract,
+        part=part,
+        load_type=load_type,
+        status="loaded",
+        sha256=sha256,
+        bytes=size,
+        modified_ns=modified,
+        mapping_hash=extract.mapping_hash,
+    )
 
 
 def _identify(file: Landed, known: Receipt | None, day: date) -> tuple[int, int, str]:

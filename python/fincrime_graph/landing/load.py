@@ -9,12 +9,14 @@ from typing import Protocol
 import pyarrow as pa
 
 from fincrime_graph.discovery.tables import SOURCE as UNSTRUCTURED
+from fincrime_graph.documents.files import DOCUMENT
+from fincrime_graph.documents.intake import Intake
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.landing import expressions
 from fincrime_graph.landing.audit import Audit, Receipt, read_receipts
 from fincrime_graph.landing.batches import Batch, BatchReader, groups
 from fincrime_graph.landing.checks import seed_problems
-from fincrime_graph.landing.config import Config, read_config
+from fincrime_graph.landing.config import DOCUMENTS, Config, read_config
 from fincrime_graph.landing.deliveries import entries, match, scan
 from fincrime_graph.landing.gates import Gates, names_of
 from fincrime_graph.landing.lines import Lines
@@ -32,6 +34,7 @@ class Run(Protocol):
     @property
     def full_refresh(self) -> bool: ...
     def option(self, name: str, /) -> Collection[str]: ...
+    def flag(self, name: str, /) -> bool: ...
     def notice(self, kind: str, message: str, /) -> None: ...
 
 
@@ -43,12 +46,17 @@ def load_landing(run: Run) -> None:
     receipts = read_receipts(draft)
     gates, audit = Gates(run.option, run.notice), Audit()
 
-    plans = [plan for plan in _plans(run, config, receipts, gates) if not plan.is_done]
+    work = list(_plans(run, config, receipts, gates))
+    plans = [each for each in work if isinstance(each, Plan) and not each.is_done]
+    intakes = [each for each in work if isinstance(each, Intake)]
     with expressions.sandbox() as con:
         readers = [
             BatchReader(plan, gates, audit, con, Lines(draft, plan.feed, run.full_refresh)) for plan in plans
         ]
         loads = [(reader, _read(reader, Received(draft, reader.plan.feed))) for reader in readers]
+        for intake in intakes:
+            with _collected(gates):
+                intake.read(gates, audit, con)
     if gates.failures:
         refuse_all([*gates.failures, "To run without a source for now, add skip_source: <source>."])
 
@@ -57,9 +65,12 @@ def load_landing(run: Run) -> None:
             # Taken off the list, so that each feed's memory is free before the next is written.
             _store(run, *loads.pop(0))
             pa.default_memory_pool().release_unused()
-        if plans or "landing.files" not in draft.tables:
-            audit.write(draft, _kept(plans, [r for r in receipts if r.business_date == draft.business_date]))
-    write_views(draft, config, read_receipts(draft) if plans else receipts)
+        for intake in intakes:
+            intake.store()
+        if plans or intakes or "landing.files" not in draft.tables:
+            attempt = [receipt for receipt in receipts if receipt.business_date == draft.business_date]
+            audit.write(draft, _kept(plans, intakes, attempt))
+    write_views(draft, config, read_receipts(draft) if plans or intakes else receipts)
     _report_freshness(run)
 
 
@@ -95,7 +106,7 @@ def _check_overrides(run: Run, config: Config) -> None:
             raise Refusal(f"{option}: {', '.join(unknown)} is not declared. Give {example}.")
 
 
-def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> Iterator[Plan]:
+def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> Iterator[Plan | Intake]:
     day = run.draft.business_date
     if not run.landing.is_dir():
         run.notice("warning", f"The landing folder {run.landing} does not exist. Set FCG_LANDING.")
@@ -104,23 +115,48 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
 
     by_feed = defaultdict(list)
     for receipt in receipts:
-        by_feed[receipt.source, receipt.input_table].append(receipt)
+        by_feed[_feed_of(receipt)].append(receipt)
     for source in sorted(config.sources):
         feeds = [feed for feed in config.feeds if feed.source == source]
         if source in run.option("skip_source"):
             run.notice("override", f"skip_source: {source}. Its files wait for a later run.")
         elif all(feed.enabled for feed in feeds) and (feeds or source != UNSTRUCTURED):
             files, strays = scan(run.landing, source, day)
-            strays += [file.name for file in files if not any(match(feed, file) for feed in feeds)]
+            others = [file for file in files if not any(match(feed, file) for feed in feeds)]
+            takes_documents = any(feed.documents for feed in feeds)
+            documents = [file for file in others if takes_documents and DOCUMENT.search(file.name)]
+            strays += sorted({file.name for file in others} - {file.name for file in documents})
             if strays:
                 run.notice(
                     "warning",
                     f"Not loaded: {_some(strays)}. A file must be in a YYYY-MM-DD folder, and match a "
                     "pattern and format of source_files.csv: a table is CSV, gzip or Parquet.",
                 )
+            plans = []
             for feed in feeds:
                 with _collected(gates):
-                    yield make_plan(feed, run.landing, files, by_feed[source, feed.input_table], day)
+                    plans.append(make_plan(feed, run.landing, files, by_feed[source, feed.input_table], day))
+            with _collected(gates):
+                _import(run, plans)
+                yield from plans
+                if takes_documents and (documents or by_feed[source, None]):
+                    intake = Intake(run.draft, feeds, by_feed[source, None], run.full_refresh)
+                    # Storing a table of the source undoes what its documents did to it on this date.
+                    if intake.plan(documents) or not all(plan.is_done for plan in plans):
+                        yield intake
+
+
+def _feed_of(receipt: Receipt) -> tuple[str, str | None]:
+    """A source's documents are loaded together, whichever tables they feed."""
+    return receipt.source, None if receipt.load_type == DOCUMENTS else receipt.input_table
+
+
+def _import(run: Run, plans: list[Plan]) -> None:
+    if any(plan.feed.imported for plan in plans) and not run.flag("skip_import"):
+        # It needs an extra.
+        from fincrime_graph.relational.imports import add_imports
+
+        add_imports(run.draft.con, plans, run.draft.business_date)
 
 
 def _read(reader: BatchReader, received: Received) -> list[Batch]:
@@ -133,7 +169,7 @@ def _read(reader: BatchReader, received: Received) -> list[Batch]:
 
     batches: list[Batch] = []
     for deliveries in groups(plan):
-        if not any(delivery.path for delivery in deliveries):
+        if all(delivery.is_gone for delivery in deliveries):
             batches += received.kept(deliveries)
             continue
         with _collected(gates):
@@ -173,11 +209,14 @@ def _store(run: Run, reader: BatchReader, batches: list[Batch]) -> None:
         )
 
 
-def _kept(plans: list[Plan], attempt: list[Receipt]) -> list[Receipt]:
+def _kept(plans: list[Plan], intakes: list[Intake], attempt: list[Receipt]) -> list[Receipt]:
     """The receipts of an earlier attempt at this date that still hold."""
-    redone = {(plan.feed.source, plan.feed.input_table) for plan in plans}
-    untouched = [receipt for receipt in attempt if (receipt.source, receipt.input_table) not in redone]
-    return untouched + [delivery.receipt for plan in plans for delivery in plan.load if not delivery.path]
+    redone = {(p.feed.source, p.feed.input_table) for p in plans} | {(i.source, None) for i in intakes}
+    return [
+        *(receipt for receipt in attempt if _feed_of(receipt) not in redone),
+        *(delivery.receipt for plan in plans for delivery in plan.load if delivery.is_gone),
+        *(receipt for intake in intakes for receipt in intake.standing),
+    ]
 
 
 def _report_freshness(run: Run) -> None:

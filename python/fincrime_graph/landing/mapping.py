@@ -1,6 +1,7 @@
 """Maps one file's rows onto an input table's columns, and says which rows and values are bad."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def map_file(
     sieve: Sieve | None = None,
 ) -> Mapped:
     """`settled` has the formats that earlier files showed for each column, and gains this one's."""
-    known = {wanted for column in columns for wanted in _reads(column)}
+    known = columns_wanted(columns)
     if extract.format in READERS:
         rows = READERS[extract.format](path, name, extract.encoding)
         if extract.input_table == "list_entries" and not len(rows.lines):
@@ -69,6 +70,27 @@ def map_file(
         rows = read_delimited(path, known, name, extract.encoding, sieve)
     if not rows.columns:
         raise Refusal(f"{name} is empty: it has not even a header. Have it sent again.")
+    mapped = map_rows(rows, name, extract, columns, settled, con)
+    if sieve:
+        sieve.end()
+        mapped.unchanged = len(sieve.passed)
+    return mapped
+
+
+def columns_wanted(columns: Iterable[Column]) -> set[str]:
+    """The names that a file may have for these columns."""
+    return {wanted for column in columns for wanted in _reads(column)}
+
+
+def map_rows(
+    rows: Rows,
+    name: str,
+    extract: Extract,
+    columns: list[Column],
+    settled: defaultdict[str, set[str]],
+    con: duckdb.DuckDBPyConnection,
+) -> Mapped:
+    known = columns_wanted(columns)
     # Two seed rows may spell one column differently.
     present = {letters(column): values for column, values in rows.columns.items()}
     rows.columns |= {wanted: present[letters(wanted)] for wanted in known if letters(wanted) in present}
@@ -85,11 +107,7 @@ def map_file(
             problems.append(f"{name}: column {column.name} {problem}. {setting} in source_columns.csv.")
     if problems:
         raise Refusal("\n".join(problems))
-    mapped = mapper.result(warnings)
-    if sieve:
-        sieve.end()
-        mapped.unchanged = len(sieve.passed)
-    return mapped
+    return mapper.result(warnings)
 
 
 def depends_on_line_alone(path: Path, extract: Extract) -> bool:
@@ -199,7 +217,8 @@ class _Mapper:
         if not self.rows.header:
             texts = {name: as_text(values, column) for name, values in texts.items()}
         if column.expression:
-            rows = pa.table(texts | self.provenance)
+            origin = self.provenance if self.rows.origin is None else self.rows.origin
+            rows = pa.table(texts | {name: origin[name] for name in expressions.PROVENANCE})
             values, failed = expressions.evaluate(column.expression, rows, self.converter.con)
             self._reject(failed, f"the expression for {column.name} failed")
             return as_text(values, column), values.type

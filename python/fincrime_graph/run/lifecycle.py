@@ -13,6 +13,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
+from fincrime_graph.landing.config import IMPORTED
 from fincrime_graph.run.project import Node, Project
 from fincrime_graph.run.seeds import load_seed
 from fincrime_graph.run.state import Run, activate
@@ -142,7 +143,8 @@ def _rewind(run: Run) -> None:
             f"To load a late or corrected file, run {latest} or a later date. To build {day} anew, run it "
             "with rewind: true, which withdraws all later dates, and then run each of them again."
         )
-    if gone := _files_gone(run.draft, run.landing, day):
+    # An import is made again from its database.
+    if gone := [f for f in _files_gone(run.draft, run.landing, day) if not f.endswith(f".{IMPORTED}")]:
         raise Refusal(
             f"Rewinding to {day} would lose what {len(gone):,} files brought, since they are no longer in "
             f"{run.landing}. The first is {gone[0]}. Put them back and run again."

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.synthetic import activity, books
+from fincrime_graph.synthetic import activity, books, systems
 from fincrime_graph.synthetic.dice import Ints
 from fincrime_graph.synthetic.icij import Leak
 from fincrime_graph.synthetic.population import PARTY, Population, is_customer
@@ -66,6 +66,25 @@ class Bank:
             files = (file for leak in self._leaks() for file in leak.files())
             _write(landing / "icij" / str(today), suffix, files)
         return today
+
+    def land_documents(self, landing: Path, day: int) -> None:
+        """Write one day's documents of the CRM, the shop and the campaign system."""
+        _require("day", day, 0, 3_650)
+        for source in systems.SHARES:
+            folder = landing / source / str(self._population.start + timedelta(day))
+            for name, content in systems.files(self._population, self._founding, source, day):
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+
+    def document_truth(self) -> pa.Table:
+        """record_key and party_id for each party of those systems. A stranger's party_id is not in `truth`."""
+        known = {source: systems.known(self._population, self._founding, source) for source in systems.SHARES}
+        return pa.concat_tables(
+            pa.table(
+                {"record_key": join(f"{source}:", rows["id"]), "party_id": rows["record"].to_numpy() // PARTY}
+            )
+            for source, rows in known.items()
+        )
 
     def truth(self, day: int = 0) -> pa.Table:
         """record_key and party_id for each row of that day's customers table."""

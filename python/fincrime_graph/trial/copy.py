@@ -72,6 +72,7 @@ class Trial:
             "business_date": self.published.business_date,
             "ledger_until": self.ledger_positions()[-1].sequence,
             "accept_ledger": True,
+            "skip_import": True,
         }
         return dbt_run(project, variables, progress, env=env, pass_fds=[self.hold])
 

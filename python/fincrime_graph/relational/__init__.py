@@ -1,0 +1,1 @@
+"""Imports a source's tables from its database."""
