@@ -29,13 +29,13 @@ feeds as (
     select
         source,
         input_table,
-        list(files.extract) as extracts
+        list(extract_name) as extracts
     from (
-        select source, input_table, files.extract from files
+        select source, input_table, files.extract as extract_name from files
         union all
-        select source, unnest(['customers', 'customer_details', 'consents']), 'documents'
+        select source, unnest(['customers', 'customer_details', 'consents']) as input_table, 'documents' as extract_name
         from {{ ref('source_documents') }}
-    ) as files
+    )
     group by all
 ),
 
