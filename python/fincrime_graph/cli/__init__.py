@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import history, imports, key, review, subject, trial
+from fincrime_graph.cli import access, history, imports, key, review, subject, trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
@@ -115,6 +115,7 @@ def demo(
 
 
 app.command()(history.history)
+app.command()(access.erase_queries)
 app.command()(trial.verify)
 app.command()(trial.preview)
 
