@@ -32,6 +32,7 @@ from fincrime_graph.errors import Refusal
         ("«12345678Z»", "national_id"),
         ("BSN «111222333»", "national_id"),
         ("Dear «ADA LOVELACE»'s heirs", "name"),
+        ("«Ada K. Lovelace»", "name"),
         ("by «Lovelace, Ada» in", "name"),
         ("“«Lukasz Wojcik»” —", "name"),
         ("żółć «Łukasz Wójcik» żółć", "name"),
@@ -172,6 +173,11 @@ def test_each_format_is_read(name, content, expected):
 def test_what_cannot_be_read_has_its_reason(name, content, reason, is_read):
     result = scan(content, name)
     assert (result.problems, result.is_read) == ([reason], is_read)
+
+
+def test_seeds_may_hold_no_pattern_or_no_label():
+    assert list(Patterns([]).find(b"x 1")) == []
+    assert list(Patterns([Pattern("one", "1", None, None, 2)]).find(b"x 1")) == [(2, 3, "one")]
 
 
 def test_limits(monkeypatch):

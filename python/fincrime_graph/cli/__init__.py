@@ -38,6 +38,10 @@ def run(
     skip_source: Annotated[Names, typer.Option(metavar="SOURCE", help="Leave it for a later run.")] = None,
     rewind: Annotated[bool, typer.Option("--rewind", help="Withdraw the dates after DATE.")] = False,
     skip_index: Annotated[bool, typer.Option("--skip-index", help="Leave matching for a later run.")] = False,
+    rescan_documents: Annotated[
+        bool,
+        typer.Option("--rescan-documents", help="Read every document again, for newer customers' names."),
+    ] = False,
     skip_reconciliation: Annotated[
         bool, typer.Option("--skip-reconciliation", help="Do not compare the index with its records.")
     ] = False,
@@ -47,6 +51,7 @@ def run(
 
     overrides = {"accept_drop": accept_drop, "accept_rejects": accept_rejects, "skip_source": skip_source}
     flags = {"rewind": rewind, "skip_index": skip_index, "skip_reconciliation": skip_reconciliation}
+    flags["rescan_documents"] = rescan_documents
     first = business_date(date)
     run_dates(first, business_date(to) if to else first, {**overrides, **flags})
 

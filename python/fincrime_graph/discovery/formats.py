@@ -39,6 +39,7 @@ _SUFFIXES = {
     "html": ".html .htm .xhtml",
     "csv": ".csv .tsv",
     "json": ".json .jsonl .ndjson",
+    "xml": ".xml",
     "pdf": ".pdf",
     "zip": ".zip .docx .xlsx",
 }
@@ -70,7 +71,7 @@ class Document:
             self.parts.append(Part(_within(place, "name"), name))
         with self._inside(place):
             match kind := file_type or _file_type(name, data):
-                case "text" | "html" | "csv" | "json":
+                case "text" | "html" | "csv" | "json" | "xml":
                     self._text(place, kind, _decoded(data))
                 case "gzip":
                     content = gzip.GzipFile(fileobj=io.BytesIO(data)).read(self._room + 1)
@@ -127,10 +128,11 @@ class Document:
             raise Unreadable("over the limit of nesting")
 
     def _text(self, place: str, kind: str, text: str) -> None:
-        if kind == "json":
+        if kind in ("json", "xml"):
             # What is not well formed is still text.
-            with suppress(ValueError):
-                text = layout.json_records(_json(text))
+            with suppress(ValueError, ElementTree.ParseError):
+                tree = _json(text) if kind == "json" else layout.xml_fields(ElementTree.fromstring(text))
+                text = layout.json_records(tree)
         elif kind != "text":
             text = layout.html(text) if kind == "html" else layout.delimited(text)
         self._add(place, text)

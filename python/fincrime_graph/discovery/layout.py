@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 from typing import Any
@@ -54,7 +54,7 @@ def json_records(root: Any) -> str:
                 else:
                     yield from cells(key, item)
         elif isinstance(value, dict):
-            keys = Counter(name for item in value.values() if isinstance(item, dict) for name in item)
+            keys = Counter(name for item in value.values() if isinstance(item, dict) for name in item if name)
             for name, item in value.items():
                 if isinstance(item, dict) and any(keys[each] > 1 for each in item):
                     records.append({name: item})
@@ -68,6 +68,18 @@ def json_records(root: Any) -> str:
     return table(list(cells("", record)) for record in records)
 
 
+def xml_fields(element: Element) -> dict[str, object]:
+    """An element as JSON would have it: children that repeat are a list."""
+    children: dict[str, list[object]] = defaultdict(list)
+    for child in element:
+        children[child.tag.rpartition("}")[2]].append(
+            xml_fields(child) if len(child) or child.attrib else child.text
+        )
+    text = " ".join(filter(None, [element.text, *(child.tail for child in element)])).strip()
+    fields = {tag: each if len(each) > 1 else each[0] for tag, each in children.items()}
+    return {"": text or None, **{f"@{name}": value for name, value in element.attrib.items()}, **fields}
+
+
 def word(element: Element) -> str:
     """All the text of a part of a Word file, with text boxes, fields and tracked deletions."""
     tag = element.tag.rpartition("}")[2]
@@ -78,7 +90,9 @@ def word(element: Element) -> str:
             return f" {element.text or ''} "
         case "tab" | "br" | "cr" | "noBreakHyphen":
             return {"tab": " ", "noBreakHyphen": "-"}.get(tag, "\n")
-        case "Fallback" | "pPr":
+        case "pPr":
+            return "" if element.find("{*}numPr") is None else "- "
+        case "Fallback":
             return ""
         case "tr" if element.find(".//{*}tbl") is None:
             return table([map(word, element.iterfind(".//{*}tc"))])
@@ -118,6 +132,7 @@ class _Page(HTMLParser):
         else:
             self._keeps_lines |= tag == "pre"
             self._break(tag)
+            self.pieces.append("- " if tag == "li" else "")
 
     def handle_endtag(self, tag: str) -> None:
         if tag in ("tr", "table") and self._in_row:

@@ -73,20 +73,25 @@ class Names:
     def _mentions(self, data: bytes) -> Iterator[tuple[bool, int, int, str]]:
         text, origins = _to_ascii(data)
         starts, ends, words = _words(text)
-        is_known = np.append(self._sieve[_slots(words)], np.zeros(MOST_WORDS, np.bool_))
+        is_initial = ends - starts == 1
+        is_known = np.append(self._sieve[_slots(words)] | is_initial, np.zeros(MOST_WORDS, np.bool_))
         at = np.flatnonzero(is_known)
         for size in range(2, MOST_WORDS + 1):
             at = at[is_known[at + size - 1]]
-            for turn in range(size if len(at) else 0):
-                order = [*range(turn, size), *range(turn)]
-                hashes = _combined(words, at, order)
+            if not len(at):
+                return
+            readings = [(at, [*range(turn, size), *range(turn)]) for turn in range(size)]
+            # The bank may not know of a middle initial.
+            readings += [(at[is_initial[at + 1]], [0, 2])] if size == 3 else []
+            for firsts, order in readings:
+                hashes = _combined(words, firsts, order)
                 nearest = np.searchsorted(self._hashes, hashes, "right") - 1
-                hits = at[self._hashes[nearest] == hashes]
+                hits = firsts[self._hashes[nearest] == hashes]
                 for start, end in zip(starts[hits].tolist(), ends[hits + size - 1].tolist(), strict=True):
                     if spelling := _read(text, start, end, order):
                         if origins is not None:
                             start, end = origins.searchsorted((start, end), "right").tolist()
-                        yield turn > 0, start, end, spelling
+                        yield order[0] > 0, start, end, spelling
 
 
 def _read(text: bytes, start: int, end: int, order: list[int]) -> str | None:
@@ -95,7 +100,8 @@ def _read(text: bytes, start: int, end: int, order: list[int]) -> str | None:
     if not (_FAMILY_FIRST if order[0] else _IN_ORDER).fullmatch(written):
         return None
     words = _WORD.findall(written.lower())
-    if len(words) == 2 and min(map(len, words)) == 1:
+    # An initial is no family name, and a small letter is no initial: "Mark a Price".
+    if (len(order) == 2 and len(words[order[1]]) == 1) or (len(order) < len(words) and " a " in written):
         return None
     has_capitals = not written[written.lower().rindex(words[-1])].islower() and (
         not written[0].islower() or len(words) > 2

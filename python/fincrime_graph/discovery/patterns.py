@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from importlib import import_module
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import phonenumbers
@@ -16,6 +17,8 @@ from fincrime_graph.errors import Refusal
 LABEL_BYTES, HEADER_ROWS = 48, 5
 
 _RUNS_ON = re.compile(rb"[A-Za-z0-9]|[-.]\d")
+_VALUE = re.compile(rb"\d[\d ]{4}|@")
+_AMOUNT = re.compile(r"\+\d{1,3}(\.\d{3})+|\+\d+\.\d\d?")
 # logo@2x.png is a file.
 _NO_DOMAINS = {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "pdf", "txt", "html", "service"}
 _OPTIONS = re2.Options()
@@ -48,48 +51,58 @@ class Patterns:
         self._rules = [_compiled(pattern) for pattern in patterns]
         either = "|".join(f"(?:{pattern.pattern})" for pattern in patterns)
         self._any = re2.compile(either.encode(), _OPTIONS)
-        self._which = re2.Set.SearchSet(_OPTIONS)
-        for pattern in patterns:
-            self._which.Add(pattern.pattern.encode())
-        self._which.Compile()
+        self._which = _set([rule.regex for rule in self._rules])
+        self._labelled = [index for index, rule in enumerate(self._rules) if rule.label]
+        self._labels = _set([self._rules[index].label for index in self._labelled])
 
     def find(self, data: bytes) -> Iterator[Hit]:
         """Hits can overlap, and those of an earlier pattern come first. No value spans two lines."""
-        headers = _Headers(data)
-        end = -1
+        end, header, in_header = -1, _header(data, 0), None
         while self._rules and end < len(data) - 1 and (found := self._any.search(data, end + 1)):
             at = found.start()
+            if (gap := data.rfind(b"\n\n", max(end, 0), at)) >= 0:
+                header, in_header = _header(data, gap + 2), None
             start, end = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at)
             end = len(data) if end < 0 else end
             line = data[start:end]
+            if in_header is None:
+                in_header = self._labels_in(b"\n".join(header))
+            # Most numbers have no label, and this spares them the rules that need one.
+            labelled = in_header | self._labels_in(line)
             for index in sorted(self._which.Match(line) or ()):
                 rule = self._rules[index]
-                for first, last in _values(rule, line):
-                    if not rule.label or rule.label.search(headers.labels(start, start + first)):
+                for first, last in _values(rule, line) if not rule.label or index in labelled else ():
+                    if not rule.label or rule.label.search(_label(line, first, header)):
                         yield Hit(start + first, start + last, rule.data_class)
 
+    def _labels_in(self, text: bytes) -> set[int]:
+        found = text and self._labels.Match(text.replace(b"_", b" "))
+        return {self._labelled[index] for index in found or ()}
 
-class _Headers:
-    """The words that may say what a value is. Lines are asked for from top to bottom."""
 
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._searched = 0
-        self._top = -1
-        self._rows: list[list[bytes]] = []
+def _set(regexes: list[Any]) -> Any:
+    """Tells in one pass which of them match."""
+    together = re2.Set.SearchSet(_OPTIONS)
+    for regex in regexes:
+        together.Add(regex.pattern)
+    together.Compile()
+    return together
 
-    def labels(self, line: int, at: int) -> bytes:
-        before = self._data[max(line, at - LABEL_BYTES) : at]
-        top = self._data.rfind(b"\n\n", self._searched, line)
-        if top >= 0 or self._top < 0:
-            self._top = top + 2 if top >= 0 else 0
-            rows = self._data[self._top : self._top + 20_000].partition(b"\n\n")[0].split(b"\n", HEADER_ROWS)
-            self._rows = [row.split(b"\t") for row in rows[:HEADER_ROWS] if b"\t" in row]
-        self._searched = max(line - 1, 0)
-        cell = self._data.count(b"\t", line, at) if self._rows else 0
-        # Of the cells to the left, only the last can be a label, and only if it holds no value itself.
-        near = re.split(rb"\d{4}", b" ".join(before.split(b"\t")[-2:]))[-1]
-        return b"\n".join([near, *(row[cell] for row in self._rows if cell < len(row))]).replace(b"_", b" ")
+
+def _header(data: bytes, top: int) -> list[bytes]:
+    """If the block that begins here is a table, the words above each column."""
+    rows: list[list[bytes]] = []
+    while len(rows) < HEADER_ROWS and b"\t" in (row := data[top : data.find(b"\n", top)]):
+        rows.append([] if _VALUE.search(row) else row.split(b"\t"))
+        top += len(row) + 1
+    return [b"\n".join(cells) for cells in zip_longest(*rows, fillvalue=b"")]
+
+
+def _label(line: bytes, at: int, header: list[bytes]) -> bytes:
+    """The words that may say what a value is: those since the value before it, and its column's header."""
+    near = _VALUE.split(b" ".join(line[max(at - LABEL_BYTES, 0) : at].split(b"\t")[-2:]))[-1]
+    cell = line.count(b"\t", 0, at) if header else 0
+    return b"\n".join([near, *header[cell : cell + 1]]).replace(b"_", b" ")
 
 
 def _values(rule: _Rule, line: bytes) -> Iterator[tuple[int, int]]:
@@ -151,6 +164,8 @@ def _checksum(name: str) -> Callable[[str], bool]:
 
 def _is_phone(regions: list[str], value: str) -> bool:
     """With its country code, a number need only be of the right length. Without, it must be one in use."""
+    if _AMOUNT.fullmatch(value):
+        return False
     try:
         if regions:
             return any(phonenumbers.is_valid_number(phonenumbers.parse(value, each)) for each in regions)

@@ -15,6 +15,8 @@ from fincrime_graph.discovery.patterns import Pattern, Patterns
 MOST_FINDINGS = 1_000_000
 MOST_VALUE_BYTES = 320
 
+# A list's item, or a table's row in plain text.
+_RECORD = re.compile(rb" *([-*]|\xe2\x80\xa2|\d{1,4}[.)]) |[^|;]*[|;][^|;]*[|;]|.*?,[^ ,]*,[^ \d]")
 _SPACES_ALONE = re.compile(rb"\n +(?=\n)")
 
 
@@ -88,7 +90,7 @@ class Scanner:
 def _placed(
     data: bytes, values: list[tuple[int, int, str, str]], place: str, lines_before: int
 ) -> Iterator[Finding]:
-    """A line with a tab is a table's row and a block of its own. Other blocks end at an empty line."""
+    """A row of a table or list is a block of its own. Other blocks end at an empty line."""
     if not values:
         return
     starts = np.flatnonzero(np.frombuffer(b"\n" + data + b"\n", np.uint8) == ord("\n"))
@@ -101,10 +103,11 @@ def _placed(
     prefix, current = f"{place}, " if place else "", 0
     for (start, end, data_class, spelling), (line, block, first, last) in zip(values, bounds, strict=True):
         if line != current:
-            current, at, column, is_row = line, first, 1, data.find(b"\t", first, last) >= 0
-        column += data.count(b"\t", at, start) if is_row else len(data[at:start].decode(errors="ignore"))
+            current, at, column, has_cells = line, first, 1, data.find(b"\t", first, last) >= 0
+            is_row = has_cells or bool(_RECORD.match(data, first, last))
+        column += data.count(b"\t", at, start) if has_cells else len(data[at:start].decode(errors="ignore"))
         at = start
         value = " ".join(data[start:end].decode(errors="ignore").split())
-        position = f"{prefix}line {line}, {'cell' if is_row else 'column'} {column}"
+        position = f"{prefix}line {line}, {'cell' if has_cells else 'column'} {column}"
         block = lines_before + (line if is_row else block)
         yield Finding(data_class, value, spelling or value, position, line, block, is_row)

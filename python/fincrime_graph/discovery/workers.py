@@ -113,11 +113,13 @@ def serve() -> None:
     while True:
         pickle.dump(answer, answers)
         answers.flush()
-        if not questions.peek(1):
+        try:
+            path = pickle.load(questions)
+        except EOFError:
             return
         # The signal ends the process even inside a parser's compiled code.
         signal.setitimer(signal.ITIMER_PROF, setup.most_seconds)
-        answer = _scanned(scanner, pickle.load(questions))
+        answer = _scanned(scanner, path)
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
