@@ -20,6 +20,7 @@ from pyarrow import parquet
 
 from dbt_project import BIN, DbtProject
 from fincrime_graph.errors import Refusal
+from fincrime_graph.ledger.store import ACCESS_FILE
 from fincrime_graph.review.desk import open_desk
 from fincrime_graph.trial import copy
 from fincrime_graph.trial.compare import Difference, compare
@@ -65,7 +66,9 @@ def bank(published, monkeypatch):
 
 
 def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    """All but the log of reads, which notes each command."""
+    paths = set(folder.rglob("*")) - {folder / ACCESS_FILE}
+    return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
 def segment(project, table):
