@@ -190,6 +190,13 @@ def test_a_source_of_documents_can_send_tables_too(bank):
     assert bank.run(D1).names == {"1": "Person 1", "2": "A", "3": "A"}
 
 
+def test_documents_cannot_use_another_sources_ids(bank):
+    bank.seed("sources", source="crm", refers_to="bank")
+    bank.run(D1).land(D2, "a.json", party("1"), "crm")
+    with pytest.raises(Refusal, match="ids of their own"):
+        bank.run(D2)
+
+
 @pytest.mark.parametrize(
     ("seed", "row", "problem"),
     [

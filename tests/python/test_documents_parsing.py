@@ -81,6 +81,9 @@ def test_damaged_bytes_give_parts_or_reasons(noise, at, document):
         ('{"exported": "today", "customers": []}', []),
         ("<contacts exported='today'/>", []),
         ("[]", []),
+        ('{"id": "order", "email": "e", "customer": {"id": 2}}', ["2"]),
+        ('{"id": 1, "contact": {"email": "e"}}', ["1"]),
+        ('{"id": "campaign", "name": "Spring", "recipients": [{"email": "e"}]}', [None]),
     ],
 )
 def test_finds_the_parties(text, ids):

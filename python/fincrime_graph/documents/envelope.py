@@ -9,7 +9,15 @@ from typing import cast
 
 from fincrime_graph.documents.paths import NOTHING, Paths
 from fincrime_graph.documents.provenance import Event, read_events
-from fincrime_graph.documents.trees import BadDocument, Node, SeveralDocuments, as_utf8, format_of, parse
+from fincrime_graph.documents.trees import (
+    UNNAMED,
+    BadDocument,
+    Node,
+    SeveralDocuments,
+    as_utf8,
+    format_of,
+    parse,
+)
 
 MAX_BYTES = 256 * 2**20
 
@@ -86,7 +94,7 @@ def _parts(data: bytes, line: int, paths: Paths, events: Sequence[Event]) -> Ite
     named = paths["documents"].get("party", NOTHING)
     # A path may start with the name of an XML root, or below it.
     matches = {node for context in (top, *roots) for node in named.elements(context)} - {top}
-    matches |= {root for root in roots if matches.isdisjoint(root.iter())}
+    matches |= {root for root in roots if _is_party(root, matches, paths)}
     parties = {party for root in roots for party in _parties(root, matches, paths)}
 
     shares = _shares(top, parties)
@@ -97,6 +105,16 @@ def _parts(data: bytes, line: int, paths: Paths, events: Sequence[Event]) -> Ite
         part = Part(line, file_format, content, party.start - share.start, provenance, before)
         done = share.end
         yield replace(part, frame_after=data[done:].decode()) if number == len(shares) else part
+
+
+def _is_party(root: Node, matches: set[Node], paths: Paths) -> bool:
+    """Whether nothing in a root is a party, unless it is the place for the root's own contact details."""
+    inner = [cast(Node, node) for node in root.iter() if node in matches]
+    customers = paths["customers"]
+    if len(inner) != 1 or root.tag != UNNAMED or customers.get("customer_id", NOTHING).value(inner[0]):
+        return not inner
+    own = {node for path in customers.values() for node, _ in path.values(root)}
+    return not own.isdisjoint(inner[0])
 
 
 def _parties(node: Node, matches: set[Node], paths: Paths) -> list[Node]:

@@ -32,6 +32,10 @@ class Intake:
         self.day = draft.business_date
         self.extracts = {feed.input_table: feed.documents for feed in feeds if feed.documents}
         self.source = self.extracts["documents"].source
+        if feeds[0].refers_to != self.source:
+            raise Refusal(
+                f"The documents of {self.source} have ids of their own. Empty its refers_to in sources.csv."
+            )
         self.paths = paths_of(self.source, read_seed(draft.con, "document_paths"))
         self.mapping = digest(
             {table: {name: path.text for name, path in paths.items()} for table, paths in self.paths.items()},

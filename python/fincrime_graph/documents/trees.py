@@ -13,6 +13,8 @@ from fincrime_graph.landing.header import letters
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 5_000_000
+# The tag of a JSON root.
+UNNAMED = "_"
 
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]+)""")
 _JSON_TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[\[\]{}]|[^\s,\[\]{}]+')
@@ -39,7 +41,7 @@ class Node(Element):
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without its namespace prefix, letter case and punctuation."""
-    return letters(name.rpartition(":")[2]) or "_"
+    return letters(name.rpartition(":")[2]) or UNNAMED
 
 
 def as_utf8(data: bytes) -> bytes:
@@ -70,7 +72,7 @@ def parse(data: bytes) -> Node:
 
 class _Builder:
     def __init__(self, size: int) -> None:
-        self.top, self.count = Node("_"), 0
+        self.top, self.count = Node(UNNAMED), 0
         self.top.name, self.top.start, self.top.end = "", 0, size
 
     def add(self, parent: Node, name: str, start: int, end: int, text: str | None = None) -> Node:
@@ -121,7 +123,7 @@ def _read_json(data: bytes, builder: _Builder) -> None:
     """The standard parser checks the syntax but tells no positions, so the tokens are walked after it."""
     _check_json(data)
     # For each open bracket: the element that takes its values, and their name, which a key changes.
-    opened: list[tuple[Node, str]] = [(builder.top, "_")]
+    opened: list[tuple[Node, str]] = [(builder.top, UNNAMED)]
     last_opened = -1
     for token in _JSON_TOKEN.finditer(data):
         (parent, name), text, (start, end) = opened[-1], token[0], token.span()
