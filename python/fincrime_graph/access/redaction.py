@@ -78,7 +78,8 @@ class Redactor:
     def _by_type(self, node_type: str, shown: str, hidden: str) -> str:
         if not self._user.is_redacted:
             return shown
-        return f"if({node_type} in ({literals(['', *self._open_types])}), {shown}, {hidden})"
+        # A long `in` list becomes a join, which is paid for even where the column is not read.
+        return f"if(list_contains([{literals(self._open_types)}], {node_type}), {shown}, {hidden})"
 
     def _properties(self, element: str, label: str, columns: Mapping[str, str]) -> dict[str, str]:
         return {

@@ -55,11 +55,15 @@ class Sight:
         """A predicate on a table's rows: the node that they name is visible."""
         if self._user.sees_all_records:
             return "true"
-        free = [*PUBLIC, *implied]
         named = self._stored.con.execute(f"select distinct {node_type} from ({self.rows(table)})").fetchall()
-        types = sorted({name for (name,) in named}.intersection(self._stored.types("node")).difference(free))
-        is_free = f"{node_type} in ({literals(free)})"
-        return f"({is_free} or {node_id} in ({self.ids(types)}))" if types else is_free
+        types = {name for (name,) in named}
+        free = types & {*PUBLIC, *implied}
+        if types == free:
+            return "true"
+        # No node has the id -1. This way it is one semi join, where an `or` would cost twice as much.
+        checked = f"if({node_type} in ({literals(sorted(free))}), -1, {node_id})" if free else node_id
+        known = sorted(types.intersection(self._stored.types("node")) - free)
+        return f"{checked} in ({' union all '.join(['select -1::bigint', *map(self._ids, known)])})"
 
     def key(self, label: str, key: str) -> str:
         if self._user.sees_all_records:
@@ -82,10 +86,10 @@ class Sight:
     def nodes(self, label: str) -> str:
         return f"from ({self.rows(f'graph.{label}')}) where {self.node(label)}"
 
-    def ids(self, labels: Collection[str]) -> str:
-        for label in set(labels) - self._kept.keys():
+    def _ids(self, label: str) -> str:
+        if label not in self._kept:
             self._keep(label, f"select node_id from ({self.nodes(label)})")
-        return " union all ".join(f"from {self._kept[label]}" for label in labels)
+        return f"from {self._kept[label]}"
 
     def _entities(self) -> str:
         if MEMBERS not in self._kept:
@@ -140,9 +144,10 @@ class Sight:
         owners = [name for name in _OWNERS if name in self._stored.types("node") and self._labels(name)]
         if label == "derived_entity":
             edges, owners = ["transaction"], ["account"]
+        ids = " union all ".join(map(self._ids, owners))
         return " union all ".join(
             f"""select {own}_node_id from ({self.rows(f"graph.{edge}")})
-            where {own}_type = {literal(label)} and {other}_node_id in ({self.ids(owners)})"""
+            where {own}_type = {literal(label)} and {other}_node_id in ({ids})"""
             for edge in edges
             for own, other in (ENDS, ENDS[::-1])
         )
