@@ -294,6 +294,16 @@ def test_a_change_of_key_survives_a_kill_at_every_step(root, use, former):
     publish(root, 3)
 
 
+def test_a_ledger_from_before_the_first_run_is_encrypted(root, use):
+    with open_ledger(root, create=True) as ledger:
+        ledger.append([NewEntry("note", "{}", CANARY)])
+    subprocess.run([BIN / "fcg", "key", "encrypt"], env=environment(root, NO_KEY), check=True)
+    assert not holding(root, CANARY.encode())
+    use(NEW)
+    with open_ledger(root) as ledger:
+        assert [entry.text for entry in ledger.entries()] == [CANARY]
+
+
 def test_the_commands(root, use):
     def fcg(command, former):
         done = subprocess.run(

@@ -73,7 +73,9 @@ def test_a_plain_warehouse_is_encrypted_run_rotated_and_verified(tmp_path):
     first = date(2024, 1, 1)
     project.run(first)
     ((email,),) = project.query("select max(email) from graph.customer")
-    values = [CANARY.encode(), email.encode()]
+    changed = project.landing / "bank/2024-01-02/customers.csv"
+    changed.write_bytes(changed.read_bytes().replace(email.encode(), f"{CANARY}@example.org".encode()))
+    values = [CANARY.encode(), CANARY.lower().encode(), email.encode()]
     assert any(search([project.warehouse], values).values())
 
     old, new = Key.new(), Key.new()
@@ -88,9 +90,8 @@ def test_a_plain_warehouse_is_encrypted_run_rotated_and_verified(tmp_path):
         project.fcg("key", "rotate")
         project.settings["FCG_KEY"] = new.text()
         project.fcg("verify")
-        assert (
-            email in project.fcg("query", f"select email from graph.customer where email = '{email}'").stdout
-        )
+        found = project.fcg("query", f"select email from graph.customer where email ilike '{CANARY}%'")
+        assert f"{CANARY.lower()}@example.org" in found.stdout.lower()
     assert any(path.parent.name == "spill" for path in files)
     assert any(path.name.startswith("pairs.") for path in files)
 

@@ -1,5 +1,7 @@
 """`fcg key`. Keys come from the environment alone, since other users of a machine can see a command line."""
 
+from pathlib import Path
+
 import typer
 
 from fincrime_graph import places
@@ -21,10 +23,7 @@ def new() -> None:
 @app.command()
 def status() -> None:
     """Say whether the warehouse is encrypted. Exits with 0 only when it wholly is, and FCG_KEY opens it."""
-    from fincrime_graph.warehouse.reader import check_exists
-
-    root = places.warehouse()
-    check_exists(root)
+    root = _warehouse()
     state = State.read(root)
     if not state.key_id:
         raise Refusal(f"{root} is not encrypted. To encrypt it, set {VARIABLE} and run fcg key encrypt.")
@@ -55,6 +54,16 @@ def rotate() -> None:
     print(f"Set {VARIABLE} to the new key wherever it is used. Earlier backups still need the old one.")
 
 
+def _warehouse() -> Path:
+    from fincrime_graph.warehouse.reader import check_exists
+
+    root = places.warehouse()
+    # An import before the first run makes a ledger and nothing else.
+    if not (root / "ledger").is_dir():
+        check_exists(root)
+    return root
+
+
 def _required(variable: str) -> Key:
     if not (key := Key.from_environment(variable)):
         raise Refusal(f"{variable} is not set. Set it to a key that fcg key new has made.")
@@ -63,9 +72,7 @@ def _required(variable: str) -> Key:
 
 def _change(former: Key, key: Key) -> None:
     from fincrime_graph.encryption.change import change_key
-    from fincrime_graph.warehouse.reader import check_exists
 
-    root = places.warehouse()
-    check_exists(root)
+    root = _warehouse()
     change_key(root, former, key, typer.echo)
     print(f"{root} is encrypted with the key whose id is {key.id}.")
