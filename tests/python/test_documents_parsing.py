@@ -81,6 +81,7 @@ def test_damaged_bytes_give_parts_or_reasons(noise, at, document):
         ('{"exported": "today", "customers": []}', []),
         ("<contacts exported='today'/>", []),
         ("[]", []),
+        ('{"id": 1.0}\r{"id": "2.0"}', ["1", "2.0"]),
         ('{"id": "order", "email": "e", "customer": {"id": 2}}', ["2"]),
         ('{"id": 1, "contact": {"email": "e"}}', ["1"]),
         ('{"id": "campaign", "name": "Spring", "recipients": [{"email": "e"}]}', [None]),

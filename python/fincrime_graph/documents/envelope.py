@@ -1,7 +1,6 @@
 """Cuts a file or a request's body into one part for each party. It works on bytes, and stores nothing."""
 
 import hashlib
-import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -50,20 +49,21 @@ class Rejected:
 def split(
     data: bytes, paths: Paths, events: Sequence[Event] = (), by_line: bool = False
 ) -> list[Part | Rejected]:
-    """`events` tell how the bytes came here. JSON with several values is read `by_line` unasked."""
+    """`events` tell how the bytes came here. With `by_line`, each line is tried if the whole is no document."""
     try:
         if len(data) > MAX_BYTES:
             raise BadDocument(f"it is larger than {MAX_BYTES // 2**20} MB")
         data = as_utf8(data)
-        if not by_line:
-            return list(_parts(data, 1, paths, events))
-    except SeveralDocuments:
-        pass
     except BadDocument as problem:
         return [_rejected(1, problem)]
+    try:
+        return list(_parts(data, 1, paths, events))
+    except BadDocument as problem:
+        if not (by_line or isinstance(problem, SeveralDocuments)):
+            return [_rejected(1, problem)]
 
     found: list[Part | Rejected] = []
-    for number, line in enumerate(io.BytesIO(data), 1):
+    for number, line in enumerate(data.splitlines(keepends=True), 1):
         try:
             found += list(_parts(line, number, paths, events)) if line.strip() else []
         except BadDocument as problem:

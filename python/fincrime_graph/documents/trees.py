@@ -141,7 +141,8 @@ def _read_json(data: bytes, builder: _Builder) -> None:
             if last_opened == builder.count:
                 builder.add(parent, name, start, end)
         else:
-            value = _string(text) if token[1] else "" if text == b"null" else text.decode()
+            # Data frames write whole numbers, ids among them, as 12.0.
+            value = _string(text) if token[1] else "" if text == b"null" else text.decode().removesuffix(".0")
             builder.add(parent, name, start, end, value.strip() or None)
 
 
