@@ -15,7 +15,7 @@ models:
       - &value {name: value, description: The value as the file has it.}
       - {name: position, description: "Where it stands, such as `part 2, sheet 1, line 7, cell 3`."}
       - {name: line, description: "Its line in the page, sheet or other part of the file."}
-      - {name: block, description: A number that the findings of one paragraph or row share. 0 from a log.}
+      - {name: block, description: A number that the findings of one paragraph or row share. 0 if unknown.}
       - {name: is_row, description: Whether it stands in a row of a table or list.}
       - {name: landed_file, description: "The file that was read: `file` itself, or the log."}
       - {name: finding, description: "Its number in the landed file, or its line in the log."}

@@ -127,14 +127,14 @@ def test_another_scanners_log_is_mapped(office):
     )
     rows = ["EMAIL_ADDRESS;ada@example.org", "PERSON;Lovelace, Ada", "Passport No;P123", "PERSON;"]
     log = "Export\npath;type;match;size;date\n" + "".join(
-        f"/share/a.doc;{row};9;23.03.2023\n" for row in rows
+        f"/share/a.doc;{row};9.000;23.03.2023\n" for row in rows
     )
     office.land(D1, "DLP_1.csv", log)
     office.land(D1, "dlp_2.csv", "Path,Match\n/b,secret")
     office.run(D1)
     assert office.attributed("a.doc") == {"ada": ["Lovelace, Ada", "P123"]}
     about = "select distinct bytes, modified_at::varchar, landed_file from privacy.findings"
-    assert office.query(about) == [(9, "2023-03-23 00:00:00", f"documents/{D1}/DLP_1.csv")]
+    assert office.query(about) == [(9000, "2023-03-23 00:00:00", f"documents/{D1}/DLP_1.csv")]
     first, second = office.query("select status, reason from privacy.scanned_files order by file")
     assert first[0] == "partial" and first[1].startswith("1 rows of the log lack")
     assert second[0] == "unreadable" and "no column Type" in second[1]
@@ -160,3 +160,12 @@ def test_a_real_run_gives_an_inventory_that_a_rebuild_agrees_with(project):
     assert not [text for text in ("Lovelace", "ada@", "note.txt", VISA) if text in redacted]
     project.fcg("subject", "inventory", "--user", "nobody", ok=False)
     project.fcg("verify")
+
+
+def test_the_rows_of_a_logged_table_stay_apart(office):
+    rows = ["email,ada@example.org,1", f"iban,{IBAN},1", f"card,{VISA},2", "phone,020 7946 0000,"]
+    office.land(
+        D1, "scanner_log.csv", "file,data_class,value,line\n" + "".join(f"/a.xlsx,{r}\n" for r in rows)
+    )
+    office.run(D1)
+    assert office.attributed("a.xlsx") == {"ada": [IBAN]}

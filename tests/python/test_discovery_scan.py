@@ -94,6 +94,7 @@ def _email():
     ("name", "content", "expected"),
     [
         ("a.txt", "Ada Lovelace".encode("utf-16"), {"Ada Lovelace": "line 1, column 1"}),
+        ("a.csv", f"padded\0\0,{VISA}.0", {VISA: "line 1, cell 2"}),
         ("a.txt", "Lukasz Wójcik".encode("cp1252"), {"Lukasz Wójcik": "line 1, column 1"}),
         (
             "Ada_Lovelace.txt.gz",
@@ -166,7 +167,7 @@ def test_each_format_is_read(name, content, expected):
         ("a.png", b"\x89PNG\r\n", "image only", False),
         ("a.bin", b"\1\0\2", "unsupported format", False),
         ("a.json", b"[" * 100_000, "over the limit of nesting", False),
-        ("a.zip", zipped(good=VISA, bad=b"\0"), "member 2: unsupported format", True),
+        ("a.zip", zipped(good=VISA, bad=b"\0\1"), "member 2: unsupported format", True),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,6 +1,5 @@
 """Reads the text out of a file and whatever it contains, and notes what cannot be read."""
 
-import codecs
 import gzip
 import io
 import json
@@ -18,31 +17,13 @@ import pypdfium2 as pdfium
 import python_calamine as calamine
 
 from fincrime_graph.discovery import layout
+from fincrime_graph.discovery.file_types import Unreadable, decoded, type_of
 
 MOST_BYTES = 256_000_000
 MOST_DEPTH = 8
 MOST_MEMBERS = 10_000
 TOO_LARGE = f"over the limit of {MOST_BYTES // 10**6} MB"
 
-_SIGNATURES = {
-    "pdf": re.compile(rb"\s*%PDF-"),
-    "zip": re.compile(rb"PK(\x03\x04|\x05\x06)"),
-    "gzip": re.compile(rb"\x1f\x8b"),
-    "office": re.compile(rb"\xd0\xcf\x11\xe0"),
-    "image": re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|....ftyphei", re.DOTALL),
-    "encrypted": re.compile(rb"-----BEGIN PGP MESSAGE|Salted__|age-encryption\.org/"),
-    "html": re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE),
-    "email": re.compile(rb"(?=From |[\w-]+: ).*?^(MIME-Version|Message-ID):", re.I | re.M | re.S),
-}
-_SUFFIXES = {
-    "email": ".eml .mbox .mht",
-    "html": ".html .htm .xhtml",
-    "csv": ".csv .tsv",
-    "json": ".json .jsonl .ndjson",
-    "xml": ".xml",
-    "pdf": ".pdf",
-    "zip": ".zip .docx .xlsx",
-}
 _WORD_TEXT = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
 
 
@@ -53,15 +34,11 @@ class Part(NamedTuple):
     text: str
 
 
-class Unreadable(Exception):
-    """Its message is the reason."""
-
-
 class Document:
     def __init__(self, name: str, data: bytes) -> None:
         self.parts: list[Part] = []
         self.problems: list[str] = []
-        self.file_type = _file_type(name, data)
+        self.file_type = type_of(name, data)
         self.is_read = False
         self._room, self._members, self._depth = MOST_BYTES, 0, 0
         self._file("", name, data, self.file_type)
@@ -70,13 +47,13 @@ class Document:
         if name:
             self.parts.append(Part(_within(place, "name"), name))
         with self._inside(place):
-            match kind := file_type or _file_type(name, data):
+            match kind := file_type or type_of(name, data):
                 case "text" | "html" | "csv" | "json" | "xml":
-                    self._text(place, kind, _decoded(data))
+                    self._text(place, kind, decoded(data))
                 case "gzip":
                     content = gzip.GzipFile(fileobj=io.BytesIO(data)).read(self._room + 1)
                     self._spend(len(content))
-                    self._file(place, "", content, _file_type(name.removesuffix(".gz"), content))
+                    self._file(place, "", content, type_of(name.removesuffix(".gz"), content))
                 case "image":
                     raise Unreadable("image only")
                 case "encrypted":
@@ -237,34 +214,6 @@ def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
             yield from _leaves(cast(EmailMessage, part))
     else:
         yield message
-
-
-def _file_type(name: str, data: bytes) -> str:
-    """By content where that tells, since files are often misnamed."""
-    top, suffix = data[:8192], PurePosixPath(name).suffix.lower()
-    kind = next((kind for kind, signature in _SIGNATURES.items() if signature.match(top)), None)
-    if kind == "zip":
-        with suppress(Exception):
-            names = set(zipfile.ZipFile(io.BytesIO(data)).namelist())
-            if any(each.startswith("word/document") for each in names):
-                return "word"
-            if suffix == ".ods" or names & {"xl/workbook.xml", "xl/workbook.bin"}:
-                return "excel"
-    if kind == "office":
-        streams = {"EncryptedPackage": "encrypted", "WordDocument": kind, "Workbook": "excel"}
-        return next((each for stream, each in streams.items() if stream.encode("utf-16-le") in data), kind)
-    return kind or next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes.split()), "text")
-
-
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if b"\0" in data[:8192]:
-        raise Unreadable("unsupported format")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeError:
-        return data.decode("cp1252", errors="replace")
 
 
 def _json(text: str) -> object:

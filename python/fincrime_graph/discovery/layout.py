@@ -32,8 +32,9 @@ def table(rows: Iterable[Iterable[object]]) -> str:
 
 
 def _cell(value: object) -> str:
-    # A spreadsheet holds every number as a float.
-    return " ".join(str(int(value) if isinstance(value, float) and value.is_integer() else value).split())
+    # A spreadsheet holds every number as a float, and some exports write 12 as 12.0.
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return " ".join(text.removesuffix(".0").split())
 
 
 def delimited(text: str) -> str:

@@ -13,10 +13,11 @@ from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.landing.dates import DateReader
 from fincrime_graph.landing.delimited import read_delimited
 from fincrime_graph.landing.header import letters, snake_case
-from fincrime_graph.sql import registered
+from fincrime_graph.sql import literal, registered
 
 _NEEDED = ("file", "data_class", "value")
 _OPTIONAL = ("position", "line", "file_type", "bytes", "owner", "modified_at")
+_TABULAR = r"\.(csv|tsv|xls.?|ods|(nd)?jsonl?|xml|parquet|sql)(\.gz)?$"
 
 
 class Logs:
@@ -72,12 +73,14 @@ class Logs:
         logged = pa.table(fields | {"finding": rows.lines})
         is_whole = pc.invert(pc.is_in(rows.lines, pa.array(rows.misfits, pa.int64())))
         with registered(self._con, logged=logged.filter(is_whole)):
-            # The log does not say where blocks end, so they all have the number 0.
+            # The log does not say where paragraphs end, so they all have the number 0.
             found = self._con.sql(f"""
                 select * replace (
-                    try_cast(line as integer) as line, try_cast(bytes as bigint) as bytes,
+                    try_cast({_whole("line")} as integer) as line, try_cast({_whole("bytes")} as bigint) as bytes,
                     coalesce(position, 'line ' || line) as position
-                ), 0 as block, false as is_row
+                ),
+                    regexp_matches(file, {literal(_TABULAR)}, 'i') as is_row,
+                    coalesce(if(is_row, try_cast({_whole("line")} as integer), null), 0) as block
                 from logged where {" and ".join(f"{field} is not null" for field in _NEEDED)}
             """).to_arrow_table()
         if left_out := len(logged) - len(found):
@@ -96,3 +99,8 @@ class Logs:
         return times, [
             f"{lost:,} dates of the log are ambiguous or no dates; write YYYY-MM-DD"
         ] if lost else []
+
+
+def _whole(column: str) -> str:
+    """SQL for a whole number without the marks between its thousands."""
+    return rf"if(regexp_full_match({column}, '\d+(\D\d{{3}})+'), regexp_replace({column}, '\D', '', 'g'), {column})"

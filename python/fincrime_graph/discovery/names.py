@@ -73,7 +73,7 @@ class Names:
     def _mentions(self, data: bytes) -> Iterator[tuple[bool, int, int, str]]:
         text, origins = _to_ascii(data)
         starts, ends, words = _words(text)
-        is_initial = ends - starts == 1
+        is_initial = (ends - starts == 1) & (np.frombuffer(text, np.uint8)[starts] >= ord("A"))
         is_known = np.append(self._sieve[_slots(words)] | is_initial, np.zeros(MOST_WORDS, np.bool_))
         at = np.flatnonzero(is_known)
         for size in range(2, MOST_WORDS + 1):
