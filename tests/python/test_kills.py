@@ -16,7 +16,7 @@ from fincrime_graph.warehouse.reader import connect
 from history_support import Extracts, Reviewers, stored_rows
 from warm_dbt import warm_dbt
 
-MODEL_ENDS = "os.rename */draft.partial"
+MODEL_STARTS = "open */target/compiled/*"
 SEGMENT_WRITTEN = "open */data/*.parquet"
 # Before the manifest is in place, and just after.
 PUBLISHING = [(["os.rename */published/*"], 0), (["os.remove */draft.json"], 0)]
@@ -35,9 +35,9 @@ def moments(dice, count, models):
     """In the order of the run, so that each falls in work that no attempt has finished."""
     for done in sorted(dice.randrange(models - 10) for _ in range(count - len(PUBLISHING))):
         if dice.random() < 0.5:
-            yield [MODEL_ENDS] * done + [SEGMENT_WRITTEN], dice.uniform(0, 0.005)
+            yield [MODEL_STARTS] * done + [SEGMENT_WRITTEN], dice.uniform(0, 0.005)
         else:
-            yield [MODEL_ENDS] * (done + 1), dice.uniform(0, 0.1)
+            yield [MODEL_STARTS] * (done + 1), dice.uniform(0, 0.1)
     yield from PUBLISHING
 
 

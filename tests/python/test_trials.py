@@ -181,7 +181,7 @@ def test_a_killed_verify_leaves_nothing(bank):
 
 
 def test_nothing_published_is_refused(project):
-    assert "Nothing is published" in project.fcg("verify", ok=False).stderr
+    assert "Run a business date first" in project.fcg("verify", ok=False).stderr
     assert not project.warehouse.exists()
 
 
