@@ -2,11 +2,13 @@ import csv
 import json
 import os
 import random
+import sys
 
 import pytest
 from stdnum import luhn
 
 from discovery_support import AMEX, D1, D2, D3, IBAN, MASTER, VISA, Office, excel, pdf
+from fincrime_graph.errors import Refusal
 
 
 @pytest.fixture
@@ -148,6 +150,7 @@ def test_a_real_run_gives_an_inventory_that_a_rebuild_agrees_with(project):
         'customer_id,full_name,email,occupation,address\nC1,Ada Lovelace,ada@example.org,=1+1,"1\tHigh St"\n',
     )
     project.land("documents", D1, "hr/note.txt", f"Ada Lovelace, ada@example.org, {VISA}")
+    project.seed("users", "abroad,investigator,GB,*")
     said = project.run(D1).stdout
     assert "Not loaded" not in said and VISA not in said
     (row,) = csv.DictReader(project.fcg("subject", "inventory").stdout.splitlines(), delimiter="\t")
@@ -158,6 +161,9 @@ def test_a_real_run_gives_an_inventory_that_a_rebuild_agrees_with(project):
     redacted = project.fcg("subject", "inventory", "--user", "analyst").stdout
     assert "bank:C1" in redacted
     assert not [text for text in ("Lovelace", "ada@", "note.txt", VISA) if text in redacted]
+    assert len(project.fcg("subject", "inventory", "--user", "abroad").stdout.splitlines()) == 1
+    hidden = project.fcg("query", "select value from privacy.subject_findings", "--user", "abroad")
+    assert VISA not in hidden.stdout
     project.fcg("subject", "inventory", "--user", "nobody", ok=False)
     project.fcg("verify")
 
@@ -169,3 +175,11 @@ def test_the_rows_of_a_logged_table_stay_apart(office):
     )
     office.run(D1)
     assert office.attributed("a.xlsx") == {"ada": [IBAN]}
+
+
+def test_without_the_extra_only_a_date_with_documents_is_refused(office, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fincrime_graph.discovery.scanning", None)
+    office.land(D2, "a.txt", VISA)
+    office.run(D1)
+    with pytest.raises(Refusal, match="needs the extra `documents`"):
+        office.run(D2)
