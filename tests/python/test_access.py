@@ -4,6 +4,8 @@ import json
 import random
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import date
 
 import duckdb
@@ -343,6 +345,7 @@ def test_deciding_needs_the_permission_and_sight_of_every_record(bank, fcg):
     assert "lacks the permission erase" in fcg("review", "erase-reason", 1, "--user", "analyst")
     hits = json.loads(fcg("review", "list", "--kind", "hit", "--user", "gb", "--format", "json"))
     (counterparty,) = (hit["left_key"] for hit in hits if hit["left_key"].startswith("hidden:"))
+    assert "****" in fcg("history", counterparty, "--user", "gb")
     assert "decision 2" in decide("GB", "reject", counterparty, "ofac:1")
     assert ask(bank, "gb", "select left_key, decided_by from review.decisions") == [(counterparty, "gb")]
     rejected = "select record_key from matching.screening_hits where status = 'rejected'"
@@ -382,6 +385,17 @@ def test_every_read_is_logged_and_its_text_can_be_erased(bank, fcg):
     assert holders() == ["access.sqlite"]
     assert "1 logged" in fcg("erase-queries", "o'zqlogged", "--user", "admin")
     assert holders() == [] and erase_queries(bank.warehouse, ["o'zqlogged"], "admin") == 0
+
+
+def test_verify_finds_an_edited_log(bank, tmp_path):
+    ask(bank, "gb", "select 1")
+    copy = DbtProject(tmp_path)
+    shutil.copytree(bank.warehouse, copy.warehouse)
+    with closing(sqlite3.connect(copy.warehouse / "ledger" / "access.sqlite")) as db, db:
+        db.execute("update entries set body = replace(cast(body as text), '\"gb\"', '\"admin\"')")
+    # Without its segments there is no rebuild to wait for.
+    shutil.rmtree(copy.warehouse / "data" / "graph.case")
+    assert "access.sqlite: Entry" in copy.fcg("verify", ok=False).stderr
 
 
 def test_the_gate_names_each_bad_row(project):

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from fincrime_graph.access.log import LogEntry, logged
 from fincrime_graph.access.session import Session, open_session
 from fincrime_graph.access.users import Denied, Permission, User
+from fincrime_graph.errors import Refusal
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def reading(
 @contextmanager
 def querying(root: Path, user: str | None, sql: str, as_of: date | None = None) -> Iterator[Reading]:
     """For SQL that the user wrote. Run that, and nothing else, on the connection."""
+    if sql.encode(errors="replace").decode() != sql:
+        raise Refusal("The query is not UTF-8 text. Check the terminal's encoding.")
     with reading(root, user, "query", sql, as_of, tables=None) as read:
         read.session.show(sql) if user is None else read.session.admit(sql)
         yield read

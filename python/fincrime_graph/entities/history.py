@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from fincrime_graph.access.redaction import HIDDEN_KEY
 from fincrime_graph.entities.tables import FEED, MEMBERS, RETIRED, SURVIVORS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import ENTITY, stable_id
@@ -116,7 +117,9 @@ class _Past:
 
     def _nodes(self, node_type: str, keys: Collection[str]) -> Versions:
         """A deleted version holds its node id alone, so the key is found by that."""
-        hashed = f"select {stable_id(literal(node_type), 'key')}, key from unnest(?::varchar[]) as keys(key)"
+        hidden = f"try_cast(regexp_extract(key, '^{HIDDEN_KEY}([0-9]+)$', 1) as bigint)"
+        node_id = f"coalesce({hidden}, {stable_id(literal(node_type), 'key')})"
+        hashed = f"select {node_id}, key from unnest(?::varchar[]) as keys(key)"
         ids = dict(self._con.execute(hashed, [list(keys)]).fetchall())
         found = self._versions(
             f"graph.{node_type}", "node_id", f"node_id in ({literals([None, *ids])})", ["record_key"]

@@ -11,6 +11,7 @@ import duckdb
 from fincrime_graph.dbt_process import Listener, check_project, unheard
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
+from fincrime_graph.ledger.store import ACCESS_FILE
 from fincrime_graph.sql import literal
 from fincrime_graph.trial.compare import Difference, compare
 from fincrime_graph.trial.copy import Trial, open_trial
@@ -105,6 +106,8 @@ def _is_readable(trial: Trial, found: Verification) -> bool:
     try:
         with open_ledger(root) as ledger:
             found.problems += ledger.problems(trial.ledger_positions() if readable else ())
+        with open_ledger(root, file=ACCESS_FILE) as log:
+            found.problems += [f"{ACCESS_FILE}: {fault}" for fault in log.faults()]
     except Refusal as error:
         found.problems.append(str(error))
         return False
