@@ -40,6 +40,8 @@ models:
         description: Values that are in `ignored_values`.
       - name: settled_formats
         description: The date orders and decimal marks that the extract's files have shown so far.
+      - name: run_id
+        description: The run that read it.
       - name: imported_from
         description: For an import from a database by date range, its first date. Empty when it had no lower limit.
       - name: watermark

@@ -263,6 +263,19 @@ models:
       - *source_file
       - *source_line
 
+  - name: sharing
+    description: One row per customer each time that another system shared their data with a recipient.
+    columns:
+      - {name: customer_id, description: The customer's id.}
+      - {name: recipient, description: Who received the data.}
+      - {name: ts, description: "When, in UTC."}
+      - {name: purpose, description: What it was shared for.}
+      - {name: data, description: "What was shared, such as `name and address`."}
+      - {name: customer_key, description: The record key that customer_id stands for.}
+      - *source
+      - *source_file
+      - *source_line
+
   - name: external_entities
     description: One row per company, officer, intermediary or other party in a public data set.
     columns:

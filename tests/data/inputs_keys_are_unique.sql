@@ -11,6 +11,7 @@
     'cases': 'record_key',
     'consents': 'customer_key, purpose, ts',
     'documents': 'record_key, document_id',
+    'sharing': 'customer_key, recipient, ts, purpose, data',
     'external_entities': 'record_key',
     'external_addresses': 'record_key',
     'external_relationships': 'relationship_key',

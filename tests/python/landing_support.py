@@ -13,6 +13,7 @@ import yaml
 from fincrime_graph.landing.load import load_landing
 from fincrime_graph.run.seeds import load_seed
 from fincrime_graph.warehouse.draft import open_draft
+from fincrime_graph.warehouse.runs import RunRecord
 
 SEEDS = Path(__file__).parents[2] / "seeds" / "sources"
 DECLARED = {seed["name"]: seed for seed in yaml.safe_load((SEEDS / "_sources.yml").read_text())["seeds"]}
@@ -88,6 +89,7 @@ class Bank:
             load_landing(
                 SimpleNamespace(
                     draft=draft,
+                    record=RunRecord(day),
                     landing=self.landing,
                     full_refresh="full_refresh" in options,
                     option=lambda name: options.get(name, "").split(),

@@ -11,7 +11,7 @@ from landing_support import D1, D2, D3, Bank, people
 
 COMPARED = [
     "from history.received__bank__customers",
-    "select * exclude (modified_ns) from landing.files",
+    "select * exclude (modified_ns, run_id) from landing.files",
     "from landing.rejected_rows",
     "from landing.ignored_values",
 ]

@@ -18,6 +18,7 @@ from fincrime_graph.errors import Refusal
 class Reading:
     session: Session
     entry: LogEntry
+    command: str
 
     @property
     def con(self) -> DuckDBPyConnection:
@@ -43,7 +44,7 @@ def reading(
             session.user.require(permission)
         if tables is not None:
             session.show(tables)
-        yield Reading(session, entry)
+        yield Reading(session, entry, command)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A connection that shows one user exactly what they may see."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import date
 from pathlib import Path
 
@@ -55,7 +55,7 @@ class Session:
         original: Path,
     ) -> None:
         self.con, self.manifest, self.user = con, manifest, user
-        self._root, self._as_of = root, as_of
+        self.root, self.as_of = root, as_of
         self._views: Views | None = None
         if user and user.is_restricted:
             con.execute(f"attach ':memory:' as {CATALOG}")
@@ -74,9 +74,9 @@ class Session:
             for name, rows in self._queries(self._views, named if query else self._views.names).items():
                 create_view(self.con, name, rows)
             return
-        show(self.con, self._root, self.manifest, self._as_of, query)
+        show(self.con, self.root, self.manifest, self.as_of, query)
         if log.TABLE in named:
-            log.mount_log(self.con, self._root)
+            log.mount_log(self.con, self.root)
 
     def admit(self, sql: str) -> None:
         """Check a user's own SQL and lock `con`, which can then run that and nothing else."""
@@ -95,7 +95,7 @@ class Session:
                 f"There is no table {unknown[0]} for this user. There are, among others: {', '.join(tables)}."
             )
         folders = [
-            form for name in ("data", "runs") for form in (self._root / name, no_pattern(self._root / name))
+            form for name in ("data", "runs") for form in (self.root / name, no_pattern(self.root / name))
         ]
         self.con.execute(f"""
             set allowed_directories = [{literals(folders)}];
@@ -119,6 +119,28 @@ class Session:
                 if found and self._sees(self._views, label, {found[0][0]}):
                     return str(found[0][0])
         raise Denied("A key is not that of a node which this user can see. Write it as fcg review list does.")
+
+    def stored_keys(self, label: str, shown: Collection[str]) -> dict[str, str]:
+        """The stored key for each that the user was shown of a node type. It does not check who may see them."""
+        if not self._views or self._views.redactor.rule("node", label, "record_key") == "show":
+            return {key: key for key in shown}
+        with self.unrestricted(f"graph.{label}") as con:
+            pairs = f"select {self.shown(label, 'record_key')} as shown, record_key from graph.{identifier(label)}"
+            return dict(con.execute(f"from ({pairs}) where shown in (select unnest(?))", [[*shown]]).fetchall())
+
+    def shown(self, label: str, column: str) -> str:
+        """SQL on a stored node or edge for what the user is shown of one column."""
+        if not self._views:
+            return identifier(column)
+        table, redactor = self._stored.tables[f"graph.{label}"], self._views.redactor
+        return (redactor.nodes if table.element == "node" else redactor.edges)(label, table.columns)[column]
+
+    @contextmanager
+    def unrestricted(self, query: str) -> Iterator[duckdb.DuckDBPyConnection]:
+        """`con` with the tables of a query as the owner sees them. The caller answers for what it passes on."""
+        with self._among_stored() if self._views else nullcontext():
+            show(self.con, self.root, self.manifest, self.as_of, query)
+            yield self.con
 
     def sees(self, nodes: Collection[tuple[str, str]]) -> bool:
         """Whether all these nodes, given by type and stored key, are visible."""

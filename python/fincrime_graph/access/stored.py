@@ -6,6 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from fincrime_graph.lineage.sharing import SHARING
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
 from fincrime_graph.warehouse import queries
@@ -42,7 +43,12 @@ class Stored:
         ]
 
     def current(self, name: str) -> str:
+        if name not in self.tables:
+            return self.versions(next(each for each in self.tables if queries.history_name(each) == name))
         table = self.tables[name]
+        if name == SHARING:
+            self.mount(name)
+            return f"from {CATALOG}.{name}"
         if table.kind == "view":
             return substituted(table.query, table.reads, self.current)
         if name in overlay.CHANGED and self._decided_since():

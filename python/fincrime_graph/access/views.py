@@ -13,6 +13,8 @@ from fincrime_graph.entities.golden import golden_records
 from fincrime_graph.entities.rules import Survival
 from fincrime_graph.entities.tables import FEED, FORMER, MEMBERS, RETIRED, SURVIVORS, WITHDRAWN
 from fincrime_graph.graph.types import ENTITY, stable_id
+from fincrime_graph.lineage.consent import CONSENTS, ENTITY_CONSENTS, PURPOSE_ENTITIES, PURPOSE_RECORDS
+from fincrime_graph.lineage.sharing import SHARING
 from fincrime_graph.sql import identifier, identifiers
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.segments import describe
@@ -24,11 +26,12 @@ _OPEN = (
     *("config.rulesets", "config.rules", "config.comparisons", "config.lists", "config.approvals"),
     *("config.survival", "config.graph_types", "config.providers", "config.redaction_rules"),
     *("config.jurisdictions", "config.business_domains", "config.data_classes", "audit.screening_runs"),
+    "config.purposes",
 )
 # Views that are safe once the tables that they read are the user's.
 _DERIVED = (
     *("graph.nodes", "graph.edges", "graph.changes", "graph.providers"),
-    *("resolution.merge_map", "resolution.entity_ids", "audit.screenings"),
+    *("resolution.merge_map", "resolution.entity_ids", "audit.screenings", PURPOSE_ENTITIES),
 )
 # A row that was not loaded has no jurisdiction, and a file can be named after a person.
 _OF_FILES = ("audit.rejected_rows", "audit.ignored_values")
@@ -70,6 +73,8 @@ class Views:
             **dict.fromkeys((SURVIVORS, _ENTITIES), self._golden),
             **dict.fromkeys(_OF_FILES, self._of_files),
             SUBJECT_FINDINGS: self._subject_findings,
+            **dict.fromkeys((CONSENTS, SHARING, PURPOSE_RECORDS), self._of_parties),
+            ENTITY_CONSENTS: self._entity_consents,
             **dict.fromkeys(_OPEN, lambda name, sight: (sight.rows(name), {})),
         }
         self._shapes = {name: shape for name, shape in shapes.items() if name in stored.tables}
@@ -177,6 +182,19 @@ class Views:
     def _subject_findings(self, name: str, sight: Sight) -> Shape:
         rows = f"from ({sight.rows(name)}) where {sight.key('customer', 'record_key')}"
         return rows, self.redactor.findings()
+
+    def _of_parties(self, name: str, sight: Sight) -> Shape:
+        rows = f"from ({sight.rows(name)}) where {sight.key('customer', 'record_key')}"
+        free_text = {"source_file", "data"} & describe(self._stored.con, rows).keys()
+        hidden = dict.fromkeys(free_text, "null::varchar") if self._user.is_redacted else {}
+        return rows, hidden | {"record_key": self.redactor.key(_CUSTOMER, "record_key")}
+
+    def _entity_consents(self, name: str, sight: Sight) -> Shape:
+        """A withdrawal on a hidden record binds this user too, but its time is that record's."""
+        rows = f"from ({sight.rows(name)}) where {sight.entity('entity_id')}"
+        mixed = sight.mixed_entities()
+        times = ("granted_at", "withdrawn_at") if mixed else ()
+        return rows, {time: f"if(entity_id in ({mixed}), null, {time})" for time in times}
 
     def _of_files(self, name: str, sight: Sight) -> Shape:
         rows = f"from ({sight.rows(name)}) where {self._user.sees_all_records}"

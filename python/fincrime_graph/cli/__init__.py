@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import access, history, imports, key, review, subject, trial
+from fincrime_graph.cli import access, history, imports, key, provenance, review, subject, trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
@@ -121,6 +121,8 @@ def demo(
 
 app.command()(history.history)
 app.command()(access.erase_queries)
+app.command()(provenance.trace)
+app.command()(provenance.sparql)
 app.command()(trial.verify)
 app.command()(trial.preview)
 

@@ -51,7 +51,7 @@ class Survival:
     @classmethod
     def read(cls, con: DuckDBPyConnection) -> "Survival":
         """From the seeds and `graph.customer` that a connection shows."""
-        unruled = _attributes(describe(con, "from graph.customer"))
+        unruled = attributes_of(describe(con, "from graph.customer"))
         attributes = dict(unruled)
         known = [source for (source,) in con.sql("select source from config.sources").fetchall()]
         rules, problems, default = [], [], Rule([], "latest", "latest", [])
@@ -80,7 +80,7 @@ class Survival:
         return [each for rule in self.rules if rule.way == ALL_DISTINCT for each in rule.attributes]
 
 
-def _attributes(columns: dict[str, str]) -> dict[str, Attribute]:
+def attributes_of(columns: dict[str, str]) -> dict[str, Attribute]:
     types = {name.lower(): kind for name, kind in columns.items() if name.lower() not in _OF_THE_RECORD}
     taken = {"entity_id", "record_count", *(f"{name}_record_key" for name in types)}
     return {

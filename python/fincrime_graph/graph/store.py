@@ -30,7 +30,7 @@ def store_nodes(run: Run, model: Node, query: str) -> str:
         raise Refusal(f"{model.file}: record_key is empty in {empty:,} rows. Leave them out.")
     unique = _without_repeats(draft, model, rows, "record_key", "record_key") if repeated else rows
     node_id = stable_id(literal(model.name), "record_key")
-    return _write(run, model, f"select {node_id} as node_id, * from ({unique})", "node_id", scope)
+    return _write(run, model, query, f"select {node_id} as node_id, * from ({unique})", "node_id", scope)
 
 
 def store_edges(run: Run, model: Node, query: str) -> str:
@@ -54,7 +54,7 @@ def store_edges(run: Run, model: Node, query: str) -> str:
     with draft.evaluated(with_ids) as edges:
         held_back = _hold_back_dangling(draft, model, edges)
         unique = _without_repeats(draft, model, f"from {edges}", "edge_id", "edge_key")
-        summary = _write(run, model, unique, "edge_id", scope)
+        summary = _write(run, model, query, unique, "edge_id", scope)
     if held_back:
         run.notice("warning", f"{held_back:,} {model.name} edges lack a node. See audit.dangling_edges.")
     return summary
@@ -147,7 +147,7 @@ def _hold_back_dangling(draft: Draft, model: Node, edges: str) -> int:
     return count
 
 
-def _write(run: Run, model: Node, rows: str, id_column: str, scope: Scope) -> str:
+def _write(run: Run, model: Node, query: str, rows: str, id_column: str, scope: Scope) -> str:
     draft = run.draft
     span = window(draft.con, model.name)
     if span and (undated := draft.count(f"from ({rows}) where {identifier(span.column)} is null")):
@@ -160,5 +160,5 @@ def _write(run: Run, model: Node, rows: str, id_column: str, scope: Scope) -> st
         scope=scope.predicate + left,
         order_by=span.column if span else None,
     )
-    draft.tables[model.relation] = replace(draft.tables[model.relation], element=model.materialized)
+    draft.tables[model.relation] = replace(draft.tables[model.relation], element=model.materialized, sql=query)
     return str(changes)

@@ -35,6 +35,7 @@ class Receipt:
     rows_duplicate: int = 0
     values_ignored: int = 0
     settled_formats: list[str] = field(default_factory=list)
+    run_id: str | None = None
     # Of an import by date range: its first date, and the first that it may not have read whole.
     imported_from: date | None = None
     watermark: date | None = None
@@ -85,6 +86,7 @@ SCHEMAS = {
         **dict.fromkeys(["rows_read", "rows_loaded", "rows_rejected", "rows_duplicate"], _COUNT),
         values_ignored=_COUNT,
         settled_formats=pa.list_(_TEXT),
+        run_id=_TEXT,
         imported_from=pa.date32(),
         watermark=pa.date32(),
     ),
@@ -104,11 +106,13 @@ def read_receipts(draft: Draft) -> list[Receipt]:
 class Audit:
     """This date's new rows of each log."""
 
-    def __init__(self) -> None:
+    def __init__(self, run_id: str) -> None:
+        self._run_id = run_id
         self._rows = {name: [schema.empty_table()] for name, schema in SCHEMAS.items()}
 
     def add_receipt(self, *receipts: Receipt) -> None:
-        self._rows["files"].append(pa.Table.from_pylist(list(map(vars, receipts)), SCHEMAS["files"]))
+        rows = [vars(receipt) | {"run_id": self._run_id} for receipt in receipts]
+        self._rows["files"].append(pa.Table.from_pylist(rows, SCHEMAS["files"]))
 
     def add(self, log: str, receipt: Receipt, rows: pa.Table) -> None:
         """The receipt gives what the rows do not say themselves."""

@@ -24,11 +24,14 @@ from fincrime_graph.landing.plan import Plan, make_plan
 from fincrime_graph.landing.received import Received
 from fincrime_graph.landing.views import write_views
 from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.warehouse.runs import RunRecord
 
 
 class Run(Protocol):
     @property
     def draft(self) -> Draft: ...
+    @property
+    def record(self) -> RunRecord: ...
     @property
     def landing(self) -> Path: ...
     @property
@@ -44,7 +47,7 @@ def load_landing(run: Run) -> None:
     config = read_config(draft.con)
     _check_overrides(run, config)
     receipts = read_receipts(draft)
-    gates, audit = Gates(run.option, run.notice), Audit()
+    gates, audit = Gates(run.option, run.notice), Audit(run.record.run_id)
 
     work = list(_plans(run, config, receipts, gates))
     plans = [each for each in work if isinstance(each, Plan) and not each.is_done]

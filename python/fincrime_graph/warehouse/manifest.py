@@ -56,6 +56,8 @@ class Table:
     checksum: str = ""
     # `node` or `edge` for a type of the graph.
     element: str = ""
+    # The SQL that last built such a type, for tracing its values.
+    sql: str = ""
     # For each date that changed the columns, those that the table had before.
     columns_before: dict[str, dict[str, str]] = field(default_factory=dict)
 

@@ -11,6 +11,7 @@ import duckdb
 
 from fincrime_graph.encryption.engine import add_keys
 from fincrime_graph.errors import Refusal
+from fincrime_graph.lineage import sharing
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
 from fincrime_graph.warehouse.folder import Folder
@@ -36,7 +37,7 @@ def published(
     """Show the last published date to a connection, whole and unchanged for as long as this is held.
 
     Given the query that it is for, only the tables that the query needs are shown, which is quicker.
-    With `decisions`, the latest date shows those made since its run too.
+    With `decisions`, the latest date shows those made since its run too, and sharing shows exports.
     """
     with held(con, root, as_of) as (manifest, day):
         show(con, root, manifest, day, query, decisions)
@@ -75,6 +76,8 @@ def show(
         overlay.apply(con, root, manifest)
     else:
         mount(con, root, _with_only(manifest, needed), as_of)
+    if decisions and sharing.SHARING in needed:
+        sharing.show_exports(con, root, as_of)
     mount_runs(con, Folder(root))
     _mount_pair_providers(con, manifest, query)
 

@@ -1,0 +1,81 @@
+"""`fcg trace` and `fcg sparql`."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from fincrime_graph import places
+from fincrime_graph.cli.formats import PRINTERS, Format
+from fincrime_graph.cli.options import Reader
+from fincrime_graph.dates import business_date
+from fincrime_graph.errors import Refusal
+
+AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="Read as of this business date.")]
+Output = Annotated[Format, typer.Option(case_sensitive=False)]
+
+
+def trace(
+    keys: Annotated[list[str], typer.Argument(metavar="KEY", help="A node's key: bank:C001, entity:12.")],
+    type: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One node type, or an edge type for the key's edges.")
+    ] = None,
+    property: Annotated[str | None, typer.Option(metavar="NAME", help="One property.")] = None,
+    as_of: AsOf = None,
+    format: Output = Format.table,
+    user: Reader = None,
+) -> None:
+    """Show the file, line and run that each value came from."""
+    from fincrime_graph.access import reading
+    from fincrime_graph.lineage.trace import Origin, trace, types_of
+
+    keys, day = _typed(keys), business_date(as_of) if as_of else None
+    with reading(places.warehouse(), user, "trace", " ".join(keys), day, tables=None) as read:
+        labels = [type.lower()] if type else types_of(read.session, keys)
+        origins = [origin for label in labels for origin in trace(read.session, label, keys)]
+        origins = [each for each in origins if not property or each.property.lower() == property.lower()]
+        if not origins:
+            raise Refusal("No value was found. Check the keys, --type and --property.")
+        wide = () if format != Format.table else ("file_sha256", "source", "input_table", "loaded_on")
+        names = [name for name in Origin._fields if name not in wide]
+        read.entry.rows = _print(names, [[getattr(each, name) for name in names] for each in origins], format)
+
+
+def sparql(
+    query: Annotated[str, typer.Argument(help="A SPARQL query, or one of: origins, sharing, consents.")],
+    about: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="A node's key. Without it, every party record.")
+    ] = None,
+    edges: Annotated[list[str] | None, typer.Option(metavar="TYPE", help="Add their edges of a type.")] = None,
+    as_of: AsOf = None,
+    format: Output = Format.table,
+    user: Reader = None,
+) -> None:
+    """Query origins, sharing and consent as RDF."""
+    if not find_spec("pyoxigraph"):
+        raise Refusal("fcg sparql needs the extra `rdf`: pip install 'fincrime-graph[rdf]'.")
+    from fincrime_graph.access import reading
+    from fincrime_graph.lineage.sparql import PARTS, answer, shipped, triples
+
+    keys, day = _typed(about or []), business_date(as_of) if as_of else None
+    text, parts = (shipped(query), [query]) if query in PARTS else (query, PARTS)
+    with reading(places.warehouse(), user, "sparql", "\n".join([query, *keys]), day, tables=None) as read:
+        read.entry.rows = _print(*answer(text, triples(read.session, keys, parts, edges or [])), format)
+
+
+def _typed(keys: list[str]) -> list[str]:
+    if not all(key.isprintable() for key in keys):
+        raise Refusal("A key holds a character that cannot be printed. Write it as in bank:C001.")
+    return [key.strip() for key in keys]
+
+
+def _print(names: list[str], rows: Sequence[Sequence[object]], format: Format) -> int:
+    import duckdb
+    import pyarrow as pa
+
+    if not names:
+        raise Refusal("The query selects no variable. Name one.")
+    columns = {name: [row[n] for row in rows] for n, name in enumerate(names)}
+    with duckdb.connect(config={"temp_directory": ""}) as con:
+        return PRINTERS[format](con.from_arrow(pa.table(columns)))
