@@ -12,7 +12,9 @@ from fincrime_graph.lineage import consent
 from fincrime_graph.warehouse.draft import open_draft
 from fincrime_graph.warehouse.queries import no_rows
 
-FEED = SimpleNamespace(source="bank", refers_to="bank", input_table="consents", history="received.bank__consents")
+FEED = SimpleNamespace(
+    source="bank", refers_to="bank", input_table="consents", history="received.bank__consents"
+)
 BASES = {"marketing": "consent", "analytics": "legitimate_interests", "financial_crime": "legal_obligation"}
 
 
@@ -28,19 +30,30 @@ def run(tmp_path):
     def next_date(members, events, merged=()):
         with duckdb.connect() as con, open_draft(con, tmp_path, date(2024, 1, next(days))) as draft:
             given = rows(events, customer_id="varchar", purpose="varchar", granted="boolean", ts="varchar")
-            received = f"select * replace (ts::timestamp as ts), 'f' as source_file, 2 as source_line from ({given})"
+            received = (
+                f"select * replace (ts::timestamp as ts), 'f' as source_file, 2 as source_line from ({given})"
+            )
             draft.write_history(FEED.history, received, ["customer_id", "purpose", "ts"])
             draft.write_view(
-                "inputs.consents", f"select *, 'bank:' || customer_id as customer_key, 'bank' as source from {FEED.history}"
+                "inputs.consents",
+                f"select *, 'bank:' || customer_id as customer_key, 'bank' as source from {FEED.history}",
             )
             keyed = [(f"bank:{key}", entity) for key, entity in members.items()]
-            draft.write_history(MEMBERS, rows(keyed, record_key="varchar", entity_id="bigint"), ["record_key"])
-            draft.write_history(RETIRED, rows(merged, retired_id="bigint", entity_id="bigint"), ["retired_id"])
+            draft.write_history(
+                MEMBERS, rows(keyed, record_key="varchar", entity_id="bigint"), ["record_key"]
+            )
+            draft.write_history(
+                RETIRED, rows(merged, retired_id="bigint", entity_id="bigint"), ["retired_id"]
+            )
             purposes = rows(BASES.items(), purpose="varchar", lawful_basis="varchar")
-            draft.write_table("config.purposes", f"select *, false as is_confidential, 1 as line from ({purposes})")
+            draft.write_table(
+                "config.purposes", f"select *, false as is_confidential, 1 as line from ({purposes})"
+            )
             consent.write_views(draft, [FEED])
             draft.folder.publish(draft.manifest)
-            found = con.execute(f"select purpose, record_key[6:] from {consent.PURPOSE_RECORDS} order by 2").fetchall()
+            found = con.execute(
+                f"select purpose, record_key[6:] from {consent.PURPOSE_RECORDS} order by 2"
+            ).fetchall()
         return {name: "".join(key for purpose, key in found if purpose == name) for name in BASES}
 
     return next_date
@@ -76,7 +89,10 @@ def test_seeded_histories_agree_with_reading_the_events_one_by_one(run):
     dice, ever = random.Random(5), {}
     for _ in range(6):
         members = {key: dice.randrange(5) for key in "ABCDEFGH"}
-        listed = {(dice.choice("ABCDEFGH"), f"2023-01-0{dice.randint(1, 5)}"): dice.random() < 0.8 for _ in range(10)}
+        listed = {
+            (dice.choice("ABCDEFGH"), f"2023-01-0{dice.randint(1, 5)}"): dice.random() < 0.8
+            for _ in range(10)
+        }
         ever |= listed
         last = {}
         for (key, ts), granted in sorted(ever.items(), key=lambda event: (event[0][1], not event[1])):

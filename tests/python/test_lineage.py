@@ -39,7 +39,7 @@ def traced(bank, label, user=None, as_of=None, most=40):
     with open_session(bank.warehouse, user, as_of and date.fromisoformat(as_of)) as session:
         session.show(f"graph.{label}")
         key = "record_key" if session.manifest.tables[f"graph.{label}"].element == "node" else "edge_id"
-        keys = session.con.execute(f"select {key}::varchar from graph.\"{label}\" order by md5({key}::varchar)")
+        keys = session.con.execute(f'select {key}::varchar from graph."{label}" order by md5({key}::varchar)')
         return trace(session, label, [key for (key,) in keys.fetchmany(most)])
 
 
@@ -108,7 +108,9 @@ def test_a_record_of_another_jurisdiction_is_absent_and_the_read_is_logged(bank,
     for command in (["trace", hidden], ["sparql", "origins", "--about", hidden]):
         with pytest.raises(Refusal, match="not that of a node"):
             fcg(*command, "--user", "british")
-    visible = {key for (key,) in bank.query("select record_key from graph.customer where jurisdiction = 'GB'")}
+    visible = {
+        key for (key,) in bank.query("select record_key from graph.customer where jurisdiction = 'GB'")
+    }
     consents = {row["key"] for row in fcg("sparql", "consents", "--user", "british")}
     assert consents and consents <= visible
     assert {each.taken_from for each in traced(bank, "entity", "british")} <= visible
@@ -122,13 +124,25 @@ def test_the_shipped_queries_answer_with_upstream_events_recipients_and_consents
     rows = [row for row in fcg("sparql", "origins", "--about", key) if row["key"] == key]
     assert rows and all("RECEIVE sftp://" in row["upstream"] and row["run"] for row in rows)
     (shared,) = [row for row in fcg("sparql", "sharing") if row["file"]]
-    assert (shared["recipient"], shared["purpose"], shared["line"]) == ("Acme Services Ltd", "data_sharing", "2")
-    granted = {(int(r["entity_id"]), r["purpose"]) for r in fcg("sparql", "consents") if r["in_force"] == "true"}
-    assert granted and granted == set(bank.query("select entity_id, purpose from privacy.entity_consents where granted"))
+    assert (shared["recipient"], shared["purpose"], shared["line"]) == (
+        "Acme Services Ltd",
+        "data_sharing",
+        "2",
+    )
+    granted = {
+        (int(r["entity_id"]), r["purpose"]) for r in fcg("sparql", "consents") if r["in_force"] == "true"
+    }
+    assert granted and granted == set(
+        bank.query("select entity_id, purpose from privacy.entity_consents where granted")
+    )
 
 
 def test_exports_are_in_sharing_at_once_with_exactly_their_records(bank, fcg):
-    keys, dice, expected = [key for (key,) in bank.query("select record_key from graph.customer")], random.Random(1), set()
+    keys, dice, expected = (
+        [key for (key,) in bank.query("select record_key from graph.customer")],
+        random.Random(1),
+        set(),
+    )
     with reading(bank.warehouse, "analyst", "export", tables=None) as read:
         for size in (30, 60, 0, 60, len(keys), len(keys), 1, 50):
             recipient, chosen = dice.choice(["O'Neill & Co", "Regulator"]), dice.sample(keys, size)
@@ -140,7 +154,9 @@ def test_exports_are_in_sharing_at_once_with_exactly_their_records(bank, fcg):
     assert sorted(bank.query(f"{exported} and is_confidential and shared_by = 'analyst'")) == sorted(expected)
     assert bank.query(exported, D1) == []
     seen = {row["record_key"] for row in fcg("query", exported, "--user", "british")}
-    assert seen == {key for (key,) in bank.query("select record_key from graph.customer where jurisdiction = 'GB'")}
+    assert seen == {
+        key for (key,) in bank.query("select record_key from graph.customer where jurisdiction = 'GB'")
+    }
 
 
 def test_sparql_changes_nothing_and_calls_no_server(bank, fcg, monkeypatch):
@@ -170,7 +186,9 @@ def test_sparql_changes_nothing_and_calls_no_server(bank, fcg, monkeypatch):
         server.shutdown()
     assert calls == []
     key = "bank:" + bank.query(FIRST_ID)[0][0]
-    assert fcg("sparql", 'ASK { ?service rdfs:label "Acme Services Ltd" }', "--about", key) == [{"answer": "true"}]
+    assert fcg("sparql", 'ASK { ?service rdfs:label "Acme Services Ltd" }', "--about", key) == [
+        {"answer": "true"}
+    ]
     monkeypatch.setattr(sparql, "MOST_RECORDS", 20)
     with pytest.raises(Refusal, match="--about"):
         fcg("sparql", "consents")
@@ -186,6 +204,10 @@ def test_a_file_that_changed_names_the_version_and_run_of_each_row(bank, tmp_pat
     file.write_text("\n".join([header, first.replace(old, "LATE"), first, *others, ""]))
     project.run("2024-01-03")
     with open_session(project.warehouse, None) as session:
-        origins = [each for each in trace(session, "transaction", ["bank:LATE", f"bank:{old}"]) if each.property == "ts"]
+        origins = [
+            each
+            for each in trace(session, "transaction", ["bank:LATE", f"bank:{old}"])
+            if each.property == "ts"
+        ]
     assert sorted((str(each.loaded_on), each.line) for each in origins) == [(D2, 2), ("2024-01-03", 2)]
     assert len({each.file_sha256 for each in origins}) == len({each.run_id for each in origins}) == 2

@@ -126,7 +126,9 @@ class Session:
             return {key: key for key in shown}
         with self.unrestricted(f"graph.{label}") as con:
             pairs = f"select {self.shown(label, 'record_key')} as shown, record_key from graph.{identifier(label)}"
-            return dict(con.execute(f"from ({pairs}) where shown in (select unnest(?))", [[*shown]]).fetchall())
+            return dict(
+                con.execute(f"from ({pairs}) where shown in (select unnest(?))", [[*shown]]).fetchall()
+            )
 
     def shown(self, label: str, column: str) -> str:
         """SQL on a stored node or edge for what the user is shown of one column."""

@@ -47,7 +47,9 @@ def sparql(
     about: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="A node's key. Without it, every party record.")
     ] = None,
-    edges: Annotated[list[str] | None, typer.Option(metavar="TYPE", help="Add their edges of a type.")] = None,
+    edges: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE", help="Add their edges of a type.")
+    ] = None,
     as_of: AsOf = None,
     format: Output = Format.table,
     user: Reader = None,

@@ -160,5 +160,7 @@ def _write(run: Run, model: Node, query: str, rows: str, id_column: str, scope: 
         scope=scope.predicate + left,
         order_by=span.column if span else None,
     )
-    draft.tables[model.relation] = replace(draft.tables[model.relation], element=model.materialized, sql=query)
+    draft.tables[model.relation] = replace(
+        draft.tables[model.relation], element=model.materialized, sql=query
+    )
     return str(changes)

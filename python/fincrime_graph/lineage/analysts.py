@@ -30,6 +30,7 @@ class Query:
             columns = describe(con, f"from {relation(_name(table))}")
             self._schema.setdefault(table.db, {})[table.name] = dict.fromkeys(columns, "unknown")
         self._tree = qualify(tree, schema=dict(self._schema), dialect=DIALECT, validate_qualify_columns=False)
+        self._scope = build_scope(self._tree)
         # The input table at each place.
         self.inputs: dict[int, str] = {}
         for table, place in zip(_tables(self._tree), count()):
@@ -38,9 +39,15 @@ class Query:
 
     def columns(self, name: str) -> set[tuple[int | None, str, str]]:
         """The place, table and column of all that a property is made of. A table that is no input has no place."""
-        root = lineage(exp.column(name.lower(), quoted=True), self._tree, scope=self._scope(), dialect=DIALECT)
+        root = lineage(
+            exp.column(name.lower(), quoted=True), self._tree, None, scope=self._scope, dialect=DIALECT
+        )
         return {
-            (leaf.source.meta.get("place"), _name(leaf.source), exp.to_column(leaf.name, dialect=DIALECT).name)
+            (
+                leaf.source.meta.get("place"),
+                _name(leaf.source),
+                exp.to_column(leaf.name, dialect=DIALECT).name,
+            )
             for leaf in root.walk()
             if isinstance(leaf.source, exp.Table) and leaf.source.db
         }
@@ -51,9 +58,6 @@ class Query:
         assert scope
         _carry(scope)
         return scope.expression.sql(DIALECT)
-
-    def _scope(self) -> Scope | None:
-        return build_scope(self._tree)
 
 
 def _inlined(sql: str, manifest: Manifest) -> exp.Expr:

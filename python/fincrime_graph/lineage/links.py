@@ -50,9 +50,13 @@ def _account(edge: str = "e") -> str:
 
 
 def _currency(key: str, account: str, name: str) -> Link:
-    legs = f"inner join staging.transactions as leg on leg.record_key = e.{key} and leg.account_key = {account}"
+    legs = (
+        f"inner join staging.transactions as leg on leg.record_key = e.{key} and leg.account_key = {account}"
+    )
     gives = {name: [Gives("currency", "leg.currency is null")]}
-    return Link("accounts", f"{legs} {_on('accounts', 'r.record_key = leg.account_key')}", gives, by_name=False)
+    return Link(
+        "accounts", f"{legs} {_on('accounts', 'r.record_key = leg.account_key')}", gives, by_name=False
+    )
 
 
 def _listed(name: str) -> list[Gives]:
@@ -63,15 +67,28 @@ _NAME = [
     Gives("full_name", "r.full_name is not null"),
     *(Gives(part, f"r.full_name is null and r.{part} is not null") for part in ("given_name", "family_name")),
 ]
-_DETAILS = {"name": "names", "address": "addresses", "phone": "phones", "email": "emails", "identifier": "identifiers"}
+_DETAILS = {
+    "name": "names",
+    "address": "addresses",
+    "phone": "phones",
+    "email": "emails",
+    "identifier": "identifiers",
+}
 _COUNTERPARTY = {
     "record_key": [Gives(None)],
-    "label": [Gives(f"counterparty_{n}", f"r.counterparty_{n} = e.label") for n in ("name", "account_id", "address")],
-    **{n: [Gives(f"counterparty_{n}", f"r.counterparty_{n} = e.{n}")] for n in ("name", "address", "country")},
+    "label": [
+        Gives(f"counterparty_{n}", f"r.counterparty_{n} = e.label") for n in ("name", "account_id", "address")
+    ],
+    **{
+        n: [Gives(f"counterparty_{n}", f"r.counterparty_{n} = e.{n}")] for n in ("name", "address", "country")
+    },
     **{n: [Gives(n, f"r.{n} = e.{n}")] for n in ("counterparty_account_id", "counterparty_institution_id")},
     **{
         others: [Gives(column, f"list_contains(e.{others}, r.{column})", f"r.{column}")]
-        for others, column in (("other_names", "counterparty_name"), ("other_addresses", "counterparty_address"))
+        for others, column in (
+            ("other_names", "counterparty_name"),
+            ("other_addresses", "counterparty_address"),
+        )
     },
 }
 _PAYMENTS = f"""
@@ -117,7 +134,10 @@ LINKS: dict[str, list[Link]] = {
         Link(
             "customer_details",
             _on("customer_details", "r.customer_key = e.record_key"),
-            {f"other_{many}": [Gives("value", f"r.kind = '{kind}'", "r.value")] for kind, many in _DETAILS.items()},
+            {
+                f"other_{many}": [Gives("value", f"r.kind = '{kind}'", "r.value")]
+                for kind, many in _DETAILS.items()
+            },
             by_name=False,
         ),
     ],
@@ -126,7 +146,10 @@ LINKS: dict[str, list[Link]] = {
         Link(
             "transactions",
             _on("transactions", "r.account_key = e.record_key and e.is_unknown"),
-            {name: [Gives("account_id")] for name in ("record_key", "label", "account_id", "source", "is_unknown")},
+            {
+                name: [Gives("account_id")]
+                for name in ("record_key", "label", "account_id", "source", "is_unknown")
+            },
             by_name=False,
             first_only=True,
         ),
@@ -153,7 +176,9 @@ LINKS: dict[str, list[Link]] = {
             by_name=False,
         ),
     ],
-    "has_account": [Link("account_holders", _on("account_holders", _HELD), _ends("customer_id", "account_id"))],
+    "has_account": [
+        Link("account_holders", _on("account_holders", _HELD), _ends("customer_id", "account_id"))
+    ],
     "related_to": [
         Link("relationships", _on("relationships", _RELATED), _ends("customer_id", "related_customer_id"))
     ],
@@ -162,7 +187,9 @@ LINKS: dict[str, list[Link]] = {
             "events",
             _on("events", "r.record_key = e.target_key"),
             {
-                "source_key": [Gives(f"{kind}_id", f"e.source_type = '{kind}'") for kind in ("customer", "account")],
+                "source_key": [
+                    Gives(f"{kind}_id", f"e.source_type = '{kind}'") for kind in ("customer", "account")
+                ],
                 "target_key": [Gives("event_id")],
             },
         )
@@ -175,7 +202,11 @@ LINKS: dict[str, list[Link]] = {
             "transactions",
             _leg("record_key", _account()),
             {name: [Gives(None)] for name in ("source_key", "target_key", "is_unknown_account")}
-            | {"record_key": [Gives("transaction_id")], "direction": [Gives("amount")], "booked_on": [Gives("ts")]},
+            | {
+                "record_key": [Gives("transaction_id")],
+                "direction": [Gives("amount")],
+                "booked_on": [Gives("ts")],
+            },
         ),
         Link(
             "transactions",

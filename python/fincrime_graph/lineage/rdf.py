@@ -52,14 +52,18 @@ def origins(session: Session, traced: Collection[Origin]) -> Iterator[Quad]:
     for line, each in lines.items():
         file, run = iri("file", *_file(each)), iri("run", each.run_id) if each.run_id else None
         source = iri("source", each.source)
-        yield from _said(line, "prov:Entity", fcg_line=each.line, prov_wasQuotedFrom=file, prov_wasGeneratedBy=run)
+        yield from _said(
+            line, "prov:Entity", fcg_line=each.line, prov_wasQuotedFrom=file, prov_wasGeneratedBy=run
+        )
         yield from _said(
             file, "prov:Entity", fcg_path=each.file, fcg_sha256=each.file_sha256, prov_wasAttributedTo=source
         )
         yield from _said(source, "prov:Agent", rdfs_label=each.source)
         if run:
             kind = "prov:Activity gdprov:DataCollectionActivity"
-            yield from _said(run, kind, rdfs_label=each.run_id, fcg_businessDate=each.loaded_on, prov_used=file)
+            yield from _said(
+                run, kind, rdfs_label=each.run_id, fcg_businessDate=each.loaded_on, prov_used=file
+            )
     for row in _rows(session, "audit.runs", "run_id", {each.run_id for each in lines.values()}):
         times = {"prov_startedAtTime": row["started_at"], "prov_endedAtTime": row["finished_at"]}
         yield from _said(iri("run", row["run_id"]), **times)
@@ -74,14 +78,19 @@ def members(session: Session, keys: Collection[str]) -> Iterator[Quad]:
         yield from _said(person, "prov:Agent gdprov:DataSubject", fcg_entityId=row["entity_id"])
     session.show("config.purposes")
     for purpose, basis, _ in session.con.execute(PURPOSES).fetchall():
-        yield from _said(iri("purpose", purpose), rdfs_label=purpose, gdprov_hasLegalBasis=iri("basis", basis))
+        yield from _said(
+            iri("purpose", purpose), rdfs_label=purpose, gdprov_hasLegalBasis=iri("basis", basis)
+        )
         yield from _said(iri("basis", basis), rdfs_label=basis)
 
 
 def sharing(session: Session, keys: Collection[str]) -> Iterator[Quad]:
     for row in _rows(session, SHARING, "record_key", keys):
         activity = iri("sharing", row["export_id"] or digest(list(map(str, row.values())))[:16])
-        recipient, user = iri("recipient", row["recipient"]), row["shared_by"] and iri("user", row["shared_by"])
+        recipient, user = (
+            iri("recipient", row["recipient"]),
+            row["shared_by"] and iri("user", row["shared_by"]),
+        )
         yield from _said(
             activity,
             "prov:Activity gdprov:DataSharingActivity",
@@ -146,7 +155,9 @@ def _events(file: NamedNode, sha256: str, events: list[dict[str, Any]]) -> Itera
         activity = iri("event", sha256, number)
         fields = {f"fcg_{name}": str(event[name]) for name in _EVENT_FIELDS if event.get(name)}
         time = datetime.fromtimestamp(millis(event) / 1000, UTC) if millis(event) else None
-        yield from _said(activity, "prov:Activity", prov_startedAtTime=time, prov_wasInformedBy=last, **fields)
+        yield from _said(
+            activity, "prov:Activity", prov_startedAtTime=time, prov_wasInformedBy=last, **fields
+        )
         last = activity
     yield from _said(file, prov_wasGeneratedBy=last)
 

@@ -9,7 +9,7 @@ import duckdb
 
 from fincrime_graph.access import Session
 from fincrime_graph.errors import Refusal
-from fincrime_graph.graph.types import ENDS, HAS_RECORD, IDS, REQUIRED
+from fincrime_graph.graph.types import ENDS, ENTITY, HAS_RECORD, IDS, REQUIRED
 from fincrime_graph.lineage.links import LINKS, Gives, Link
 from fincrime_graph.sql import identifier, identifiers, literal, literals
 from fincrime_graph.warehouse import queries
@@ -62,7 +62,11 @@ def rows_of(session: Session, label: str, ids: Collection[int], sees_all: bool) 
 
 
 def properties(table: Table) -> list[str]:
-    return [name for name in table.columns if name not in (*IDS[table.element], *REQUIRED["edge"][::2], "edge_key")]
+    return [
+        name
+        for name in table.columns
+        if name not in (*IDS[table.element], *REQUIRED["edge"][::2], "edge_key")
+    ]
 
 
 def loads(session: Session, rows: Collection[Row]) -> dict[Row, Load]:
@@ -92,7 +96,9 @@ def loads(session: Session, rows: Collection[Row]) -> dict[Row, Load]:
     return found
 
 
-def _dates_stored(session: Session, row: Row, lines: set[int | None]) -> dict[int | None, list[tuple[str, date]]]:
+def _dates_stored(
+    session: Session, row: Row, lines: set[int | None]
+) -> dict[int | None, list[tuple[str, date]]]:
     table = session.manifest.tables[f"received.{row.source}__{row.table}"]
     stored = f"""select source_line, {_identity(session, row.table)}, _date
         from ({queries.live(session.root, table, session.as_of)}) as r
@@ -140,10 +146,14 @@ def _linked(session: Session, table: Table, link: Link) -> list[Row]:
 
 
 def _of_ends(session: Session, table: Table, sees_all: bool) -> Iterator[Row]:
-    ends = " union all ".join(f"select _id, '{end}_key', {end}_type, {end}_node_id from traced" for end in ENDS)
+    ends = " union all ".join(
+        f"select _id, '{end}_key', {end}_type, {end}_node_id from traced" for end in ENDS
+    )
     edges = session.con.execute(ends).fetchall()
     computed = [name for name in properties(table) if name not in REQUIRED["edge"]]
-    for label in {kind for _, _, kind, _ in edges}:
+    # An entity has no row of its own.
+    computed += {key for _, key, kind, _ in edges if kind == ENTITY}
+    for label in {kind for _, _, kind, _ in edges} - {ENTITY}:
         nodes: dict[int, list[Row]] = {node: [] for _, _, kind, node in edges if kind == label}
         for row in rows_of(session, label, nodes, sees_all):
             if row.property == "record_key":
@@ -163,16 +173,23 @@ def _by_sql(session: Session, table: Table, names: list[str]) -> list[Row]:
     key = [*REQUIRED[table.element]] if table.element == "edge" else ["record_key"]
     if table.element == "edge":
         key += ["edge_key"] if "edge_key" in table.columns else properties(table)
-    same = " and ".join(f"e.{name}::varchar is not distinct from q.{name}::varchar" for name in map(identifier, key))
+    same = " and ".join(
+        f"e.{name}::varchar is not distinct from q.{name}::varchar" for name in map(identifier, key)
+    )
     ids = [element for (element,) in session.con.execute("select _id from traced").fetchall()]
     found: list[Row] = []
-    with session.unrestricted(table.sql) as con, suppress(SqlglotError, duckdb.BinderException, duckdb.CatalogException):
+    with (
+        session.unrestricted(table.sql) as con,
+        suppress(SqlglotError, duckdb.BinderException, duckdb.CatalogException),
+    ):
         query = Query(con, session.manifest, table.sql)
         made_of = {name: query.columns(name) for name in names}
         carried = f"select e._id, unnest(q.{ROWS}) as r from ({query.carrying()}) as q inner join traced as e on {same}"
         inputs = _fetched(con, f"select distinct _id, r.* from ({carried}) where r.file is not null")
         for name, columns in made_of.items():
-            found += [Row(e, name, None, other, column) for at, other, column in columns if at is None for e in ids]
+            found += [
+                Row(e, name, None, other, column) for at, other, column in columns if at is None for e in ids
+            ]
             for element, place, *where in inputs:
                 # A count or a constant reads no column, and rests on every row.
                 read = [column for at, _, column in columns if at == place] if columns else [None]

@@ -74,7 +74,9 @@ def record_export(read: "Reading", recipient: str, purpose: str, keys: Collectio
     with session.unrestricted("config.purposes") as con:
         if "config.purposes" not in session.manifest.tables:
             raise Refusal("No purposes are published yet. Run the latest business date again.")
-        known = dict(con.execute(f"select purpose = {spelled('?')}, purpose from ({PURPOSES})", [purpose]).fetchall())
+        known = dict(
+            con.execute(f"select purpose = {spelled('?')}, purpose from ({PURPOSES})", [purpose]).fetchall()
+        )
     if True not in known:
         raise Refusal("The purpose of this export is not in seeds/privacy/purposes.csv. Name one that is.")
     shared = set(session.stored_keys("customer", keys).values())
@@ -89,7 +91,9 @@ def record_export(read: "Reading", recipient: str, purpose: str, keys: Collectio
         before: set[str] = set()
         for export in _exports(log):
             if export["recipient"] == recipient:
-                before.symmetric_difference_update(json.loads(export["added"]) + json.loads(export["dropped"]))
+                before.symmetric_difference_update(
+                    json.loads(export["added"]) + json.loads(export["dropped"])
+                )
         body |= {"added": _packed(shared - before), "dropped": _packed(before - shared)}
         return log.append([NewEntry(EXPORTED, json.dumps(body), subjects=[EXPORTED])]).sequence
 

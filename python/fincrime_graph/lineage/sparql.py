@@ -75,7 +75,9 @@ def triples(
     if "origins" in parts:
         asked = dict.fromkeys([*labels, *edges], (*about, *records))
         asked |= {"customer": (*records,), ENTITY: (*{entity for _, entity in found},)}
-        yield from rdf.origins(session, [each for label in asked for each in trace(session, label, asked[label])])
+        yield from rdf.origins(
+            session, [each for label in asked for each in trace(session, label, asked[label])]
+        )
     if "sharing" in parts:
         yield from rdf.sharing(session, records)
     if "consents" in parts:

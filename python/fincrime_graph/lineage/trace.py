@@ -53,7 +53,9 @@ def trace(session: Session, label: str, keys: Collection[str]) -> list[Origin]:
     """
     table = session.manifest.tables.get(f"graph.{label}")
     if not table or not table.element:
-        known = sorted(name.removeprefix("graph.") for name, each in session.manifest.tables.items() if each.element)
+        known = sorted(
+            name.removeprefix("graph.") for name, each in session.manifest.tables.items() if each.element
+        )
         raise Refusal(f"There is no node or edge type {label!r}. The types are {', '.join(known)}.")
     if not keys:
         return []
@@ -65,7 +67,9 @@ def _elements(session: Session, label: str, keys: Collection[str]) -> Iterator[O
     id_column, names = table.key[0], properties(table)
     known_by = ["record_key"]
     if table.element == "edge":
-        known_by = [n for n in ("edge_id", "source_key", "target_key", "edge_key", "record_key") if n in table.columns]
+        known_by = [
+            n for n in ("edge_id", "source_key", "target_key", "edge_key", "record_key") if n in table.columns
+        ]
     wanted = " or ".join(f"{name}::varchar in ({literals(keys)})" for name in known_by)
     values = ", ".join(f"{identifier(name)}::varchar" for name in names)
     session.show(f"graph.{label}")
@@ -73,7 +77,9 @@ def _elements(session: Session, label: str, keys: Collection[str]) -> Iterator[O
         select {id_column}, {known_by[0]}::varchar, {values} from graph.{identifier(label)} where {wanted}
         order by 2 limit {MOST_ELEMENTS + 1}""").fetchall()
     if len(shown) > MOST_ELEMENTS:
-        raise Refusal(f"These keys name more than {MOST_ELEMENTS:,} {label} {table.element}s. Ask about fewer.")
+        raise Refusal(
+            f"These keys name more than {MOST_ELEMENTS:,} {label} {table.element}s. Ask about fewer."
+        )
     if not shown:
         return
 
@@ -96,9 +102,13 @@ def _elements(session: Session, label: str, keys: Collection[str]) -> Iterator[O
             if not places[element, name]:
                 yield value
             for row in places[element, name]:
-                found = value._replace(source=row.source, input_table=row.table, column=row.column, line=row.line)
+                found = value._replace(
+                    source=row.source, input_table=row.table, column=row.column, line=row.line
+                )
                 if load := loaded.get(row):
-                    found = found._replace(file_sha256=load.sha256, loaded_on=load.business_date, run_id=load.run_id)
+                    found = found._replace(
+                        file_sha256=load.sha256, loaded_on=load.business_date, run_id=load.run_id
+                    )
                 # A file can be named after a person, and its hash confirms a guess of what it holds.
                 if is_redacted:
                     yield found._replace(file_sha256=None)
@@ -113,14 +123,18 @@ def _order(row: Row) -> tuple[str, int, str, str]:
 def _golden(session: Session, keys: Collection[str]) -> Iterator[Origin]:
     session.show(f"resolution.entities, graph.{ENTITY}")
     wanted = f"record_key in ({literals(keys)})"
-    named = dict(session.con.execute(f"select entity_id, record_key from graph.{ENTITY} where {wanted}").fetchall())
+    named = dict(
+        session.con.execute(f"select entity_id, record_key from graph.{ENTITY} where {wanted}").fetchall()
+    )
     if not named:
         return
     attributes = list(attributes_of(session.manifest.tables["graph.customer"].columns).values())
     entities = session.con.sql(f"from resolution.entities where entity_id in ({literals(named)})")
     kinds = dict(zip(entities.columns, entities.types, strict=True))
     pairs = [
-        f"{identifier(column)}::varchar[]" if kinds[column].id == "list" else f"[{identifier(column)}::varchar]"
+        f"{identifier(column)}::varchar[]"
+        if kinds[column].id == "list"
+        else f"[{identifier(column)}::varchar]"
         for each in attributes
         for column in (each.column, each.origin)
     ]
