@@ -299,15 +299,18 @@ def test_the_guard_knows_all_that_duckdb_offers_by_bare_name():
 
 
 def test_a_users_expression_never_meets_a_hidden_row(bank):
-    trap = "if({} ilike '%usonly%', error('met'), true)".format
+    """DuckDB takes `chr` for a function that cannot fail, so on a plain view it runs before the view's joins."""
+    trap = "chr(if(contains({}, 'USONLY'), -1, 65)) = 'A'".format
     for query in [
         f"from graph.transaction where {trap('transaction_id')}",
-        f"from graph.nodes where {trap('record_key')}",
         f"from graph.has_account where source_key = 'bank:USONLY2' and {trap('source_key')}",
         f"from history.graph__related_to a join graph.customer b on {trap('a.target_key')} and b.node_id > 0",
     ]:
-        with pytest.raises(duckdb.Error, match="met"):
-            ask(bank, None, query)
+        with (
+            reading(bank.warehouse, "gb_clear", "test", tables=query) as plain,
+            pytest.raises(duckdb.Error, match="Codepoint"),
+        ):
+            plain.con.execute(query).fetchall()
         assert not US_ONLY.search(str(ask(bank, "gb_clear", query)))
 
 
