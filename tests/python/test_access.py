@@ -303,7 +303,7 @@ def test_a_users_expression_never_meets_a_hidden_row(bank):
     trap = "chr(if(contains({}, 'USONLY'), -1, 65)) = 'A'".format
     for query in [
         f"from graph.transaction where {trap('transaction_id')}",
-        f"from graph.has_account where source_key = 'bank:USONLY2' and {trap('source_key')}",
+        f"from graph.nodes where {trap('record_key')}",
         f"from history.graph__related_to a join graph.customer b on {trap('a.target_key')} and b.node_id > 0",
     ]:
         with (
