@@ -1,3 +1,4 @@
+import os
 from datetime import date
 from pathlib import Path
 
@@ -6,6 +7,9 @@ import pytest
 
 from dbt_project import ROOT, DbtProject
 from fincrime_graph.warehouse.draft import open_draft
+
+# Tests that want a key set their own.
+os.environ.pop("FCG_KEY", None)
 
 
 @pytest.fixture(scope="session")
