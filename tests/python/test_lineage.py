@@ -15,6 +15,7 @@ from fincrime_graph.access import open_session, reading
 from fincrime_graph.cli import app
 from fincrime_graph.errors import Refusal
 from fincrime_graph.lineage import sparql
+from fincrime_graph.lineage.analysts import ROWS, Query
 from fincrime_graph.lineage.sharing import record_export
 from fincrime_graph.lineage.trace import trace
 from lineage_support import D1, D2, FIRST_ID, build
@@ -87,6 +88,35 @@ def test_an_analysts_count_rests_on_its_rows_and_a_joined_column_on_its_own_tabl
     }
 
 
+def test_an_analysts_union_is_followed_through_views_and_a_self_join_keeps_its_sides_apart(bank):
+    sql = """
+        select one.record_key, other.email as label
+        from inputs.relationships
+        join inputs.customers as one on customer_key = one.record_key
+        join inputs.customers as other on related_customer_key = other.record_key
+        union all
+        select record_key, currency from inputs.transactions"""
+    with open_session(bank.warehouse, None) as session, session.unrestricted(sql) as con:
+        query = Query(con, session.manifest, sql)
+        read = {(place, column) for place, _, column in query.columns("label")}
+        rows = con.execute(
+            f"select label, r.* from (select label, unnest({ROWS}) as r from ({query.carrying()}))"
+        )
+        found = [
+            (query.inputs[place], (label or "") == landed(bank, file, line)[column].strip())
+            for label, place, _, file, line in rows.fetchall()
+            for at, column in read
+            if at == place
+        ]
+    assert set(found) == {("customers", True), ("transactions", True)}
+
+
+def test_a_list_entrys_alias_and_remarks_lead_to_their_own_files(bank):
+    places = {(each.property, each.column, each.file.split("/")[2]) for each in traced(bank, "list_entry")}
+    assert {("aliases", "aliases", "alt.csv"), ("name", "name", "sdn.csv")} <= places
+    assert ("identifiers", "remarks", "sdn.csv") in places
+
+
 def test_a_redacted_user_gets_lines_but_no_protected_value_or_file_name(bank, fcg):
     protected = {
         text
@@ -148,7 +178,7 @@ def test_exports_are_in_sharing_at_once_with_exactly_their_records(bank, fcg):
             recipient, chosen = dice.choice(["O'Neill & Co", "Regulator"]), dice.sample(keys, size)
             export = record_export(read, recipient, "Financial crime", chosen)
             expected |= {(export, recipient, key) for key in chosen}
-        with pytest.raises(Refusal, match="purposes.csv"):
+        with pytest.raises(Refusal, match="purpose of this export"):
             record_export(read, "Regulator", "fun", keys)
     exported = "select export_id, recipient, record_key from privacy.sharing where command = 'export'"
     assert sorted(bank.query(f"{exported} and is_confidential and shared_by = 'analyst'")) == sorted(expected)

@@ -40,7 +40,7 @@ class Query:
     def columns(self, name: str) -> set[tuple[int | None, str, str]]:
         """The place, table and column of all that a property is made of. A table that is no input has no place."""
         root = lineage(
-            exp.column(name.lower(), quoted=True), self._tree, None, scope=self._scope, dialect=DIALECT
+            exp.column(name.lower(), quoted=True), self._tree, {}, scope=self._scope, dialect=DIALECT
         )
         return {
             (
@@ -83,7 +83,7 @@ def _name(table: exp.Table) -> str:
 def _carry(scope: Scope) -> None:
     query = scope.expression
     if isinstance(query, exp.Union) and not query.args.get("by_name"):
-        for branch in scope.union_scopes:
+        for branch in scope.set_operation_scopes:
             _carry(branch)
         return
     if not isinstance(query, exp.Select):

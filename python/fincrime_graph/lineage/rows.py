@@ -178,6 +178,7 @@ def _by_sql(session: Session, table: Table, names: list[str]) -> list[Row]:
     )
     ids = [element for (element,) in session.con.execute("select _id from traced").fetchall()]
     found: list[Row] = []
+    whole: list[str | None] = [None]
     with (
         session.unrestricted(table.sql) as con,
         suppress(SqlglotError, duckdb.BinderException, duckdb.CatalogException),
@@ -192,7 +193,7 @@ def _by_sql(session: Session, table: Table, names: list[str]) -> list[Row]:
             ]
             for element, place, *where in inputs:
                 # A count or a constant reads no column, and rests on every row.
-                read = [column for at, _, column in columns if at == place] if columns else [None]
+                read = [column for at, _, column in columns if at == place] if columns else whole
                 found += [Row(element, name, None, query.inputs[place], column, *where) for column in read]
             _check_size(found)
     return found

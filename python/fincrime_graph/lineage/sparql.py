@@ -12,6 +12,7 @@ from fincrime_graph.entities.tables import MEMBERS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import ENTITY
 from fincrime_graph.lineage import rdf
+from fincrime_graph.lineage.sharing import SHARING
 from fincrime_graph.lineage.trace import trace, types_of
 from fincrime_graph.sql import literals
 
@@ -54,7 +55,7 @@ def triples(
     session: Session, about: Collection[str], parts: Collection[str] = PARTS, edges: Collection[str] = ()
 ) -> Iterator[Quad]:
     """Of the nodes with these keys, with the whole entity of each party record, or else of every party record."""
-    if rdf.SHARING not in session.manifest.tables:
+    if SHARING not in session.manifest.tables:
         raise Refusal("No provenance is published yet. Run the latest business date again.")
     labels = types_of(session, about) if about else []
     session.show(f"{MEMBERS}, graph.{ENTITY}")
