@@ -181,7 +181,7 @@ def _by_sql(session: Session, table: Table, names: list[str]) -> list[Row]:
     whole: list[str | None] = [None]
     with (
         session.unrestricted(table.sql) as con,
-        suppress(SqlglotError, duckdb.BinderException, duckdb.CatalogException),
+        suppress(SqlglotError, duckdb.ProgrammingError, duckdb.DataError),
     ):
         query = Query(con, session.manifest, table.sql)
         made_of = {name: query.columns(name) for name in names}

@@ -18,7 +18,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import Ledger, NewEntry, open_ledger
 from fincrime_graph.ledger.store import ACCESS_FILE
 from fincrime_graph.lineage.purposes import PURPOSES, spelled
-from fincrime_graph.sql import identifiers
+from fincrime_graph.sql import identifiers, literal
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.mount import create_view
 
@@ -101,14 +101,15 @@ def record_export(read: "Reading", recipient: str, purpose: str, keys: Collectio
 def show_exports(con: DuckDBPyConnection, root: Path, as_of: date | None) -> None:
     """Add the ledger's exports to the view, up to those made while `as_of` was the published date."""
     with open_ledger(root, file=ACCESS_FILE) as log:
-        exports = [each for each in _exports(log) if not as_of or each["business_date"] <= as_of.isoformat()]
+        exports = _exports(log)
     if exports:
         columns = ", ".join(f"unnest(?::varchar[])::{kind}" for kind in _EXPORTS.values())
         con.execute("create schema if not exists recent")
         con.execute(f"create or replace table recent.exports as {queries.no_rows(_EXPORTS)}")
         values = [[export[name] for export in exports] for name in _EXPORTS]
         con.execute(f"insert into recent.exports ({identifiers(_EXPORTS)}) select {columns}", values)
-        create_view(con, SHARING, _described(f"{_ELSEWHERE} union all by name ({_EXPORTED})"))
+        exported = f"{_EXPORTED} and business_date <= {literal(as_of or date.max)}"
+        create_view(con, SHARING, _described(f"{_ELSEWHERE} union all by name ({exported})"))
 
 
 def _exports(log: Ledger) -> list[dict[str, Any]]:
