@@ -22,7 +22,7 @@ models:
     +materialized: stored_view
     access:
       +schema: access
-      +tags: load
+      +tags: [load, nodes]
     staging:
       +schema: staging
       +tags: load

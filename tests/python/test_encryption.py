@@ -161,7 +161,11 @@ def test_a_key_that_does_not_fit_reads_and_writes_nothing(root, use, made_with, 
     assert contents(root) == before
 
 
-@pytest.mark.parametrize("text", ["", "hunter2", "a" * 64, f"fcg-{'0' * 64}-00000000", OLD.text()[:-1]])
+@pytest.mark.parametrize(
+    "text",
+    ["", "hunter2", "a" * 64, f"fcg-{'0' * 64}-00000000", OLD.text()[:-1]],
+    ids=["word", "hex", "unchecked", "cut"],
+)
 def test_a_key_that_was_made_up_or_cut_is_refused_unquoted(monkeypatch, text):
     monkeypatch.setenv("FCG_KEY", text)
     with pytest.raises(Refusal) as refusal:

@@ -107,8 +107,9 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_report(report):
 def test_rejections_alone_can_train_but_not_evaluate(report, tmp_path):
     with pytest.raises(Refusal, match="no true pair"):
         report("left_key,right_key,is_match\nb:1,b:2,no\n")
-    decisions = read_decisions(warehouse({"b:1": 1, "b:2": 1}, []), tmp_path / "labels.csv")
-    assert decisions["is_match"].to_pylist() == [False]
+    con = warehouse({"b:1": 1, "b:2": 1}, [])
+    read_decisions(con, tmp_path / "labels.csv")
+    assert con.sql("select is_match from labels").fetchall() == [(False,)]
 
 
 def test_a_linking_ruleset_counts_only_pairs_across_its_types(report):

@@ -105,7 +105,8 @@ class Cohorts:
             chosen = affected[cohort.span]
             name = self._registered(f"cohort_{number}", rows if chosen.all() else rows.filter(chosen))
             parts.append(f"select *, {literal(cohort.pipeline)}, {literal(cohort.kind)} from {name}")
-        self.index.load(" union all ".join(parts))
+        # Within one fingerprint, a row's terms follow from its version.
+        self.index.load(" union all ".join(parts), stored_terms.SCHEMA.names if self.index.previous else ())
 
     def _registered(self, name: str, rows: pa.Table) -> str:
         self._con.register(name, rows)
@@ -128,7 +129,7 @@ class Cohorts:
             gone[: len(kept)] = _among(ids[: len(kept)], self._stale)
             self._disturbed.append(rows["component"].to_numpy()[gone])
             order = np.argsort(ids, kind="stable")
-            rows = rows.take(order[~gone[order]])
+            rows = rows.combine_chunks().take(order[~gone[order]])
         if len(rows):
             start = self.all[-1].span.stop if self.all else 0
             terms = terms or Terms.from_table(kind, rows)

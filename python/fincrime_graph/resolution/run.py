@@ -38,12 +38,12 @@ def resolve(run: Run, seeds: Seeds, code: str) -> None:
         _Resolution(run, seeds, code).resolve()
         return
     stored_index.leave_as_before(run, INDEX, censuses.TABLE)
-    _store(run, Grouping([], Ties.none()), "{} not in (select record_key from graph.customer)".format)
+    _store(run, Grouping([], Ties.none()), _has_left)
     run.notice("override", "skip_index: matching is skipped, and the next run catches up.")
 
 
-def _store(run: Run, grouping: Grouping, replaced: Callable[[str], str]) -> None:
-    """`replaced` gives the condition on a record's key under which its earlier results end."""
+def _store(run: Run, grouping: Grouping, replaced: Callable[[list[str]], str]) -> None:
+    """`replaced` gives the condition on the keys of an earlier row under which it ends."""
     con = run.draft.con
     con.register("grouped", grouping.groups())
     for name, key, rows in (
@@ -53,8 +53,11 @@ def _store(run: Run, grouping: Grouping, replaced: Callable[[str], str]) -> None
         ("resolution.groups", ["record_key"], con.sql(_GROUPS).to_arrow_table()),
     ):
         con.register("resolved_rows", rows)
-        scope = " or ".join(map(replaced, key))
-        run.draft.write_history(name, "from resolved_rows", key, scope=scope)
+        run.draft.write_history(name, "from resolved_rows", key, scope=replaced(key))
+
+
+def _has_left(keys: list[str]) -> str:
+    return " or ".join(f"{key} not in (select record_key from graph.customer)" for key in keys)
 
 
 def _node_id(key: str) -> str:
@@ -133,7 +136,8 @@ class _Resolution:
             where record_key is not null
             union from resolved
         """)
-        _store(self._run, grouping, "{} in (from replaced)".format)
+        # A pair's two records are in one component, so its first tells.
+        _store(self._run, grouping, lambda keys: f"{keys[0]} in (from replaced)")
 
     def _report(self, learning: list[Learning | None]) -> None:
         rows: dict[str, list[Row]] = {name: [] for name in LOGS}
