@@ -164,7 +164,7 @@ def test_a_key_that_does_not_fit_reads_and_writes_nothing(root, use, made_with, 
 @pytest.mark.parametrize(
     "text",
     ["", "hunter2", "a" * 64, f"fcg-{'0' * 64}-00000000", OLD.text()[:-1]],
-    ids=["word", "hex", "unchecked", "cut"],
+    ids=["empty", "word", "hex", "unchecked", "cut"],
 )
 def test_a_key_that_was_made_up_or_cut_is_refused_unquoted(monkeypatch, text):
     monkeypatch.setenv("FCG_KEY", text)
