@@ -1,5 +1,6 @@
 """The tables of findings and of files, and the one way into them."""
 
+from fincrime_graph.rights.withholding import unless_erased
 from fincrime_graph.warehouse.draft import Draft
 
 SOURCE = "documents"
@@ -53,7 +54,7 @@ def store(draft: Draft, files: str, found: str) -> None:
         select found.* exclude (spelling), {normalised("compared_with", "spelling")} as normalised
         from ({found}) as found left join config.data_classes using (data_class)"""
     # Findings first: if the run stops in between, the files still count as not scanned.
-    _replace(draft, FINDINGS, ["landed_file", "finding"], findings, files)
+    _replace(draft, FINDINGS, ["landed_file", "finding"], unless_erased(draft, findings), files)
     _replace(draft, FILES, ["file"], files, files)
 
 

@@ -20,6 +20,7 @@ from fincrime_graph.landing.config import DOCUMENTS, Feed, read_seed
 from fincrime_graph.landing.deliveries import Landed, receipt_of
 from fincrime_graph.landing.gates import Gates, summary
 from fincrime_graph.landing.mapping import Mapped
+from fincrime_graph.rights.withholding import Withholding
 from fincrime_graph.warehouse.draft import Draft
 
 _REJECTED = pa.schema({"source_file": pa.large_string(), "source_line": pa.int64(), "reason": pa.string()})
@@ -66,7 +67,9 @@ class Intake:
         self.standing = [receipt for receipt in self.standing if receipt.file not in found]
         return True
 
-    def read(self, gates: Gates, audit: Audit, con: duckdb.DuckDBPyConnection) -> None:
+    def read(
+        self, gates: Gates, audit: Audit, con: duckdb.DuckDBPyConnection, withholding: Withholding
+    ) -> None:
         settled = {
             table: settled_formats([r for r in self.earlier + self.standing if r.input_table == table])
             for table in self.extracts
@@ -78,6 +81,7 @@ class Intake:
         ]
         documents = envelopes(read)
         new = map_documents(documents, self.paths, self.extracts, settled, con)
+        new = {table: withholding.sift(self.source, table, rows) for table, rows in new.items()}
         self._record(_with_documents(new, read), settled, gates, audit)
 
         parties = new["customers"].good.select(["document_id", "customer_id"])
@@ -115,7 +119,8 @@ class Intake:
                 good.update(
                     {name: n - len(self.events.rejected[name]) for name, n in self.events.counts.items()}
                 )
-            bad, ignored = (Counter(each["source_file"].to_pylist()) for each in (rejected, rows.ignored))
+            unloaded = pa.concat_tables([rejected, rows.withheld.cast(rejected.schema)])
+            bad, ignored = (Counter(each["source_file"].to_pylist()) for each in (unloaded, rows.ignored))
             receipts = [
                 replace(
                     receipt,
@@ -130,7 +135,7 @@ class Intake:
                 if table == "documents" or good[file.name] or bad[file.name]
             ]
             audit.add_receipt(*receipts)
-            for log, faults in (("rejected_rows", rejected), ("ignored_values", rows.ignored)):
+            for log, faults in (("rejected_rows", unloaded), ("ignored_values", rows.ignored)):
                 if len(faults):
                     audit.add(
                         log,
@@ -190,6 +195,8 @@ def _with_documents(
     unread = [(receipt.file, part) for receipt, parts in read for part in parts if isinstance(part, Rejected)]
     rejected = pa.concat_tables([_as_table(unread), parties.rejected.select(_REJECTED.names)])
     return mapped | {
-        "documents": Mapped(parties.good, rejected, parties.ignored.slice(0, 0)),
-        "customers": replace(parties, rejected=parties.rejected.slice(0, 0)),
+        "documents": Mapped(parties.good, rejected, parties.ignored.slice(0, 0), withheld=parties.withheld),
+        "customers": replace(
+            parties, rejected=parties.rejected.slice(0, 0), withheld=parties.withheld.slice(0, 0)
+        ),
     }

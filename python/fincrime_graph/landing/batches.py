@@ -20,6 +20,7 @@ from fincrime_graph.landing.lines import Lines
 from fincrime_graph.landing.mapping import Mapped, depends_on_line_alone, map_file, map_rows
 from fincrime_graph.landing.plan import Plan
 from fincrime_graph.landing.sieve import NOTHING, Digests, Known, Sieve
+from fincrime_graph.rights.withholding import Withholding
 
 
 @dataclass
@@ -96,12 +97,15 @@ class BatchReader:
     audit: Audit
     con: duckdb.DuckDBPyConnection
     lines: Lines
+    withholding: Withholding
     # By extract and column, the date order or decimal mark that files have shown so far.
     settled: dict[str, defaultdict[str, set[str]]] = field(default_factory=dict)
 
     def read(self, deliveries: list[Delivery]) -> Batch:
         extract, key = deliveries[0].extract, self.plan.feed.key
         files, sieves = self._map_all(deliveries)
+        if deliveries[0].load_type != "deletion":
+            files = [self.withholding.sift(extract.source, extract.input_table, file) for file in files]
         rows = pa.concat_tables(file.good for file in files)
 
         repeats = duplicates.repeats(rows, key, self.con)
@@ -212,21 +216,21 @@ class BatchReader:
         receipt.rows_read = file.rows_read
         receipt.rows_loaded = pc.sum(pc.equal(batch.rows["source_file"], receipt.file), min_count=0).as_py()
         receipt.rows_loaded += file.unchanged
-        receipt.rows_rejected = len(file.rejected) + len(repeated)
+        receipt.rows_rejected = len(file.rejected) + len(repeated) + len(file.withheld)
         receipt.rows_duplicate = pc.sum(repeated["is_copy"], min_count=0).as_py()
         receipt.values_ignored = len(file.ignored)
         self.audit.add_receipt(receipt)
         self.audit.add("ignored_values", receipt, file.ignored)
-        for rejected in (file.rejected, repeated):
+        for rejected in (file.rejected, repeated, file.withheld):
             self.audit.add("rejected_rows", receipt, rejected.rename_columns({"source_line": "line"}))
         if batch.amounts is not None:
             self.audit.add("file_amounts", receipt, batch.amounts.filter(is_own))
 
         warnings = list(file.warnings)
-        if receipt.rows_rejected:
+        if faulty := receipt.rows_rejected - len(file.withheld):
             reasons = [summary(file.rejected), f"{len(repeated):,} repeat a key" if len(repeated) else ""]
             warnings.append(
-                f"{receipt.file}: {receipt.rows_rejected:,} of {receipt.rows_read:,} rows were rejected: "
+                f"{receipt.file}: {faulty:,} of {receipt.rows_read:,} rows were rejected: "
                 f"{'; '.join(filter(None, reasons))}. See audit.rejected_rows."
             )
         if receipt.values_ignored:

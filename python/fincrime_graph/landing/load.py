@@ -23,6 +23,7 @@ from fincrime_graph.landing.lines import Lines
 from fincrime_graph.landing.plan import Plan, make_plan
 from fincrime_graph.landing.received import Received
 from fincrime_graph.landing.views import write_views
+from fincrime_graph.rights.withholding import Withholding, unsent_returns
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.runs import RunRecord
 
@@ -52,16 +53,26 @@ def load_landing(run: Run) -> None:
     work = list(_plans(run, config, receipts, gates))
     plans = [each for each in work if isinstance(each, Plan) and not each.is_done]
     intakes = [each for each in work if isinstance(each, Intake)]
+    withholding = Withholding(draft)
     with expressions.sandbox() as con:
         readers = [
-            BatchReader(plan, gates, audit, con, Lines(draft, plan.feed, run.full_refresh)) for plan in plans
+            BatchReader(plan, gates, audit, con, Lines(draft, plan.feed, run.full_refresh), withholding)
+            for plan in plans
         ]
         loads = [(reader, _read(reader, Received(draft, reader.plan.feed))) for reader in readers]
         for intake in intakes:
             with _collected(gates):
-                intake.read(gates, audit, con)
+                intake.read(gates, audit, con, withholding)
     if gates.failures:
         refuse_all([*gates.failures, "To run without a source for now, add skip_source: <source>."])
+    if readmitted := withholding.readmit():
+        run.notice(
+            "warning", f"{readmitted:,} erased people are customers again, and are loaded and screened."
+        )
+        # Some of their rows were withheld before the one that showed it was read.
+        loads.clear()
+        load_landing(run)
+        return
 
     with _all_or_nothing(draft):
         while loads:
@@ -75,6 +86,12 @@ def load_landing(run: Run) -> None:
             audit.write(draft, _kept(plans, intakes, attempt))
     write_views(draft, config, read_receipts(draft) if plans or intakes else receipts)
     _report_freshness(run)
+    if unsent := unsent_returns(draft):
+        run.notice(
+            "warning",
+            f"{unsent:,} erased records hold an account again, and cannot be screened until their source "
+            "sends them again. audit.dangling_edges has their keys.",
+        )
 
 
 @contextmanager

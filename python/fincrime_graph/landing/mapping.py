@@ -21,6 +21,7 @@ from fincrime_graph.landing.values import Converter, as_text, expectation
 from fincrime_graph.lists.formats import READERS
 
 _IGNORED = pa.schema({"line": pa.int64(), "column_name": pa.string(), "reason": pa.string()})
+_WITHHELD = pa.schema({"source_file": pa.string(), "source_line": pa.int64(), "reason": pa.string()})
 
 
 @dataclass
@@ -38,10 +39,12 @@ class Mapped:
     warnings: list[str] = field(default_factory=list)
     # Good rows that are in neither table, since their lines were loaded before.
     unchanged: int = 0
+    # Rows that an erasure keeps out, each with its `reason`. No gate counts them.
+    withheld: pa.Table = field(default_factory=_WITHHELD.empty_table)
 
     @property
     def rows_read(self) -> int:
-        return len(self.good) + len(self.rejected) + self.unchanged
+        return len(self.good) + len(self.rejected) + self.unchanged + len(self.withheld)
 
 
 def constant(value: str, length: int) -> pa.Array:

@@ -14,6 +14,7 @@ from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
 from fincrime_graph.landing.config import IMPORTED
+from fincrime_graph.rights.purge import apply_erasures
 from fincrime_graph.run.project import Node, Project
 from fincrime_graph.run.seeds import load_seed
 from fincrime_graph.run.state import Run, activate
@@ -128,6 +129,8 @@ def _prepare(run: Run) -> None:
             changed.add(seed.id)
     declared = declared_types(draft, project)
     if any([_retire_removed(run, set(declared)), *(declare(draft, *item) for item in declared.items())]):
+        changed |= project.nodes.keys()
+    if apply_erasures(run):
         changed |= project.nodes.keys()
     check_queries(run, edited)
     pending = {*manifest.pending, *changed, *project.descendants(changed)}

@@ -36,6 +36,8 @@ GIVEN = (
     # Documents are not kept, so they cannot be read again.
     "privacy.findings",
     "privacy.scanned_files",
+    "privacy.erasures",
+    "privacy.readmissions",
 )
 # What tells of the work that a run did, and so differs between a delta and a rebuild.
 _WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")

@@ -172,6 +172,10 @@ class Folder:
             if path.relative_to(self.root).as_posix() not in needed:
                 path.unlink()
 
+    def has_earlier_publications(self) -> bool:
+        """After a sweep, whether a reader still holds one."""
+        return len(self._manifests()) > 1
+
     def _manifests(self) -> list[Path]:
         return sorted(self._published.glob("*.json"))
 
