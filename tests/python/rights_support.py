@@ -9,10 +9,17 @@ ZEBULON = "bank:Z1"
 OTHER_RECORDS = "crm:zq.canary@example.org,shop:S1"
 CANARIES = [
     *("Zebulon", "Quixwold", "zq.canary", "QX998877Z", "7700900731", "Canary Wharfside", "Oldnest Lane"),
-    *("4111111111111111", "Zebbie", "loyal-778899", "GB82WEST12345698765432", "Secret Florist",),
+    *(
+        "4111111111111111",
+        "Zebbie",
+        "loyal-778899",
+        "GB82WEST12345698765432",
+        "Secret Florist",
+    ),
 ]
 _HEADERS = {
-    "customers": "customer_id,customer_type,full_name,date_of_birth,national_id,phone,email,address,city,postcode",
+    "customers": "customer_id,customer_type,full_name,date_of_birth,national_id,phone,email,"
+    "address,city,postcode,updated_at",
     "customer_details": "customer_id,kind,value",
     "accounts": "account_id,card_number,currency,opened_on,closed_on",
     "account_holders": "account_id,customer_id,role",
@@ -29,7 +36,8 @@ _HEADERS = {
 def land_bank(project, day, address="9 Canary Wharfside", **more):
     rows = {
         "customers": [
-            f"Z1,person,Zebulon Quixwold,1961-03-04,QX998877Z,+447700900731,zq.canary@example.org,{address},Leeds,LS1 4AB",
+            f"Z1,person,Zebulon Quixwold,1961-03-04,QX998877Z,+447700900731,zq.canary@example.org,"
+            f"{address},Leeds,LS1 4AB",
             "W1,person,Wilma Jointly,1970-05-06,WJ112233A,+447700900111,wilma@example.org,4 Elm Road,York,YO1 7HH",
             "O1,person,Otto Openheim,1980-07-08,OO445566B,+447700900222,otto@example.org,5 Oak Road,Hull,HU1 2AA",
             "R1,person,Rita <b>Recent</b>,1975-01-02,RR778899C,,rita@example.org,6 Ash Road,Bath,BA1 1AA",
@@ -58,6 +66,7 @@ def land_bank(project, day, address="9 Canary Wharfside", **more):
         "consents": ["Z1,marketing,true,2009-01-01 10:00:00", "O1,marketing,true,2023-01-01 10:00:00"],
         "cases": ["K1,closed"],
     }
+    rows["customers"] = [f"{row},{'2011-01-01' if row.startswith('W1') else ''}" for row in rows["customers"]]
     for table in rows | more:
         lines = [_HEADERS[table], *rows.get(table, []), *more.get(table, [])]
         project.land("bank", day, f"{table}.csv", "\n".join(lines) + "\n")

@@ -1,5 +1,6 @@
 """The tables of findings and of files, and the one way into them."""
 
+from fincrime_graph.rights.entries import Mark
 from fincrime_graph.rights.withholding import unless_erased
 from fincrime_graph.warehouse.draft import Draft
 
@@ -53,8 +54,9 @@ def store(draft: Draft, files: str, found: str) -> None:
     findings = f"""
         select found.* exclude (spelling), {normalised("compared_with", "spelling")} as normalised
         from ({found}) as found left join config.data_classes using (data_class)"""
+    findings = unless_erased(draft, findings, "normalised", Mark.finding)
     # Findings first: if the run stops in between, the files still count as not scanned.
-    _replace(draft, FINDINGS, ["landed_file", "finding"], unless_erased(draft, findings), files)
+    _replace(draft, FINDINGS, ["landed_file", "finding"], findings, files)
     _replace(draft, FILES, ["file"], files, files)
 
 

@@ -6,6 +6,8 @@ import pyarrow as pa
 
 from fincrime_graph.entities.ids import largest_part
 from fincrime_graph.entities.tables import MEMBERS, RETIRED, WITHDRAWN, earlier
+from fincrime_graph.rights.entries import Mark
+from fincrime_graph.rights.withholding import unless_erased
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.draft import Draft
@@ -88,6 +90,7 @@ def note_withdrawn(draft: Draft) -> None:
             if table := published.tables.get(WITHDRAWN):
                 noted = f"from ({queries.current(root, table)}) where withdrawn_on = {day}"
                 rows += f" union all select record_key, former_id::bigint from ({noted})"
+    rows = unless_erased(draft, rows, "record_key", Mark.customer)
     draft.write_log(
         WITHDRAWN,
         f"""select distinct record_key, former_id::varchar as former_id, entity_id, {day} as withdrawn_on

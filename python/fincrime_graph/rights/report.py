@@ -13,13 +13,13 @@ from fincrime_graph.access import Permission
 from fincrime_graph.discovery.tables import SUBJECT_FINDINGS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.config import split
+from fincrime_graph.lineage.sharing import SHARING
 from fincrime_graph.rights import subjects, values
 from fincrime_graph.rights.entries import Mark
 from fincrime_graph.rights.requests import earlier_erasure, opened
 from fincrime_graph.rights.store import Inflow, Store
 from fincrime_graph.sql import identifier, identifiers, literal, literals
 
-_SHARING = "privacy.sharing"
 _ORIGIN = ["source", "held_from", "held_until", "file", "line", "run"]
 
 Row = dict[str, Any]
@@ -51,7 +51,7 @@ class Report:
 
 
 def make_report(root: Path, user: str | None, key: str, confirmed: Collection[str]) -> Report:
-    with opened(root, user, "report", key, Permission.export, _SHARING) as (store, day):
+    with opened(root, user, "report", key, Permission.export, SHARING) as (store, day):
         if not (records := subjects.records_of(store, key)):
             if erasure := earlier_erasure(store, key):
                 raise Refusal(
@@ -63,8 +63,7 @@ def make_report(root: Path, user: str | None, key: str, confirmed: Collection[st
         report = Report(day, records)
         _add_received(report, store)
         _mask_others(report, store)
-        if _SHARING in store.tables:
-            _add_recipients(report, store)
+        _add_recipients(report, store)
         found = f"""
             select distinct file, data_class, value, file_type, modified_at
             from {store.current(SUBJECT_FINDINGS)} where record_key in ({literals(records)}) order by all"""
@@ -172,7 +171,7 @@ def _mask_others(report: Report, store: Store) -> None:
 
 def _add_recipients(report: Report, store: Store) -> None:
     """Sharing for a confidential purpose would tip off, and so may sharing for one that is not declared."""
-    shared = f"from {_SHARING} where record_key in ({literals(report.records)})"
+    shared = f"from {SHARING} where record_key in ({literals(report.records)})"
     query = f"""
         select distinct recipient, purpose, lawful_basis, shared_at, data, source_file as file, source_line as line
         {shared} and lawful_basis is not null and not is_confidential order by shared_at, recipient"""

@@ -41,13 +41,13 @@ def in_force(store: Store) -> list[Erasure]:
         return [erasure for erasure in read_erasures(ledger) if erasure.erasure_id in numbers]
 
 
-def unless_erased(draft: Draft, findings: str) -> str:
-    """A query for the findings whose values no erasure covers."""
+def unless_erased(draft: Draft, rows: str, column: str, kind: Mark) -> str:
+    """A query for the rows whose value in a column no erasure covers."""
     erasures = in_force(Store(draft.con, draft.folder.root, draft.tables))
-    if not (digests := [digest for erasure in erasures for digest in erasure.marks.get(Mark.finding, [])]):
-        return findings
+    if not (digests := [digest for erasure in erasures for digest in erasure.marks.get(kind, [])]):
+        return rows
     erased = f"(select unnest([{literals(digests)}]) as digest)"
-    return f"from ({findings}) anti join {erased} on {digest_of('normalised')} = digest"
+    return f"from ({rows}) anti join {erased} on {digest_of(column)} = digest"
 
 
 class Withholding:
