@@ -1,12 +1,15 @@
 """What is held on a person, as they may be told it. seeds/privacy/disclosures.csv lists all that is shown."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from jinja2 import Environment, PackageLoader
 
 from fincrime_graph.access import Permission
@@ -18,8 +21,9 @@ from fincrime_graph.rights import subjects, values
 from fincrime_graph.rights.entries import Mark
 from fincrime_graph.rights.requests import earlier_erasure, opened
 from fincrime_graph.rights.store import Inflow, Store
-from fincrime_graph.sql import identifier, identifiers, literal, literals
+from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
 
+_MOST_WORDS = 6
 _ORIGIN = ["source", "held_from", "held_until", "file", "line", "run"]
 
 Row = dict[str, Any]
@@ -157,16 +161,29 @@ def _mask_others(report: Report, store: Store) -> None:
     documents = [row for row in report.sections.get("documents", ("", []))[1] if row.get("content")]
     if not documents:
         return
-    text = literal("\n".join(row["content"] for row in documents).lower())
-    held = f"""
-        select record_key in ({literals(report.records)}) as is_own,
-            lower(unnest([name, email, phone, national_id])) as value
-        from {store.current("graph.customer")}"""
-    others = store.column(f"""
-        select value from ({held}) where length(value) >= {values.SHORTEST} and contains({text}, value)
-        group by value having not bool_or(is_own)""")
+    phrases = pa.table(
+        {"phrase": pa.array({each for row in documents for each in _phrases(row["content"])}, pa.string())}
+    )
+    held = " union all ".join(
+        f"""select record_key, lower({column}) as value from {store.current("graph.customer")}
+        semi join _phrases on lower({column}) = phrase"""
+        for column in ("name", "email", "phone", "national_id")
+    )
+    with registered(store.con, _phrases=phrases):
+        others = store.column(
+            f"select value from ({held}) group by all having not bool_or(record_key in ({literals(report.records)}))"
+        )
     for row in documents if others else []:
         row["content"] = values.masked(row["content"], others, "[another person]")
+
+
+def _phrases(content: str) -> Iterator[str]:
+    """Each run of a few words, which a join can look up faster than every value can be searched for."""
+    for text in re.split(r'[<>"]', content.lower()):
+        words = text.split()
+        for start, length in product(range(len(words)), range(1, _MOST_WORDS + 1)):
+            phrase = " ".join(words[start : start + length])
+            yield from (each for each in (phrase, phrase.strip(".,;:!?()'")) if len(each) >= values.SHORTEST)
 
 
 def _add_recipients(report: Report, store: Store) -> None:
