@@ -76,6 +76,8 @@ def test_a_report_has_every_source_and_version_with_its_origin(bank):
     assert [row["source"] for row in report["customers"]] == ["bank", "bank", "crm", "shop"]
     assert [row["transaction_id"] for row in report["transactions"]] == ["T1", "T5"]
     assert [row["recipient"] for row in report["recipients"]] == ["Mailhouse Ltd"]
+    recorded = "select distinct record_key from privacy.sharing where command = 'subject report'"
+    assert (ZEBULON,) in bank.query(recorded)
     assert [row["purpose"] for row in report["consents"]] == ["marketing"]
     assert [canary for canary in CANARIES if canary not in str(report)] == ["Secret Florist"]
 

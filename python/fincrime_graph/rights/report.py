@@ -12,14 +12,14 @@ from typing import Any
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader
 
-from fincrime_graph.access import Permission
+from fincrime_graph.access import Permission, reading
 from fincrime_graph.discovery.tables import SUBJECT_FINDINGS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.config import split
-from fincrime_graph.lineage.sharing import SHARING
+from fincrime_graph.lineage.sharing import SHARING, record_export
 from fincrime_graph.rights import subjects, values
 from fincrime_graph.rights.entries import Mark
-from fincrime_graph.rights.requests import earlier_erasure, opened
+from fincrime_graph.rights.requests import all_stored, earlier_erasure
 from fincrime_graph.rights.store import Inflow, Store
 from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
 
@@ -27,6 +27,7 @@ _MOST_WORDS = 6
 _ORIGIN = ["source", "held_from", "held_until", "file", "line", "run"]
 
 Row = dict[str, Any]
+_THE_PERSON = "The data subject"
 
 
 @dataclass
@@ -55,7 +56,8 @@ class Report:
 
 
 def make_report(root: Path, user: str | None, key: str, confirmed: Collection[str]) -> Report:
-    with opened(root, user, "report", key, Permission.export, SHARING) as (store, day):
+    with reading(root, user, "subject report", key, tables=SHARING, permission=Permission.export) as read:
+        store, day = all_stored(read)
         if not (records := subjects.records_of(store, key)):
             if erasure := earlier_erasure(store, key):
                 raise Refusal(
@@ -72,6 +74,7 @@ def make_report(root: Path, user: str | None, key: str, confirmed: Collection[st
             select distinct file, data_class, value, file_type, modified_at
             from {store.current(SUBJECT_FINDINGS)} where record_key in ({literals(records)}) order by all"""
         report.sections["findings"] = "Found in other documents", _rows(store, found)
+        record_export(read, _THE_PERSON, "data_protection", records)
         return report
 
 
@@ -189,6 +192,7 @@ def _phrases(content: str) -> Iterator[str]:
 def _add_recipients(report: Report, store: Store) -> None:
     """Sharing for a confidential purpose would tip off, and so may sharing for one that is not declared."""
     shared = f"from {SHARING} where record_key in ({literals(report.records)})"
+    shared += f" and recipient <> {literal(_THE_PERSON)}"
     query = f"""
         select distinct recipient, purpose, lawful_basis, shared_at, data, source_file as file, source_line as line
         {shared} and lawful_basis is not null and not is_confidential order by shared_at, recipient"""

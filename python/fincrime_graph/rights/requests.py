@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from fincrime_graph.access import Denied, Permission, reading
+from fincrime_graph.access import Denied, Permission, Reading, reading
 from fincrime_graph.dbt_process import Listener, dbt_run
 from fincrime_graph.errors import Refusal, listed
 from fincrime_graph.ledger import open_ledger
@@ -39,15 +39,19 @@ def opened(
 ) -> Iterator[tuple[Store, date]]:
     """All that is stored, and its business date. The read is logged."""
     with reading(root, user, f"subject {command}", about, tables=tables, permission=permission) as read:
-        if read.session.is_restricted:
-            raise Denied(
-                f"This reads a person's data in every source, unredacted, which the role of {user} does not allow. "
-                "Roles are in seeds/access/roles.csv."
-            )
-        manifest = read.session.manifest
-        if "config.retention" not in manifest.tables:
-            raise Refusal("No retention rules are published yet. Run the latest business date.")
-        yield Store(read.con, root, manifest.tables), date.fromisoformat(manifest.business_date)
+        yield all_stored(read)
+
+
+def all_stored(read: Reading) -> tuple[Store, date]:
+    if (user := read.session.user) and user.is_restricted:
+        raise Denied(
+            f"This reads a person's data in every source, unredacted, which the role of {user.name} does not allow. "
+            "Roles are in seeds/access/roles.csv."
+        )
+    manifest = read.session.manifest
+    if "config.retention" not in manifest.tables:
+        raise Refusal("No retention rules are published yet. Run the latest business date.")
+    return Store(read.con, read.session.root, manifest.tables), date.fromisoformat(manifest.business_date)
 
 
 @contextmanager
