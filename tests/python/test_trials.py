@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import asdict, replace
-from datetime import date
+from datetime import date, timedelta
 
 import duckdb
 import pyarrow as pa
@@ -88,6 +88,21 @@ def test_a_sound_warehouse_verifies_during_a_run_whatever_has_landed_and_stays_u
     with Folder(bank.warehouse).writing():
         assert "2024-01-02 equals its rebuild" in bank.fcg("verify").stdout
     assert (contents(bank.warehouse), contents(bank.root)) == before
+
+
+def test_a_date_on_which_nothing_changed_verifies_and_its_standing_logs_are_still_compared(bank):
+    for days in (1, 2):
+        bank.warm.run(DAY + timedelta(days))
+    assert bank.query("select max(business_date) from matching.drift") == [(DAY + timedelta(1),)]
+    assert verify(bank.root, bank.warehouse).is_equal
+
+    with duckdb.connect() as con, open_draft(con, bank.warehouse, DAY + timedelta(2)) as draft:
+        draft.write_log(
+            "matching.learned_runs",
+            "select * replace (0::bigint as records) from matching.learned_runs limit 1",
+        )
+        draft.folder.publish(draft.manifest)
+    assert [each.table for each in verify(bank.root, bank.warehouse).differences] == ["matching.learned_runs"]
 
 
 def test_wrong_rows_are_reported_by_table_without_their_values(bank):

@@ -41,8 +41,11 @@ GIVEN = (
 )
 # What tells of the work that a run did, and so differs between a delta and a rebuild.
 _WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
-# Tables that are compared without the part that does.
+# Logs of a model that is skipped when nothing it reads has changed. Their last rows then still hold.
+_STANDING = ("matching.learned_runs", "matching.drift")
+# Tables that are compared without the part that tells of a run's work.
 _COMPARED_PART = {
+    **dict.fromkeys(_STANDING, "select * exclude (business_date) from ({})"),
     # Their lists of keys are in no order, and the checksum stands for them.
     "index.weighted_*": "select node_id, checksum, columns('_records$') from ({})",
     "index.*": "select * exclude (version) from ({})",
@@ -82,8 +85,10 @@ def verify(project: Path, warehouse: Path, progress: Listener = unheard) -> Veri
             for name, table in _derived(trial, rebuilt).items():
                 progress(f"comparing {name}")
                 sides = (
-                    _rows(trial.original.root, trial.published, name),
-                    _rows(trial.copy.root, rebuilt, name),
+                    _rows(
+                        trial.original.root, trial.published, name, _logged_on(trial.published, rebuilt, name)
+                    ),
+                    _rows(trial.copy.root, rebuilt, name, rebuilt.business_date),
                 )
                 found.compared.append(name)
                 if difference := compare(con, name, *sides, table.key):
@@ -136,15 +141,23 @@ def _derived(trial: Trial, rebuilt: Manifest) -> dict[str, Table]:
     }
 
 
-def _rows(root: Path, manifest: Manifest, name: str) -> str | None:
-    """A rebuild has no past, so these are a history table's current rows and a log's rows of the date."""
+def _logged_on(published: Manifest, rebuilt: Manifest, name: str) -> str:
+    """The date of the published rows that a log's rebuilt rows should equal."""
+    old, new = published.tables.get(name), rebuilt.tables.get(name)
+    if name in _STANDING and old and old.segments and new and new.segments:
+        return max(segment.last_date for segment in old.segments)
+    return published.business_date
+
+
+def _rows(root: Path, manifest: Manifest, name: str, day: str) -> str | None:
+    """A rebuild has no past, so these are a history table's current rows and a log's rows of one date."""
     table = manifest.tables.get(name)
     if table is None or table.kind == "view":
         return None
     rows = queries.current(root, table)
     if table.kind == "log":
         dated = queries.scan(root, table.segments, table.columns | {"_date": "DATE"})
-        rows = f"select * exclude (_date) from ({dated}) where _date = {literal(manifest.business_date)}"
+        rows = f"select * exclude (_date) from ({dated}) where _date = {literal(day)}"
     return next((part.format(rows) for each, part in _COMPARED_PART.items() if _among(name, each)), rows)
 
 
