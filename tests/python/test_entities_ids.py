@@ -150,6 +150,35 @@ def test_ids_that_a_rerun_withdraws_still_resolve(entities):
     assert entities.resolved()[str(first["b"])] == later["b"]
 
 
+@pytest.mark.parametrize("day", [1, 2])
+def test_a_date_s_new_ids_follow_the_rules_when_it_is_run_again_on_the_same_records(entities, day):
+    if day > 1:
+        entities.run(1, "z")
+    first = entities.run(day, "a bcd efg z")
+    second = entities.run(day, "abcd e fg z")
+    assert (second["a"], second["f"]) == (first["b"], first["e"])
+    assert second["e"] not in first.values()
+    assert entities.resolved()[str(first["a"])] == first["b"]
+    assert entities.run(day, "abcd e fg z", full_refresh=True) == second
+    assert entities.run(day + 1, "abcd e fg z") == second
+
+
+def test_any_regroupings_of_one_date_give_each_group_the_id_that_the_rules_say(entities):
+    rng, before = random.Random(1), {}
+    for day in (1, 1, 1, 1, 2, 2, 2):
+        records = [f"{on}-{family}-{n}" for on in range(day) for family in range(20) for n in range(5)]
+        groups = [sorted(part) for part in parts({r: (r[:-1], rng.randrange(3)) for r in records}).values()]
+        ids = entities.run(day, groups)
+        assert sorted(map(sorted, parts(ids).values())) == sorted(groups)
+        new = {id: held for id, held in parts(before).items() if min(held).startswith(f"{day - 1}-")}
+        for group in groups:
+            if offered := [id for id, held in new.items() if heir(held, groups) is group]:
+                assert ids[group[0]] == min(offered, key=lambda id: (-len(new[id] & set(group)), id))
+            else:
+                assert ids[group[0]] not in new
+        before = ids
+
+
 def test_a_rewind_starts_from_the_ids_of_the_date_before(entities):
     first, second = entities.run(1, "ab c"), entities.run(2, "a bc")
     entities.run(3, "abc")

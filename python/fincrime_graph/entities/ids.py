@@ -3,7 +3,7 @@
 It leaves temporary tables, of which `assigned` has a row for each record that it looked at and that is still there.
 """
 
-from fincrime_graph.entities.tables import FORMER, MEMBERS, RETIRED, earlier
+from fincrime_graph.entities.tables import FORMER, MEMBERS, RETIRED, earlier, published_members
 from fincrime_graph.graph.types import stable_id
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse.draft import Draft
@@ -75,6 +75,13 @@ def assign(draft: Draft, touched: str | None) -> None:
         left join claims using (record_key)
         left join arrivals using (record_key);
 
+        -- The new ids that this date has published already, for these very records.
+        create temporary table issued as
+        select record_key, entity_id as id
+        from ({published_members(draft, of_same_records=True)})
+        anti join (select entity_id from ({_versions(draft)})) using (entity_id)
+        anti join claims on entity_id = claims.id;
+
         create temporary table assigned as {_assigned(draft)};
         drop table placed""")
 
@@ -107,9 +114,14 @@ def _narrow(draft: Draft, touched: str | None) -> None:
 
 
 def _assigned(draft: Draft) -> str:
-    """Splits come first: each id goes to its largest part. A group that is offered several then keeps one."""
+    """Splits come first: each id goes to its largest part. A group that is offered several then keeps one.
+
+    Ids of the date before outrank those that this date has issued, which follow the same rule among themselves.
+    """
     offers = largest_part("select *, coalesce(claimed_id, old_id) as id from placed", "id", "part")
-    dated = stable_id("'entity'", "part::varchar", literal(draft.business_date.isoformat()))
+    reoffers = largest_part("from issued inner join placed using (record_key)", "id", "part")
+    dated = ["'entity'", "part::varchar", literal(draft.business_date.isoformat())]
+    unissued = stable_id(*dated, literal(str(draft.manifest.serial)))
     return f"""
         with offers as (
             select *, id in (from imported) as is_imported, id in (select id from claims) as is_claimed
@@ -126,10 +138,20 @@ def _assigned(draft: Draft) -> str:
             union
             from imported
         ),
+        reissued as (select part, arg_min(id, (-size, id)) as id from ({reoffers}) group by part),
         given as (
-            select part, coalesce(id, {dated}) as id from kept full join used using (part)
+            select
+                part,
+                coalesce(kept.id, reissued.id) as id,
+                if(used.part is null, null, {stable_id(*dated)}) as dated_id
+            from kept full join reissued using (part) full join used using (part)
         )
-        select placed.*, coalesce(id, part) as entity_id from placed left join given using (part)"""
+        select
+            placed.*,
+            coalesce(id, if(taken is null, null, {unissued}), dated_id, part) as entity_id
+        from placed
+        left join given using (part)
+        left join (select distinct id as taken from issued) on taken = coalesce(dated_id, part)"""
 
 
 def _versions(draft: Draft) -> str:

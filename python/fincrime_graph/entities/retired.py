@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 import pyarrow as pa
 
 from fincrime_graph.entities.ids import largest_part
-from fincrime_graph.entities.tables import MEMBERS, RETIRED, WITHDRAWN, earlier
+from fincrime_graph.entities.tables import MEMBERS, RETIRED, WITHDRAWN, earlier, published_members
 from fincrime_graph.rights.entries import Mark
 from fincrime_graph.rights.withholding import unless_erased
 from fincrime_graph.sql import literal
@@ -82,14 +82,12 @@ def retire(draft: Draft) -> None:
 def note_withdrawn(draft: Draft) -> None:
     """A date that is run again can lose ids that it has published, and that others may have stored."""
     day, root = literal(draft.business_date), draft.folder.root
-    rows = queries.no_rows({"record_key": "VARCHAR", "former_id": "BIGINT"})
+    rows = f"select record_key, entity_id as former_id from ({published_members(draft)})"
     with draft.folder.reading() as published:
-        if published.business_date == draft.manifest.business_date:
-            members = queries.live(root, published.tables[MEMBERS])
-            rows += f" union all select record_key, entity_id from ({members}) where _date = {day}"
-            if table := published.tables.get(WITHDRAWN):
-                noted = f"from ({queries.current(root, table)}) where withdrawn_on = {day}"
-                rows += f" union all select record_key, former_id::bigint from ({noted})"
+        table = published.tables.get(WITHDRAWN)
+        if table and published.business_date == draft.manifest.business_date:
+            noted = f"from ({queries.current(root, table)}) where withdrawn_on = {day}"
+            rows += f" union all select record_key, former_id::bigint from ({noted})"
     rows = unless_erased(draft, rows, "record_key", Mark.customer)
     draft.write_log(
         WITHDRAWN,

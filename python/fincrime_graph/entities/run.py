@@ -3,13 +3,11 @@
 from fincrime_graph.entities import former, ids, nodes, retired, tables
 from fincrime_graph.entities.golden import golden_records
 from fincrime_graph.entities.rules import Survival
-from fincrime_graph.entities.tables import FEED, MEMBERS, SURVIVORS
+from fincrime_graph.entities.tables import CUSTOMERS, FEED, MEMBERS, SURVIVORS
 from fincrime_graph.run import Run
 from fincrime_graph.sql import literal
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.draft import Draft
-
-_CUSTOMERS = "graph.customer"
 
 
 def keep_entities(run: Run) -> str:
@@ -27,7 +25,7 @@ def keep_entities(run: Run) -> str:
     retired.note_withdrawn(draft)
 
     members = f"""
-        from ({queries.live(draft.folder.root, draft.tables[_CUSTOMERS])})
+        from ({queries.live(draft.folder.root, draft.tables[CUSTOMERS])})
         inner join (select node_id, entity_id as _entity_id from assigned where record_count > 1) using (node_id)"""
     with draft.evaluated(tables.stored_form(survival, golden_records(survival, members))) as golden:
         draft.write_history(SURVIVORS, f"from {golden}", ["entity_id"], scope=old)
@@ -38,10 +36,10 @@ def keep_entities(run: Run) -> str:
 
 
 def _touched(draft: Draft) -> str:
-    changed = draft.changed(_CUSTOMERS)
+    changed = draft.changed(CUSTOMERS)
     # A deleted version holds its node id alone.
     deleted = f"from ({changed}) where _change = 'delete'"
-    gone = f"from ({draft.previous(_CUSTOMERS) or changed}) semi join ({deleted}) using (node_id)"
+    gone = f"from ({draft.previous(CUSTOMERS) or changed}) semi join ({deleted}) using (node_id)"
     return f"""
         select record_key from ({changed}) where _change <> 'delete'
         union select record_key from ({gone})
@@ -64,7 +62,7 @@ def _feed(draft: Draft) -> str:
         updated as (
             select unnest([old_id, entity_id]) as entity_id from moved
             union select entity_id from ({draft.changed(SURVIVORS)})
-            union select entity_id from assigned semi join ({draft.changed(_CUSTOMERS)}) using (node_id)
+            union select entity_id from assigned semi join ({draft.changed(CUSTOMERS)}) using (node_id)
                 where record_count = 1 and old_id is not null
         ),
         parents as ({ids.largest_part(leavers, "entity_id", "old_id")}),

@@ -2,10 +2,11 @@
 
 from fincrime_graph.entities.golden import as_list, lone_records
 from fincrime_graph.entities.rules import Attribute, Survival
-from fincrime_graph.sql import identifier
+from fincrime_graph.sql import identifier, literal
 from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.warehouse.queries import live, no_rows
 
+CUSTOMERS = "graph.customer"
 MEMBERS = "resolution.entity_members"
 RETIRED = "resolution.retired_ids"
 FORMER = "resolution.former_ids"
@@ -67,6 +68,17 @@ _ENTITY_IDS = f"""
 def earlier(draft: Draft, name: str) -> str:
     """SQL for a table's rows before this date."""
     return draft.previous(name) or no_rows(_COLUMNS[name])
+
+
+def published_members(draft: Draft, of_same_records: bool = False) -> str:
+    """SQL for the rows that an earlier run of this date added to the published members."""
+    with draft.folder.reading() as published:
+        if published.business_date != draft.manifest.business_date or (
+            of_same_records and published.version(CUSTOMERS) != draft.manifest.version(CUSTOMERS)
+        ):
+            return no_rows(_COLUMNS[MEMBERS])
+        members = live(draft.folder.root, published.tables[MEMBERS])
+    return f"select entity_id, record_key from ({members}) where _date = {literal(draft.business_date)}"
 
 
 def stored_form(survival: Survival, golden: str) -> str:
