@@ -3,7 +3,6 @@ version: 2
 sources:
   - name: rights
     schema: privacy
-    description: Written by a run when it first has a row for them.
     tables:
       - name: erasures
         description: One row per erasure that has been carried out.

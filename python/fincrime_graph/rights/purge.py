@@ -15,7 +15,7 @@ from fincrime_graph.ledger import open_ledger
 from fincrime_graph.rights import values
 from fincrime_graph.rights.entries import Erasure, Mark, is_marked, joined, marking, read_erasures
 from fincrime_graph.rights.store import Store
-from fincrime_graph.rights.withholding import ERASURES, erasure_ids
+from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, erasure_ids
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literal, literals
 from fincrime_graph.warehouse import queries
@@ -33,6 +33,13 @@ _OTHER_KEYS = {
     "intermediate.int_accounts_unknown": "account",
     **{f"graph.{name}": name for name in ("transaction", "event", "case", "institution")},
 }
+_ERASURE_COLUMNS = {
+    "erasure_id": "bigint",
+    "erased_on": "date",
+    "erased_by": "varchar",
+    "records": "integer",
+    "accounts": "integer",
+}
 _NO_PARTY = ("edge_key", "case_key", "institution_key")
 _ENTITY_IDS = ("entity_id", "retired_id", "last_id")
 
@@ -42,6 +49,9 @@ Condition = Callable[[Mapping[str, str]], str]
 def apply_erasures(run: Run) -> bool:
     """Returns whether there were any."""
     draft = run.draft
+    if ERASURES not in draft.tables:
+        draft.write_table(ERASURES, queries.no_rows(_ERASURE_COLUMNS))
+        draft.write_log(READMISSIONS, queries.no_rows({"business_date": "date", "erasure_id": "bigint"}))
     done = erasure_ids(Store(draft.con, draft.folder.root, draft.tables), ERASURES)
     with open_ledger(draft.folder.root) as ledger:
         due = [erasure for erasure in read_erasures(ledger) if erasure.erasure_id not in done]
@@ -64,8 +74,7 @@ def _record(draft: Draft, erasures: list[Erasure]) -> None:
         return f"({literals([erasure.erasure_id, erasure.erased_on, erasure.user, *counts])})"
 
     rows = ", ".join(map(row, erasures))
-    query = f"from (values {rows}) as _(erasure_id, erased_on, erased_by, records, accounts)"
-    draft.write_table(ERASURES, query + (f" union all from {ERASURES}" if ERASURES in draft.tables else ""))
+    draft.write_table(ERASURES, f"from {ERASURES} union all values {rows}")
 
 
 def _gone(kind: str, key: str) -> str:
@@ -83,7 +92,7 @@ class _Purge:
         self._find_keys()
         self._purge_received()
         elsewhere = {
-            name: values.occurrences(self.store, name, known)
+            name: values.present(self.store, name, known)
             for name in self.draft.tables
             if name.startswith(("received.", "config.", "landing.files", FILES))
         }
@@ -98,10 +107,15 @@ class _Purge:
         telling = own | {value for value in known if not value.isalpha()}
         self._erase_texts(own, telling, user)
         return [
-            f"{name} has an erased name, number or address in {rows:,} rows that are not known to be the person's."
+            f"{name} has an erased name, number or address in {self._count(name, found & telling):,} rows "
+            "that are not known to be the person's."
             for name, found in elsewhere.items()
-            if (rows := max((found[value] for value in telling), default=0))
+            if found & telling
         ]
+
+    def _count(self, name: str, found: Collection[str]) -> int:
+        holds = values.holds_any(self.draft.tables[name].columns, found)
+        return self.draft.count(f"from {self.store.versions(name)} where {holds}")
 
     def _found_values(self) -> set[str]:
         if FINDINGS not in self.draft.tables:

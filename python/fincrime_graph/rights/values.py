@@ -1,7 +1,6 @@
 """The values that identify a person, and finding them in any table."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 
 from fincrime_graph.rights.store import Store
@@ -64,15 +63,14 @@ def holds_any(columns: Mapping[str, str], values: Collection[str]) -> str:
     return f"regexp_matches({text_of(columns)}, {literal(pattern(values))})" if values else "false"
 
 
-def occurrences(store: Store, name: str, values: Collection[str]) -> Counter[str]:
-    """For each value, in how many stored rows of a table it is."""
+def present(store: Store, name: str, values: Collection[str]) -> set[str]:
+    """Those of the values that any stored row of a table has."""
     table = store.tables[name]
     if not (values and table.segments):
-        return Counter()
+        return set()
     rows = f"{store.versions(name)} where {holds_any(table.columns, values)}"
     query = f"""
-        select value, count(*)
+        select distinct value
         from (select {text_of(table.columns)} as text from {rows})
-        inner join unnest([{literals(values)}]) as _(value) on contains(text, value)
-        group by all"""
-    return Counter(dict(store.con.execute(query).fetchall()))
+        inner join unnest([{literals(values)}]) as _(value) on contains(text, value)"""
+    return set(store.column(query))

@@ -85,8 +85,7 @@ class Withholding:
         if self._returned:
             rows = f"""
                 select business_date() as business_date, unnest([{literals(self._returned)}])::bigint as erasure_id"""
-            if READMISSIONS in self._draft.tables:
-                rows += f" union from {READMISSIONS} where business_date = business_date()"
+            rows += f" union from {READMISSIONS} where business_date = business_date()"
             self._draft.write_log(READMISSIONS, rows)
         return len(self._returned)
 
