@@ -20,6 +20,7 @@ from fincrime_graph.rights.store import Store
 from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, erasure_ids
 from fincrime_graph.sql import literals
 from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.warehouse.reader import check_exists
 
 # All their values are searched for at once.
 MOST_AT_ONCE = 500
@@ -57,6 +58,7 @@ def all_stored(read: Reading) -> tuple[Store, date]:
 @contextmanager
 def _deciding(root: Path, user: str | None, command: str, about: str = "") -> Iterator[tuple[Store, date]]:
     """No run can publish a new account, and nobody can place a hold, between the checks and the entry."""
+    check_exists(root)
     with Folder(root).writing(), opened(root, user, command, about, Permission.erase) as found:
         yield found
 
