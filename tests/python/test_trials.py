@@ -105,6 +105,15 @@ def test_a_date_on_which_nothing_changed_verifies_and_its_standing_logs_are_stil
     assert [each.table for each in verify(bank.root, bank.warehouse).differences] == ["matching.learned_runs"]
 
 
+def test_a_learned_filter_that_names_the_date_is_applied_although_no_record_changed(bank):
+    learned, until = "customer_customer,customer,customer,", "day(business_date()) < 4"
+    edit(bank.root / "seeds/matching/rulesets.csv", f"{learned},,", f"{learned}{until},{until},")
+    bank.warm.run(DAY + timedelta(1))
+    assert bank.query("from matching.learned_pairs where route = 'auto'")
+    bank.warm.run(DAY + timedelta(2))
+    assert not bank.query("from matching.learned_pairs where route = 'auto'")
+
+
 def test_wrong_rows_are_reported_by_table_without_their_values(bank):
     wrong = {
         "graph.account": "select * replace (if(row_number() over () <= 3, 'Secret', label) as label) from {}",

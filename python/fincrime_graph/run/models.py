@@ -48,7 +48,9 @@ def _fingerprint(run: Run, model: Node, code: str) -> str:
         return ""
     if model.language == "sql":
         reads.update(tables_named(code, tables))
-    inputs = run.draft.manifest.inputs_version(code, sorted(reads - {model.relation}))
+    # A seed can hold SQL too, such as a ruleset's filter, and that can name the date.
+    seeds = [p.path.read_text("latin-1") for p in parents if p and p.materialized == "seed"]
+    inputs = run.draft.manifest.inputs_version("".join([code, *seeds]), sorted(reads - {model.relation}))
     return digest(inputs, run.project.checksums[model.id])
 
 
