@@ -59,6 +59,12 @@ models:
       - {name: input_amount, description: "The sum of the transactions' amounts, without their signs."}
       - {name: graph_amount, description: "The same sum over the edges and their paired legs."}
 
+  - name: redaction_checked
+    description: Stops the run when a rule that withholds a value has a mistyped name, and a later rule may show it.
+    columns:
+      - name: message
+        description: The rule's line and the name.
+
   - name: reconciliation_checked
     description: The gate on `reconciliation`. It is empty in every published date.
     columns:

@@ -416,3 +416,17 @@ def test_the_gate_names_each_bad_row(project):
         "one letter",
     ]:
         assert problem in output
+
+
+def test_a_mistyped_rule_stops_the_run_where_a_later_rule_would_show_the_value(project):
+    project.land("bank", D1, "customers.csv", "customer_id,full_name\nC1,Ada Byron\n")
+    mistyped = [
+        "10,node,list_entri,name,mask",
+        "11,node,customer,contry|city,hide",
+        "12,edge,customer,*,hide",
+    ]
+    harmless = ["13,node,*,Name,mask", "900,node,customer,shoe_size,hide", "14,node,later_type,*,show"]
+    project.seed("redaction_rules", *mistyped, *harmless)
+    output = project.run(D1, ok=False).stdout
+    named = set(re.findall(r"there is no ([\w ]+),", output))
+    assert named == {"node type list_entri", "property contry", "edge type customer"}
