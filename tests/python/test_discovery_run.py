@@ -2,13 +2,11 @@ import csv
 import json
 import os
 import random
-import sys
 
 import pytest
 from stdnum import luhn
 
 from discovery_support import AMEX, D1, D2, D3, IBAN, MASTER, VISA, Office, excel, pdf
-from fincrime_graph.errors import Refusal
 
 
 @pytest.fixture
@@ -175,11 +173,3 @@ def test_the_rows_of_a_logged_table_stay_apart(office):
     )
     office.run(D1)
     assert office.attributed("a.xlsx") == {"ada": [IBAN]}
-
-
-def test_without_the_extra_only_a_date_with_documents_is_refused(office, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fincrime_graph.discovery.scanning", None)
-    office.land(D2, "a.txt", VISA)
-    office.run(D1)
-    with pytest.raises(Refusal, match="needs the extra `documents`"):
-        office.run(D2)

@@ -12,7 +12,6 @@ from fincrime_graph.discovery.tables import (
     SUBJECT_FINDINGS,
     store,
 )
-from fincrime_graph.errors import Refusal
 from fincrime_graph.run import Run
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
@@ -55,13 +54,9 @@ def _landed(run: Run) -> list[File]:
 
 
 def _scan(run: Run, files: list[File], rules: str) -> None:
-    try:
-        from fincrime_graph.discovery.scanning import scan
-    except ModuleNotFoundError:
-        raise Refusal(
-            f"Scanning {SOURCE}/ needs the extra `documents`: pip install 'fincrime-graph[documents]'. "
-            f"To run without it for now, add skip_source: {SOURCE}."
-        ) from None
+    # Imported here, since most dates have nothing to scan.
+    from fincrime_graph.discovery.scanning import scan
+
     scanned, found = scan(run.draft, files, rules)
     store(run.draft, scanned, found)
     # A file's name can be personal data, so none is logged.

@@ -1,4 +1,4 @@
-"""Scans files and loads logs into temporary tables. Importing this needs the extra `documents`."""
+"""Scans files and loads logs into temporary tables."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
