@@ -37,7 +37,7 @@ class Statement:
         if tree.get("error_type") == "parser":
             raise Refusal(f"Parser Error: {tree['error_message']}")
         if tree["error"] or len(tree["statements"]) != 1:
-            raise Denied("With --user, give one select statement.")
+            raise Denied("With --user, give one select statement. A pivot needs its list: on column in (…).")
         ctes = {cte["key"].lower() for node in self._nodes for cte in node.get("cte_map", {}).get("map", [])}
         for node in self._nodes:
             _check(node, ctes)
