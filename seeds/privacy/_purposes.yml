@@ -25,3 +25,8 @@ seeds:
       - name: description
         description: What it covers.
         data_type: varchar
+      - name: telltale_words
+        description: >
+          For a confidential purpose, words separated by `|`. A subject report leaves out a document whose path or
+          kept text has one.
+        data_type: varchar

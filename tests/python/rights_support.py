@@ -81,17 +81,26 @@ def land_documents(project, day):
         day,
         "contacts.xml",
         f"<contacts><contact><id>zq.canary@example.org</id>{fields}</contact>"
-        f"<contact><id>N1</id><full_name>Nora Neighbour</full_name><note>{day}</note></contact></contacts>",
+        f"<contact><id>N1</id><full_name>Nora Neighbour</full_name><note>{day}</note></contact>"
+        '<calls><call by="QUIXWOLD, Zebulon" from="07700900731"/></calls></contacts>',
     )
+    event = {"eventType": "RECEIVE", "transitUri": "mailto:zq.canary@example.org", "fileSize": 447700900731}
+    project.land("crm", day, "contacts.provenance.json", json.dumps([event]))
     order = {
         "customer": {"id": "S1", **person},
         "loyalty": "loyal-778899",
         "gift_for": "Otto Openheim",
+        "courier_calls": "07700 900111",
         "on": day,
     }
     project.land("shop", day, "order.json", json.dumps(order))
     letter = "Zebulon Quixwold (zq.canary@example.org) asks us to pay GB82WEST12345698765432."
     project.land("documents", day, "letter.txt", letter)
+    both = "email,phone\nzq.canary@example.org,\notto@example.org,+447700900555\n"
+    project.land("documents", day, "Zebulon_Quixwold and Otto_Openheim.csv", both)
+    project.land("documents", day, "SAR draft.txt", "About zq.canary@example.org.")
+    logged = "file,data_class,value\n/home/Zebulon Quixwold/notes.txt,email,dora@example.org\n"
+    project.land("documents", day, "scanner_log.csv", logged)
     project.land("documents", day, "other.txt", "Please write to otto@example.org.")
 
 

@@ -13,7 +13,7 @@ from dbt_project import DbtProject
 from fincrime_graph.access import Denied
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
-from fincrime_graph.rights import requests, values
+from fincrime_graph.rights import phrases, requests, values
 from fincrime_graph.rights.entries import read_erasures
 from fincrime_graph.rights.report import make_report
 from fincrime_graph.warehouse.folder import Folder
@@ -34,6 +34,7 @@ MAILBOX = (
 MAILINGS = (
     "{{ config(materialized='log') }} select 'Dear ' || full_name as opening from {{ ref('customers') }}"
 )
+OTTOS_PHONES = "select count(*) from privacy.subject_findings where record_key = 'bank:O1' and basis = 'row'"
 OTHERS = """
     select record_key, name, email, other_names, _date from history.graph__customer
     where record_key not in ('bank:Z1', 'shop:S1', 'crm:zq.canary@example.org') order by all"""
@@ -79,14 +80,18 @@ def test_a_report_has_every_source_and_version_with_its_origin(bank):
     recorded = "select distinct record_key from privacy.sharing where command = 'subject report'"
     assert (ZEBULON,) in bank.query(recorded)
     assert [row["purpose"] for row in report["consents"]] == ["marketing"]
-    assert [canary for canary in CANARIES if canary not in str(report)] == ["Secret Florist"]
+    unshown = [canary for canary in CANARIES if canary not in str(report)]
+    assert unshown == ["GB82WEST12345698765432", "Secret Florist"]
+    inferred = {row["value"] for row in report["findings"] if row["data_class"] == "iban"}
+    assert inferred == {"[not known to be yours]"}
 
 
 def test_a_report_leaves_out_other_people_and_what_would_tip_off(bank):
     report = make_report(bank.warehouse, None, ZEBULON, CONFIRMED)
     for text in (report.to_json(), report.to_html()):
         hidden = r"Wilma|\bW1\b|Otto|Nora|Alma|5500005555555559|Butcher|laundering|\bK1\b|FIU|financial_crime"
-        assert "Zebulon" in text and not re.findall(hidden, text)
+        assert "Zebulon" in text and not re.findall(f"{hidden}|SAR|900111", text)
+    assert "SAR draft.txt" in str(report.notes)
 
 
 def test_a_report_escapes_values_and_one_record_needs_no_confirmation(bank):
@@ -172,9 +177,32 @@ def test_values_are_found_as_whole_words_alike_in_sql_and_python():
         assert (bool(re.search(values.pattern([value]), text)), *found) == (expected, expected)
 
 
+@pytest.mark.parametrize(
+    ("value", "text", "expected"),
+    [
+        ("Zoë Ng", "to ZOE_NG.pdf", "to xxx_xxx.pdf"),
+        ("Zoë Ng", r'["a\nZo\u00eb", "Ng"]', r'["a\nxxx", "xxx"]'),
+        ("Zoë Ng", "Zoe Ngata", "Zoe Ngata"),
+        ("+44 7700 900731", "<a>07700-900731</a>", "<a>999-999</a>"),
+        ("4111111111111111", "4111 1111 1111 1111, 5111111111111111", "999 999 999 999, 5111111111111111"),
+    ],
+)
+def test_a_value_is_struck_out_by_its_digest_in_any_spelling(value, text, expected):
+    assert phrases.replaced(text, {phrases.phrase_digest(value)}) == expected
+
+
+def test_a_path_is_renamed_alike_by_erasures_in_turn_and_together():
+    one, other = ({phrases.phrase_digest(name)} for name in ("Ada Byron", "Zoe Ng"))
+    path = "Ada Byron/Zoe Ng.txt"
+    assert phrases.renamed(phrases.renamed(path, one), other) == phrases.renamed(path, one | other)
+    assert phrases.renamed("Ada Byron.txt", one | other) != phrases.renamed("Zoe Ng.txt", one | other)
+
+
 def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank):
     bank.fcg("query", "select * from graph.customer where name like '%Quixwold%'")
     bank.fcg("review", "reject", ZEBULON, "bank:W1", "--user", "admin", "--reason", "Zebbie is her husband")
+    bank.fcg("review", "reject", "bank:O1", "bank:W1", "--user", "admin", "--reason", "Ask Zebulon Quixwold")
+    bank.fcg("query", "select * from graph.customer where phone = '07700900731'")
     assert set().union(*stored_canaries(bank.warehouse).values()) == set(CANARIES)
     others, segments = bank.query(OTHERS), set(bank.warehouse.glob("data/received.bank__cases/*"))
 
@@ -187,7 +215,7 @@ def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank):
         for path in bank.landing.rglob("*.*")
         if any(canary in path.read_text() for canary in CANARIES)
     }
-    assert holding <= set(told.split()) and "other.txt" not in told
+    assert holding <= set(map(str.strip, told.splitlines())) and "other.txt" not in told
     assert (
         bank.query(OTHERS) == others and set(bank.warehouse.glob("data/received.bank__cases/*")) == segments
     )
@@ -197,12 +225,14 @@ def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank):
     assert bank.query("select count(*) from main.mailings where opening = 'Dear Wilma Jointly'") == [(2,)]
     with pytest.raises(Refusal, match="Nothing is held: erasure"):
         make_report(bank.warehouse, None, "shop:S1", [])
+    assert bank.query(OTTOS_PHONES) == [(1,)]
     bank.fcg("verify")
 
     land_bank(bank, "2024-01-03")
     land_documents(bank, "2024-01-03")
-    bank.run("2024-01-03")
+    bank.run("2024-01-03", rescan_documents=True)
     assert stored_canaries(bank.warehouse) == {}
+    assert bank.query(OTTOS_PHONES) == [(2,)]
     withheld = "select count(*) from audit.rejected_rows where reason like 'withheld by erasure %'"
     assert bank.query(f"{withheld} and file like '%03/customers.csv'") == [(1,)]
     assert bank.query(f"{withheld} and file like '%03/order.json'") == [(1,)]

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -94,9 +94,12 @@ def mount_log(con: DuckDBPyConnection, root: Path) -> None:
 def erase_queries(root: Path, values: Collection[str], user: str) -> int:
     """Erase the text of every logged query that holds one of the values, in any case. Returns their number."""
     wanted = {form.casefold() for value in values if value for form in (value, value.replace("'", "''"))}
+    return erase_queries_if(root, lambda text: any(value in text.casefold() for value in wanted), user)
+
+
+def erase_queries_if(root: Path, is_erased: Callable[[str], bool], user: str) -> int:
     with open_ledger(root, file=ACCESS_FILE) as log:
-        texts = ((e.sequence, e.text.casefold()) for e in log.entries() if e.kind == _BEGUN and e.text)
-        found = [sequence for sequence, text in texts if any(value in text for value in wanted)]
+        found = [e.sequence for e in log.entries() if e.kind == _BEGUN and e.text and is_erased(e.text)]
         if found:
             log.erase_text(found, user)
     return len(found)

@@ -65,6 +65,8 @@ def report(
         output.write_text(text, encoding="utf-8")
     else:
         sys.stdout.buffer.write(text.encode())
+    for note in made.notes:
+        print(note, file=sys.stderr)
     if made.left_out:
         print(
             f"Left out, since disclosures.csv does not list them: {', '.join(made.left_out)}.",

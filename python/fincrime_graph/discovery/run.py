@@ -1,5 +1,7 @@
 """A date's discovery: scans what is new or changed, and attributes the findings to today's customers."""
 
+from dataclasses import replace
+
 from fincrime_graph.digest import digest
 from fincrime_graph.discovery.files import File, landed_files
 from fincrime_graph.discovery.tables import (
@@ -12,6 +14,9 @@ from fincrime_graph.discovery.tables import (
     SUBJECT_FINDINGS,
     store,
 )
+from fincrime_graph.rights.entries import Mark
+from fincrime_graph.rights.phrases import renamed
+from fincrime_graph.rights.withholding import erased_digests
 from fincrime_graph.run import Run
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
@@ -48,7 +53,11 @@ def discover(run: Run) -> str:
 
 
 def _landed(run: Run) -> list[File]:
-    files = list(landed_files(run.landing, run.draft.business_date))
+    erased = erased_digests(run.draft, Mark.phrase)
+    files = [
+        replace(file, name=renamed(file.name, erased))
+        for file in landed_files(run.landing, run.draft.business_date)
+    ]
     enabled = f"from config.sources where source = '{SOURCE}' and enabled"
     return files if files and SOURCE not in run.option("skip_source") and run.draft.count(enabled) else []
 

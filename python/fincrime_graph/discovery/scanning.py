@@ -15,6 +15,9 @@ from fincrime_graph.discovery.scanner import Finding, Scan
 from fincrime_graph.discovery.tables import FILE_COLUMNS, FOUND_COLUMNS
 from fincrime_graph.discovery.workers import Setup, scan_files
 from fincrime_graph.errors import Refusal, listed, refuse_all
+from fincrime_graph.rights.entries import Mark
+from fincrime_graph.rights.phrases import renamed
+from fincrime_graph.rights.withholding import erased_digests
 from fincrime_graph.sql import literal, registered
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.queries import no_rows
@@ -29,7 +32,7 @@ def scan(draft: Draft, files: Sequence[File], rules: str) -> tuple[str, str]:
     con.execute(f"create or replace temporary table new_findings as {no_rows(FOUND_COLUMNS)}")
     mappings = [(file, logs.mapping(file.path)) for file in files]
     outcomes = [
-        *((file, _load(con, logs, file, columns)) for file, columns in mappings if columns),
+        *((file, _load(draft, logs, file, columns)) for file, columns in mappings if columns),
         *_scan(con, [file for file, columns in mappings if not columns]),
     ]
     rows = [
@@ -58,14 +61,18 @@ def scan(draft: Draft, files: Sequence[File], rules: str) -> tuple[str, str]:
     return "from new_files", found
 
 
-def _load(con: duckdb.DuckDBPyConnection, logs: Logs, file: File, columns: dict[str, str]) -> Scan:
+def _load(draft: Draft, logs: Logs, file: File, columns: dict[str, str]) -> Scan:
     try:
         found, problems = logs.read(file.path, columns)
     except Refusal as error:
         return Scan("log", problems=[str(error)])
     except OSError as error:
         return Scan.not_opened(error)
-    _insert(con, "new_findings", found, f", {literal(file.name)} as landed_file")
+    if erased := erased_digests(draft, Mark.phrase):
+        paths = found["file"].combine_chunks().dictionary_encode()
+        names = pa.array([renamed(path, erased) for path in paths.dictionary.to_pylist()], pa.string())
+        found = found.drop_columns("file").append_column("file", names.take(paths.indices))
+    _insert(draft.con, "new_findings", found, f", {literal(file.name)} as landed_file")
     return Scan("log", problems=problems, is_read=True)
 
 

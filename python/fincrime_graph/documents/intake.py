@@ -79,7 +79,7 @@ class Intake:
             for file, receipt in self.new
             if not EVENT_FILE.fullmatch(file.path.name)
         ]
-        documents = envelopes(read)
+        documents = withholding.strike_out(envelopes(read))
         new = map_documents(documents, self.paths, self.extracts, settled, con)
         new = {table: withholding.sift(self.source, table, rows) for table, rows in new.items()}
         self._record(_with_documents(new, read), settled, gates, audit)

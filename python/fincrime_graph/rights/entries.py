@@ -31,6 +31,8 @@ class Mark(StrEnum):
     joint_payment = "joint_payment"
     counterparty = "derived_entity"
     finding = "finding"
+    # Their names, numbers and addresses that no other record has, for text that is not theirs alone.
+    phrase = "phrase"
     # Their accounts and relationships on the day. Any other, or one that reopens, makes them a customer again.
     tie = "tie"
     closed_account = "closed_account"
@@ -74,6 +76,10 @@ def read_erasures(ledger: Ledger) -> list[Erasure]:
         Erasure(date.fromisoformat(body["erased_on"]), body["user"], body["marks"], sequence)
         for sequence, body in bodies.items()
     ]
+
+
+def digests_of(erasures: Iterable[Erasure], kind: Mark) -> set[str]:
+    return {digest for erasure in erasures for digest in erasure.marks.get(kind, [])}
 
 
 def marking(con: DuckDBPyConnection, erasures: Iterable[Erasure]) -> AbstractContextManager[None]:

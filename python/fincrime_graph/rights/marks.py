@@ -1,13 +1,16 @@
 """Works out what an erasure of the chosen subjects covers, and which landed files hold it."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import date
 
-from fincrime_graph.discovery.tables import FINDINGS, SUBJECT_FINDINGS, normalised
-from fincrime_graph.rights import subjects
-from fincrime_graph.rights.entries import Mark, digest_of, is_marked
+from fincrime_graph.discovery.tables import FILES, FINDINGS, SUBJECT_FINDINGS, normalised
+from fincrime_graph.rights import subjects, values
+from fincrime_graph.rights.entries import MARKS, Mark, digest_of, is_marked
+from fincrime_graph.rights.phrases import mentions, phrase_digest
 from fincrime_graph.rights.store import Store
-from fincrime_graph.sql import literal, literals
+from fincrime_graph.rights.withholding import SHARED_TEXTS
+from fincrime_graph.sql import identifiers, literal, literals
 
 _COUNTERPARTY = [
     "counterparty_account_id",
@@ -55,6 +58,30 @@ def find_marks(store: Store, day: date) -> dict[int, dict[str, list[str]]]:
         grouped = f"select subject, list(distinct digest order by digest) from {rows} group by subject"
         for subject, digests in store.con.execute(grouped).fetchall():
             found[subject][kind] = digests
+    for subject, spellings in _phrases(store).items():
+        found[subject][Mark.phrase] = sorted(set(map(phrase_digest, spellings)))
+    return found
+
+
+def _phrases(store: Store) -> dict[int, list[str]]:
+    """A lone word is left out, since it may be any text's."""
+    held = _held(store, address="addresses")
+    query = f"""
+        with own as materialized (
+            select subject, kind, value from ({held}) inner join subjects using (record_key)
+            union
+            select subject, kind, value from ({_cards(store)}) inner join holdings using (account_key)
+            where not is_joint
+        )
+        from own anti join (from ({held}) anti join subjects using (record_key)) as others
+            on lower(own.value) = lower(others.value)
+        where length(own.value) >= {values.SHORTEST} and regexp_matches(own.value, '[0-9 @]')"""
+    found = defaultdict(list)
+    for subject, kind, value in store.con.execute(query).fetchall():
+        found[subject].append(value)
+        if kind == "name":
+            first, *_, last = value.split()[:1] + value.split()
+            found[subject] += [f"{first} {last}", f"{last} {first}"]
     return found
 
 
@@ -81,17 +108,25 @@ def _payees(store: Store) -> str:
         where 'derived_entity' in (source_type, target_type)"""
 
 
-def _findings(store: Store) -> str:
-    """The values, as findings are compared, that are a subject's and that no other record has."""
-    lists = {"name": "names", "email": "emails", "phone": "phones", "national_id": "identifiers"}
-    cards = f"""
+def _cards(store: Store) -> str:
+    return f"""
         select record_key as account_key, 'card' as kind, card_number as value
         from {store.received("accounts", card_number="varchar")}"""
-    held = " union all ".join(
+
+
+def _held(store: Store, **more: str) -> str:
+    """Each value that a party record has had. `more` gives further columns, with their plurals."""
+    lists = {"name": "names", "email": "emails", "phone": "phones", "national_id": "identifiers", **more}
+    return " union all ".join(
         f"""select record_key, '{column}' as kind, unnest(list_concat([{column}], other_{plural})) as value
         from {store.versions("graph.customer")}"""
         for column, plural in lists.items()
     )
+
+
+def _findings(store: Store) -> str:
+    """The values, as findings are compared, that are a subject's and that no other record has."""
+    cards, held = _cards(store), _held(store)
     spelled = normalised("kind", "if(kind = 'name', lower(value), value)")
     return f"""
         with held as not materialized (select *, {spelled} as normalised from ({held})),
@@ -143,4 +178,30 @@ def landed_files(store: Store) -> list[str]:
             union
             select file from extracts where business_date >= since and business_date <= coalesce(gone_on, 'infinity')
                 and (status = 'superseded' or business_date is distinct from gone_on)""")
-    return sorted(set(filter(None, found)))
+    return sorted(set(filter(None, [*found, *_mentioning(store)])))
+
+
+def _mentioning(store: Store) -> Iterator[str]:
+    """The files that have the values in a path, or in a text that is not the subjects' own."""
+    digests = set(store.column(f"select digest from {MARKS} where kind = '{Mark.phrase}'"))
+
+    def files(name: str, file: str, columns: Collection[str]) -> set[str]:
+        texts = (
+            f"select unnest([{identifiers(columns)}]) as text, {file} as holder from {store.versions(name)}"
+        )
+        rows = store.con.execute(
+            f"select text, list(distinct holder) from ({texts}) group by text"
+        ).fetchall()
+        return {each for text, holders in rows if text and any(mentions(text, digests)) for each in holders}
+
+    yield from files(FILES, "file", ["file"]) | files(FINDINGS, "landed_file", ["file"])
+    phrases = [value for value in values.identifying(store) if not value.isalpha()]
+    for name in (inflow.name for inflow in store.inflows if inflow.input_table == "documents"):
+        is_held = values.holds_any({"content": "VARCHAR"}, phrases)
+        yield from store.column(f"select distinct source_file from {store.versions(name)} where {is_held}")
+        yield from files(name, "source_file", SHARED_TEXTS)
+        # Which file of its folder brought an event is not kept.
+        if folders := {file.rpartition("/")[0] for file in files(name, "source_file", ["provenance"])}:
+            yield from store.column(f"""
+                select file from {store.current("landing.files")}
+                where regexp_replace(file, '/[^/]*$', '') in ({literals(folders)}) and file ilike '%provenance%'""")

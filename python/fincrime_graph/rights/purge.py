@@ -5,19 +5,22 @@ the warehouse before or after, and a run that is killed leaves the work to the n
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from fincrime_graph.access.log import erase_queries
-from fincrime_graph.discovery.tables import FILES, FINDINGS
+import pyarrow as pa
+
+from fincrime_graph.access.log import erase_queries, erase_queries_if
+from fincrime_graph.discovery.tables import FILES, FINDINGS, SUBJECT_FINDINGS
 from fincrime_graph.entities.tables import MEMBERS
 from fincrime_graph.ledger import open_ledger
-from fincrime_graph.rights import values
-from fincrime_graph.rights.entries import Erasure, Mark, is_marked, joined, marking, read_erasures
+from fincrime_graph.rights import phrases, values
+from fincrime_graph.rights.entries import Erasure, Mark, digests_of, is_marked, joined, marking, read_erasures
+from fincrime_graph.rights.links import is_gone, links
 from fincrime_graph.rights.store import Store
-from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, erasure_ids
+from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, SHARED_TEXTS, erasure_ids
 from fincrime_graph.run.state import Run
-from fincrime_graph.sql import identifier, identifiers, literal, literals
+from fincrime_graph.sql import identifier, identifiers, literals, registered
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.segments import SegmentWriter, describe
@@ -27,12 +30,6 @@ NOTICE = "erasure"
 _DROPPED = ("index.", "matching.census")
 # Seeds, counts, and what follows from the ledger.
 _UNTOUCHED = ("config.", "landing.", "review.", "matching.models", FILES)
-# Tables whose `record_key` is no party's, and may equal one.
-_OTHER_KEYS = {
-    "graph.account": "account",
-    "intermediate.int_accounts_unknown": "account",
-    **{f"graph.{name}": name for name in ("transaction", "event", "case", "institution")},
-}
 _ERASURE_COLUMNS = {
     "erasure_id": "bigint",
     "erased_on": "date",
@@ -40,8 +37,7 @@ _ERASURE_COLUMNS = {
     "records": "integer",
     "accounts": "integer",
 }
-_NO_PARTY = ("edge_key", "case_key", "institution_key")
-_ENTITY_IDS = ("entity_id", "retired_id", "last_id")
+_PATHS = {FILES: ["file"], FINDINGS: ["file", "landed_file"], SUBJECT_FINDINGS: ["file"]}
 
 Condition = Callable[[Mapping[str, str]], str]
 
@@ -59,7 +55,7 @@ def apply_erasures(run: Run) -> bool:
     if not due or run.option("ledger_until"):
         return False
     with draft.session(), marking(draft.con, due):
-        remains = _Purge(draft).run(due[-1].user)
+        remains = _Purge(draft, digests_of(due, Mark.phrase)).run(due[-1].user)
         _record(draft, due)
     # What was derived on those dates took the person into account, so no run may build on it.
     draft.manifest.configurations = dict.fromkeys(draft.manifest.configurations, NOTICE)
@@ -77,20 +73,19 @@ def _record(draft: Draft, erasures: list[Erasure]) -> None:
     draft.write_table(ERASURES, f"from {ERASURES} union all values {rows}")
 
 
-def _gone(kind: str, key: str) -> str:
-    return f"{key} in (select key from gone where kind = {literal(kind)})"
-
-
 class _Purge:
-    def __init__(self, draft: Draft) -> None:
-        self.draft, self.con = draft, draft.con
+    def __init__(self, draft: Draft, digests: Collection[str]) -> None:
+        self.draft, self.con, self.digests = draft, draft.con, digests
         self.store = Store(draft.con, draft.folder.root, draft.tables)
 
     def run(self, user: str) -> list[str]:
         """Returns where the person's values may still be."""
         known = values.identifying(self.store) | self._found_values()
+        born = values.birth_dates(self.store)
         self._find_keys()
         self._purge_received()
+        for name in _PATHS.keys() & self.draft.tables.keys():
+            self._strike_out(name, _PATHS[name], phrases.renamed)
         elsewhere = {
             name: values.present(self.store, name, known)
             for name in self.draft.tables
@@ -105,7 +100,7 @@ class _Purge:
                 self._purge_derived(name, own)
         # A last name alone is many people's.
         telling = own | {value for value in known if not value.isalpha()}
-        self._erase_texts(own, telling, user)
+        self._erase_texts(own | born, telling | born, user)
         return [
             f"{name} has an erased name, number or address in {self._count(name, found & telling):,} rows "
             "that are not known to be the person's."
@@ -145,25 +140,47 @@ class _Purge:
             select distinct
                 entity_id,
                 entity_id in (
-                    select entity_id from {store.current(MEMBERS)} where not {_gone(Mark.customer, "record_key")}
+                    select entity_id from {store.current(MEMBERS)} where not {is_gone(Mark.customer, "record_key")}
                 ) as lives_on
-            from {store.versions(MEMBERS)} where {_gone(Mark.customer, "record_key")} and entity_id is not null;
+            from {store.versions(MEMBERS)} where {is_gone(Mark.customer, "record_key")} and entity_id is not null;
 
             insert into gone select 'entity', 'entity:' || entity_id from entities""")
 
     def _purge_received(self) -> None:
         for inflow in (inflow for inflow in self.store.inflows if inflow.is_personal):
             is_doomed = self._doom(inflow.name, inflow.covered(self.store.versions(inflow.name)))
-            self._rewrite(inflow.name, is_doomed, inflow.blanks())
+            self._rewrite(
+                inflow.name, is_doomed, {c: (where, "null") for c, where in inflow.blanks().items()}
+            )
+            if inflow.input_table == "documents":
+                self._strike_out(inflow.name, SHARED_TEXTS, phrases.replaced)
             if (lines := inflow.name.replace("received.", "lines.")) in self.draft.tables:
                 self._rewrite(lines, is_doomed, {})
+
+    def _strike_out(
+        self, name: str, columns: Collection[str], strike: Callable[[str, Collection[str]], str]
+    ) -> None:
+        """Take the person's values out of some texts of rows that stay."""
+        texts = f"select distinct unnest([{identifiers(columns)}]) from {self.store.versions(name)}"
+        struck = {
+            old: new for old in self.store.column(texts) if old and (new := strike(old, self.digests)) != old
+        }
+        if struck:
+            changes = {
+                c: (f"{c} in (select old from _struck)", f"(select new from _struck where old = {c})")
+                for c in columns
+            }
+            with registered(self.con, _struck=pa.table({"old": [*struck], "new": [*struck.values()]})):
+                self._rewrite(name, lambda _: "false", changes)
 
     def _purge_derived(self, name: str, own: Collection[str]) -> None:
         """A history loses every version of a row, and the run adds again those that are someone else's."""
         table = self.draft.tables[name]
 
         def is_theirs(columns: Mapping[str, str]) -> str:
-            return " or ".join([*_links(name, columns), values.holds_any(columns, own)])
+            # A file that is named after the person can hold other people's findings.
+            texts = {column: kind for column, kind in columns.items() if column not in _PATHS.get(name, [])}
+            return " or ".join([*links(name, columns), values.holds_any(texts, own)])
 
         if table.kind == "history" and table.segments:
             segments = queries.files(self.store.root, table.segments)
@@ -179,19 +196,26 @@ class _Purge:
         self.con.execute(f"create or replace temporary table doomed as select distinct {key} from {rows}")
         return lambda _: f"{key} in (from doomed)"
 
-    def _rewrite(self, name: str, is_removed: Condition, blanks: Mapping[str, str]) -> None:
-        """Replace the segments that have a row to remove or a value to empty, and no others."""
+    def _rewrite(self, name: str, is_removed: Condition, changes: Mapping[str, tuple[str, str]]) -> None:
+        """Replace the segments that have a row to remove or a value to change, and no others.
+
+        `changes` gives for a column the condition and the new value.
+        """
         table, writer = self.draft.tables[name], SegmentWriter(self.con, self.store.root, name)
         segments = []
         for segment in table.segments:
             rows = f"from {queries.files(self.store.root, [segment])}"
             columns = describe(self.con, rows)
             removed = f"coalesce({is_removed(columns)}, false)"
-            emptied = {identifier(column): where for column, where in blanks.items() if column in columns}
-            if not self.draft.count(f"{rows} where {' or '.join([removed, *set(emptied.values())])} limit 1"):
+            changed = {identifier(column): change for column, change in changes.items() if column in columns}
+            conditions = {removed, *(where for where, _ in changed.values())}
+            if not self.draft.count(f"{rows} where {' or '.join(conditions)} limit 1"):
                 segments.append(segment)
                 continue
-            replaced = ["_date as _date", *(f"if({where}, null, {c}) as {c}" for c, where in emptied.items())]
+            replaced = [
+                "_date as _date",
+                *(f"if({where}, {new}, {c}) as {c}" for c, (where, new) in changed.items()),
+            ]
             segments += [
                 replace(new, archived=segment.archived, closes=min(new.closes, segment.closes))
                 for new in writer.write(
@@ -206,38 +230,15 @@ class _Purge:
         keys = self.store.column(
             f"select key from gone where kind in ('{Mark.customer}', '{Mark.counterparty}')"
         )
-        names_them = re.compile(values.pattern(own))
+        pattern = re.compile(values.pattern(own))
+
+        def names_them(text: str) -> bool:
+            return bool(own and pattern.search(text.lower())) or any(phrases.mentions(text, self.digests))
+
         with open_ledger(self.store.root) as ledger:
             found = {entry.sequence for key in keys for entry in ledger.about(key) if entry.text}
-            found |= {
-                e.sequence for e in ledger.entries() if own and e.text and names_them.search(e.text.lower())
-            }
+            found |= {e.sequence for e in ledger.entries() if e.text and names_them(e.text)}
             # Even with nothing found: an attempt that was killed may have left the old text in free pages.
             ledger.erase_text(found, user)
         erase_queries(self.store.root, telling, user)
-
-
-def _links(name: str, columns: Mapping[str, str]) -> Iterator[str]:
-    """The conditions under which a derived row is about the person, by the names of its columns."""
-    if name == FINDINGS:
-        yield is_marked("normalised", Mark.finding)
-    for column, kind in columns.items():
-        if column in _ENTITY_IDS and kind == "BIGINT" and name != MEMBERS:
-            ended = "where not lives_on" if name.startswith("resolution.") else ""
-            yield f"{column} in (select entity_id from entities {ended})"
-        elif column.endswith("_key") and kind == "VARCHAR" and not column.endswith(_NO_PARTY):
-            yield _key_link(name, column, columns)
-        elif column.endswith("_record_key") and kind == "VARCHAR[]":
-            yield f"list_has_any({identifier(column)}, (select list(key) from gone where kind = '{Mark.customer}'))"
-
-
-def _key_link(name: str, column: str, columns: Collection[str]) -> str:
-    """Keys of different types can be equal, such as those of customer 1 and account 1."""
-    key, its_type = identifier(column), f"{column.removesuffix('_key')}_type"
-    if column.endswith("account_key"):
-        return _gone(Mark.account, key)
-    if its_type in columns and column != "customer_key":
-        return f"{joined(identifier(its_type), key)} in (select {joined('kind', 'key')} from gone)"
-    if column.endswith("record_key") and name in _OTHER_KEYS:
-        return _gone(_OTHER_KEYS[name], key)
-    return f"{_gone(Mark.customer, key)} or {_gone(Mark.counterparty, key)}"
+        erase_queries_if(self.store.root, names_them, user)

@@ -1,15 +1,12 @@
 """What is held on a person, as they may be told it. seeds/privacy/disclosures.csv lists all that is shown."""
 
 import json
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from jinja2 import Environment, PackageLoader
 
 from fincrime_graph.access import Permission, reading
@@ -17,17 +14,20 @@ from fincrime_graph.discovery.tables import SUBJECT_FINDINGS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.config import split
 from fincrime_graph.lineage.sharing import SHARING, record_export
-from fincrime_graph.rights import subjects, values
+from fincrime_graph.rights import subjects
 from fincrime_graph.rights.entries import Mark
+from fincrime_graph.rights.others import mask_others
+from fincrime_graph.rights.phrases import mentions, phrase_digest
 from fincrime_graph.rights.requests import all_stored, earlier_erasure
 from fincrime_graph.rights.store import Inflow, Store
-from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
+from fincrime_graph.sql import identifier, identifiers, literal, literals
 
-_MOST_WORDS = 6
 _ORIGIN = ["source", "held_from", "held_until", "file", "line", "run"]
 
 Row = dict[str, Any]
 _THE_PERSON = "The data subject"
+_UNSURE = "[not known to be yours]"
+_FREE_TEXTS = ("content", "file")
 
 
 @dataclass
@@ -38,6 +38,8 @@ class Report:
     sections: dict[str, tuple[str, list[Row]]] = field(default_factory=dict)
     # For the operator: what is held, and is neither shown nor left out on purpose.
     left_out: list[str] = field(default_factory=list)
+    # Also for the operator: what a person should look at, and perhaps add by hand.
+    notes: list[str] = field(default_factory=list)
 
     def columns(self, section: str) -> list[str]:
         """Those with a value in any row."""
@@ -68,12 +70,10 @@ def make_report(root: Path, user: str | None, key: str, confirmed: Collection[st
         subjects.choose_records(store, records)
         report = Report(day, records)
         _add_received(report, store)
-        _mask_others(report, store)
         _add_recipients(report, store)
-        found = f"""
-            select distinct file, data_class, value, file_type, modified_at
-            from {store.current(SUBJECT_FINDINGS)} where record_key in ({literals(records)}) order by all"""
-        report.sections["findings"] = "Found in other documents", _rows(store, found)
+        _add_findings(report, store)
+        _drop_confidential(report, store)
+        mask_others(store, records, _texts(report))
         record_export(read, _THE_PERSON, "data_protection", records)
         return report
 
@@ -159,34 +159,39 @@ def _disclosed(store: Store, inflow: Inflow, rule: Row, kind: Mark, versions: st
         order by {"ts, " if "ts" in table.columns else ""}{identifiers(table.key)}, _date"""
 
 
-def _mask_others(report: Report, store: Store) -> None:
-    """A person's own document can name another, such as whoever an order was sent to."""
-    documents = [row for row in report.sections.get("documents", ("", []))[1] if row.get("content")]
-    if not documents:
-        return
-    phrases = pa.table(
-        {"phrase": pa.array({each for row in documents for each in _phrases(row["content"])}, pa.string())}
-    )
-    held = " union all ".join(
-        f"""select record_key, lower({column}) as value from {store.current("graph.customer")}
-        semi join _phrases on lower({column}) = phrase"""
-        for column in ("name", "email", "phone", "national_id")
-    )
-    with registered(store.con, _phrases=phrases):
-        others = store.column(
-            f"select value from ({held}) group by all having not bool_or(record_key in ({literals(report.records)}))"
+def _add_findings(report: Report, store: Store) -> None:
+    """A value that merely stands near theirs may be a stranger's, so the report gives its class alone."""
+    found = f"""
+        select distinct
+            file, data_class, if(basis in ('known', 'row'), value, {literal(_UNSURE)}) as value, basis,
+            file_type, modified_at
+        from {store.current(SUBJECT_FINDINGS)} where record_key in ({literals(report.records)}) order by all"""
+    rows = _rows(store, found)
+    report.sections["findings"] = "Found in other documents", rows
+    if any(row["value"] == _UNSURE for row in rows):
+        report.notes.append(
+            f"Found values that may be someone else's are not shown. {SUBJECT_FINDINGS} has them."
         )
-    for row in documents if others else []:
-        row["content"] = values.masked(row["content"], others, "[another person]")
 
 
-def _phrases(content: str) -> Iterator[str]:
-    """Each run of a few words, which a join can look up faster than every value can be searched for."""
-    for text in re.split(r'[<>"]', content.lower()):
-        words = text.split()
-        for start, length in product(range(len(words)), range(1, _MOST_WORDS + 1)):
-            phrase = " ".join(words[start : start + length])
-            yield from (each for each in (phrase, phrase.strip(".,;:!?()'")) if len(each) >= values.SHORTEST)
+def _drop_confidential(report: Report, store: Store) -> None:
+    """That a file such as `SAR draft.docx` names the person would tip off."""
+    purposes = _rows(store, f"from {store.current('config.purposes')} where is_confidential")
+    digests = {phrase_digest(word) for row in purposes for word in split(row.get("telltale_words"))}
+
+    def tips_off(row: Row) -> bool:
+        return any(any(mentions(row.get(column) or "", digests)) for column in _FREE_TEXTS)
+
+    for section in report.sections.keys() & {"documents", "findings"}:
+        rows = report.sections[section][1]
+        if files := sorted({row["file"] for row in rows if tips_off(row)}):
+            report.notes.append(f"Left out for a telltale word of purposes.csv: {', '.join(files)}.")
+            rows[:] = [row for row in rows if not tips_off(row)]
+
+
+def _texts(report: Report) -> list[tuple[Row, str]]:
+    rows = [row for _, rows in report.sections.values() for row in rows]
+    return [(row, column) for row in rows for column in _FREE_TEXTS if row.get(column)]
 
 
 def _add_recipients(report: Report, store: Store) -> None:

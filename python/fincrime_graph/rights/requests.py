@@ -13,7 +13,7 @@ from fincrime_graph.access import Denied, Permission, Reading, reading
 from fincrime_graph.dbt_process import Listener, dbt_run
 from fincrime_graph.errors import Refusal, listed
 from fincrime_graph.ledger import open_ledger
-from fincrime_graph.rights import entries, marks, retention, subjects, values
+from fincrime_graph.rights import entries, marks, phrases, retention, subjects, values
 from fincrime_graph.rights.entries import Erasure, marking, read_erasures, standing_holds
 from fincrime_graph.rights.purge import NOTICE
 from fincrime_graph.rights.store import Store
@@ -112,7 +112,8 @@ def _obstacles(store: Store, day: date) -> dict[int, list[str]]:
 def _record(store: Store, day: date, user: str | None, reason: str) -> Recorded:
     erasures = [Erasure(day, _name(user), found) for found in marks.find_marks(store, day).values()]
     with marking(store.con, erasures):
-        reason = values.masked(reason, values.identifying(store), "[erased]")
+        reason = values.masked(reason, values.identifying(store) | values.birth_dates(store), "[erased]")
+        reason = phrases.replaced(reason, entries.digests_of(erasures, entries.Mark.phrase), "[erased]")
         files = marks.landed_files(store)
     with open_ledger(store.root, create=True) as ledger:
         last = ledger.append(erasure.to_entry(reason) for erasure in erasures).sequence

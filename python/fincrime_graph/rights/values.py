@@ -33,6 +33,14 @@ def identifying(store: Store) -> set[str]:
     return {value for value in found if value and len(value) >= SHORTEST}
 
 
+def birth_dates(store: Store) -> set[str]:
+    """They identify nobody in a table, but do in a reason or a query."""
+    rows = [
+        each.covered(store.versions(each.name)) for each in store.inflows if each.input_table == "customers"
+    ]
+    return {day for each in rows for day in store.column(f"select date_of_birth::varchar from {each}") if day}
+
+
 def pattern(values: Collection[str]) -> str:
     """Matches any of them as whole words, in Python and in SQL."""
     escaped = (

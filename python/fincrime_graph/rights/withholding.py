@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.landing import duplicates
 from fincrime_graph.landing.expressions import PROVENANCE
 from fincrime_graph.landing.mapping import Mapped
 from fincrime_graph.ledger import open_ledger
+from fincrime_graph.rights import phrases
 from fincrime_graph.rights.entries import (
     MARKS,
     Erasure,
     Mark,
     digest_of,
+    digests_of,
     is_marked,
     joined,
     marking,
@@ -24,6 +27,8 @@ from fincrime_graph.warehouse.draft import Draft
 
 # The erasures that have been carried out, and those that a new account has ended.
 ERASURES, READMISSIONS = "privacy.erasures", "privacy.readmissions"
+# The text of a kept document that is not its party's alone.
+SHARED_TEXTS = ("frame_before", "frame_after", "provenance")
 
 
 def erasure_ids(store: Store, name: str) -> set[int]:
@@ -41,10 +46,13 @@ def in_force(store: Store) -> list[Erasure]:
         return [erasure for erasure in read_erasures(ledger) if erasure.erasure_id in numbers]
 
 
+def erased_digests(draft: Draft, kind: Mark) -> set[str]:
+    return digests_of(in_force(Store(draft.con, draft.folder.root, draft.tables)), kind)
+
+
 def unless_erased(draft: Draft, rows: str, column: str, kind: Mark) -> str:
     """A query for the rows whose value in a column no erasure covers."""
-    erasures = in_force(Store(draft.con, draft.folder.root, draft.tables))
-    if not (digests := [digest for erasure in erasures for digest in erasure.marks.get(kind, [])]):
+    if not (digests := sorted(erased_digests(draft, kind))):
         return rows
     erased = f"(select unnest([{literals(digests)}]) as digest)"
     return f"from ({rows}) anti join {erased} on {digest_of(column)} = digest"
@@ -79,6 +87,19 @@ class Withholding:
             """).to_arrow_table()
         withheld = rows.select(list(PROVENANCE)).take(found["_row"]).append_column("reason", found["reason"])
         return replace(mapped, good=duplicates.without(rows, found["_row"]), withheld=withheld)
+
+    def strike_out(self, documents: pa.Table) -> pa.Table:
+        """Takes erased values out of the text that the parties of a file share."""
+        digests = digests_of(self._erasures, Mark.phrase)
+        for name in SHARED_TEXTS if digests else ():
+            column = documents[name].combine_chunks()
+            coded = column.dictionary_encode()
+            texts = [phrases.replaced(text, digests) for text in coded.dictionary.to_pylist()]
+            struck = pa.DictionaryArray.from_arrays(coded.indices, pa.array(texts, coded.dictionary.type))
+            documents = documents.set_column(
+                documents.column_names.index(name), name, struck.cast(column.type)
+            )
+        return documents
 
     def readmit(self) -> int:
         """End the erasures of those whom the sifted rows make customers again. Returns their number."""
