@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from dbt_project import DbtProject
+from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import open_desk
 from review_support import CUSTOMERS, D1, D2, D3, LISTED, Office, land, rows
 
@@ -98,6 +99,17 @@ def test_new_evidence_reopens_a_match_whose_decision_still_holds(story):
 def test_entities_obey_decisions(story):
     entity = dict(story[0].query("select record_key[6:], entity_id from resolution.entity_members"))
     assert entity["C"] == entity["D"] and entity["E"] != entity["F"] and entity["B1"] != entity["B2"]
+
+
+def test_a_merge_does_not_bring_back_an_approval_that_was_undone_since_the_run(story, tmp_path):
+    warehouse = shutil.copytree(story[0].warehouse, tmp_path / "warehouse")
+    ((joined,),) = rows(warehouse, "select decision_id from review.verdicts where right_key = 'bank:D'")
+    with open_desk(warehouse) as desk:
+        office = Office(warehouse, desk)
+        desk.undo(joined, office.by())
+        with pytest.raises(Refusal, match=f"Decision {joined} joined"):
+            office.decide("merge", "C", "G")
+        assert len(office.decide("merge", "A1", "G").verdicts) == 3
 
 
 def test_earlier_dates_do_not_show_later_decisions(story):

@@ -100,6 +100,12 @@ class Desk:
         with self._writing() as ledger:
             book, pairs = Book(ledger), {pair}
             ours, theirs = self._entity(book, one), self._entity(book, other)
+            # Only a run can tell what is left of such an entity, and its old members must not be approved again.
+            if undone := [n for keys in (ours, theirs) for n in book.undone_since(self._read.sequence, keys)]:
+                raise Refusal(
+                    f"Decision {undone[0]} joined records of one of these entities, and was undone after the last "
+                    "run. Nothing was recorded. Run the date again first, or use fcg review approve."
+                )
             pairs |= {Pair.of_customers(one, key) for key in ours - {one}}
             pairs |= {Pair.of_customers(other, key) for key in theirs - ours - {other}}
             return self._record(ledger, _new("merge", pair, by, self._verdicts(pairs, True)), by)

@@ -104,6 +104,18 @@ class Book:
         entries = {entry for key in keys for entry in self._ledger.about(key) if entry.sequence > position}
         return [Decision.from_entry(entry) for entry in sorted(entries) if entry.kind == DECISION]
 
+    def undone_since(self, position: int, keys: Collection[str]) -> list[int]:
+        """The decisions up to a position that were undone after it, leaving two of these records unapproved."""
+        return [
+            decision.undoes
+            for decision in self.made_since(position, keys)
+            if decision.undoes and decision.undoes <= position
+            if any(
+                pair.is_of_customers and not verdict.is_match and {*pair.subjects} <= {*keys}
+                for pair, verdict in decision.verdicts.items()
+            )
+        ]
+
     def decisions(self, keys: Collection[str]) -> list[Decision]:
         """Those on a pair that has all of one or two keys, oldest first."""
         return [
