@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import pytest
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing import lines, mapping, parser
-from landing_support import D1, D2, D3, Bank, people
+from fincrime_graph.landing import lines, mapping, parser, sieve
+from landing_support import D1, D2, D3, D4, Bank, people
 
 COMPARED = [
     "from history.received__bank__customers",
@@ -94,6 +94,37 @@ def test_only_changed_lines_are_typed(tmp_path, rows_typed):
     assert bank.run(D1).run(D2).names == {str(id): f"Person {id}" for id in range(1, 51)} | {"7": "Ada"}
     bank.run(D3, full_refresh="true")
     assert rows_typed == [50, 2, 50]
+
+
+@pytest.mark.parametrize(
+    ("last_row", "news", "typed"),
+    [("", "", 0), ("50,Di,never,\n", "", 1), ("8,Di\n", "", 1), ("", "customer_id,full_name\n7,Di\n", 1)],
+)
+def test_the_same_extract_again_loads_as_if_it_were_read(
+    tmp_path, monkeypatch, rows_typed, last_row, news, typed
+):
+    looked, look = [], sieve.Sieve.look
+    monkeypatch.setattr(sieve.Sieve, "look", lambda self, text: looked.extend(text) or look(self, text))
+    header, rows = (
+        "customer_id,full_name,date_of_birth,unused\n",
+        [f"{id},Ann,23/04/1980,\n" for id in range(9)],
+    )
+    again = header + "".join(rows[:8]) + last_row
+    outcomes = []
+    for options in ({"full_refresh": "true"}, {}):
+        bank = Bank(tmp_path / str(len(options)))
+        delta = {"extract": "news", "pattern": "news", "load_type": "delta", "part": "customers"}
+        bank.seed("source_files", source="bank", input_table="customers", **delta)
+        bank.land(D1, "customers.csv", header + "".join(rows))
+        bank.land(D2, "customers.csv", again)
+        bank.land(D4, "customers.csv", again)
+        if news:
+            bank.land(D3, "news.csv", news)
+        bank.run(D1).run(D2).run(D3)
+        looked.clear()
+        outcomes.append(outcome(bank, D4, options))
+    assert outcomes[0] == outcomes[1]
+    assert (bool(looked), rows_typed[-1]) == (bool(typed), typed)
 
 
 def test_an_export_time_on_every_line_stores_nothing(tmp_path, rows_typed):

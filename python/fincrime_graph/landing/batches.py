@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import duckdb
@@ -38,6 +38,8 @@ class Batch:
     # The digests of the lines that were passed over, and the keys and digests of the clean ones that were not.
     passed: Digests = field(default_factory=lambda: np.zeros(0, np.uint64))
     lines: pa.Table | None = None
+    # A full extract that is the last one again. It has no rows, and the stored ones stand.
+    is_repeat: bool = False
 
     @property
     def part(self) -> str:
@@ -64,30 +66,12 @@ def _has_amounts(extract: Extract) -> bool:
     return "currency" in types and types.get("amount") == "money"
 
 
-def _sieve(extract: Extract, known: Known, settled: defaultdict[str, set[str]]) -> Sieve:
-    return Sieve(known, lambda: (lines.reader_version(), extract.mapping_hash, spelled_formats(settled)))
-
-
-def _clean_lines(
-    deliveries: list[Delivery], files: list[Mapped], sieves: list[Sieve], repeats: pa.Table, key: list[str]
-) -> pa.Table:
-    """The keys and digests of the rows that are one line, with no ignored value and a key of their own."""
-    tables = []
-    for delivery, file, sieve in zip(deliveries, files, sieves, strict=True):
-        faulty = [file.ignored["line"]] + [
-            repeats.filter(pc.field(f"{side}_file") == delivery.name)[f"{side}_line"]
-            for side in ("source", "other")
-        ]
-        numbers = file.good["source_line"].to_numpy()
-        digests = sieve.digests_at(numbers)
-        is_clean = (digests != 0) & ~np.isin(
-            numbers, np.concatenate([column.to_numpy() for column in faulty])
-        )
-        table = file.good.select(key).append_column("digest", pa.array(digests))
-        tables.append(
-            table.append_column("layout", pa.array(np.full(len(table), sieve.layout))).filter(is_clean)
-        )
-    return pa.concat_tables(tables)
+def _sieve(
+    extract: Extract, known: Known, settled: defaultdict[str, set[str]], header_only: bool = False
+) -> Sieve:
+    return Sieve(
+        known, lambda: (lines.reader_version(), extract.mapping_hash, spelled_formats(settled)), header_only
+    )
 
 
 @dataclass
@@ -103,13 +87,14 @@ class BatchReader:
 
     def read(self, deliveries: list[Delivery]) -> Batch:
         extract, key = deliveries[0].extract, self.plan.feed.key
-        files, sieves = self._map_all(deliveries)
+        headers = self._map_repeat(deliveries)
+        files, sieves = (headers, []) if headers else self._map_all(deliveries)
         if deliveries[0].load_type != "deletion":
             files = [self.withholding.sift(extract.source, extract.input_table, file) for file in files]
         rows = pa.concat_tables(file.good for file in files)
 
         repeats = duplicates.repeats(rows, key, self.con)
-        clean = _clean_lines(deliveries, files, sieves, repeats, key) if sieves else None
+        clean = lines.clean_lines(deliveries, files, sieves, repeats, key) if sieves else None
         if extract.on_conflict == "keep_one":
             repeats = repeats.filter(pc.field("is_copy") | ~pc.field("is_least"))
         else:
@@ -121,6 +106,7 @@ class BatchReader:
         held = pa.concat_tables(table.select(key) for table in rejected)
         loose_fields = set[str]().union(*(file.loose_fields for file in files))
         batch = Batch(deliveries, deliveries[0].load_type, rows, held, loose_fields, lines=clean)
+        batch.is_repeat = bool(headers)
         batch.passed = np.concatenate([batch.passed, *(sieve.passed for sieve in sieves)])
         if _has_amounts(extract) and batch.load_type != "deletion":
             query = amounts_query("batch", "source_file, currency")
@@ -128,6 +114,17 @@ class BatchReader:
         for delivery, file in zip(deliveries, files, strict=True):
             self._record(delivery.receipt, file, repeats, batch)
         return batch
+
+    def _map_repeat(self, deliveries: list[Delivery]) -> list[Mapped]:
+        """The files' headers, if all the rows under them are stored already. Otherwise nothing."""
+        if not ((last := self.plan.repeated(deliveries)) and self._can_sieve(deliveries)):
+            return []
+        extract, files = deliveries[0].extract, []
+        settled = self._settled(extract)
+        sieves = [_sieve(extract, NOTHING, settled, header_only=True) for _ in deliveries]
+        for delivery, sieve, receipt in zip(deliveries, sieves, last, strict=True):
+            files.append(replace(self._map(delivery, settled, sieve), unchanged=receipt.rows_read))
+        return files if self.lines.count(last[0].part, sieves) == sum(r.rows_read for r in last) else []
 
     def _map_all(self, deliveries: list[Delivery]) -> tuple[list[Mapped], list[Sieve]]:
         extract, part = deliveries[0].extract, deliveries[0].receipt.part

@@ -11,11 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fincrime_graph.digest import digest
 from fincrime_graph.landing.config import Feed
-from fincrime_graph.landing.sieve import NOTHING, Digests, Known
-from fincrime_graph.sql import identifiers, literal, registered
+from fincrime_graph.landing.deliveries import Delivery
+from fincrime_graph.landing.mapping import Mapped
+from fincrime_graph.landing.sieve import NOTHING, Digests, Known, Sieve
+from fincrime_graph.sql import identifiers, literal, literals, registered
 from fincrime_graph.warehouse.draft import Draft
 
 # A smaller extract is read sooner than its digests are stored.
@@ -29,6 +32,28 @@ def reader_version() -> str:
 
 def _table(digests: Iterable[Digests]) -> pa.Table:
     return pa.table({"digest": pa.chunked_array(digests, pa.uint64())})
+
+
+def clean_lines(
+    deliveries: list[Delivery], files: list[Mapped], sieves: list[Sieve], repeats: pa.Table, key: list[str]
+) -> pa.Table:
+    """The keys and digests of the rows that are one line, with no ignored value and a key of their own."""
+    tables = []
+    for delivery, file, sieve in zip(deliveries, files, sieves, strict=True):
+        faulty = [file.ignored["line"]] + [
+            repeats.filter(pc.field(f"{side}_file") == delivery.name)[f"{side}_line"]
+            for side in ("source", "other")
+        ]
+        numbers = file.good["source_line"].to_numpy()
+        digests = sieve.digests_at(numbers)
+        is_clean = (digests != 0) & ~np.isin(
+            numbers, np.concatenate([column.to_numpy() for column in faulty])
+        )
+        table = file.good.select(key).append_column("digest", pa.array(digests))
+        tables.append(
+            table.append_column("layout", pa.array(np.full(len(table), sieve.layout))).filter(is_clean)
+        )
+    return pa.concat_tables(tables)
 
 
 class Lines:
@@ -49,6 +74,12 @@ class Lines:
         if not self._previous:
             return NOTHING
         return Known(self._digests(f"from ({self._previous}) where source_part = {literal(part)}"))
+
+    def count(self, part: str, sieves: list[Sieve]) -> int:
+        """How many of a part's records have a line that was read as these sieves' files would be."""
+        layouts = literals(int(sieve.layout) for sieve in sieves)
+        alike = f"from ({self._previous}) where source_part = {literal(part)} and layout in ({layouts})"
+        return self.draft.count(alike) if self._previous else 0
 
     def forget_repeated(self, part: str, passed: Digests, rows: pa.Table) -> Digests:
         """The lines passed over that came twice, or that have the key of a row that was read."""

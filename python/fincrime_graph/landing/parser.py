@@ -67,6 +67,9 @@ class Parser:
             sieve.start(header)
 
     def blocks(self, first_lines: list[str]) -> Iterator[pa.Table]:
+        if self.sieve and self.sieve.header_only:
+            yield self._parse(b"")
+            return
         yield self._parse("".join(first_lines).encode())
         yield from map(self._parse, iter(self.source.block, b""))
 

@@ -36,6 +36,13 @@ class Plan:
             if (other.part, other.load_type) == (receipt.part, "full") and other.bytes > receipt.bytes
         ]
 
+    def repeated(self, extract: list[Delivery]) -> list[Receipt]:
+        """The receipts of the part's last load, if that was a full extract of the same bytes, without a fault."""
+        loaded = self.loaded_before(extract[0].receipt.part)
+        last = [receipt for receipt in loaded if receipt.business_date == loaded[-1].business_date]
+        is_same = [(r.sha256, r.load_type) for r in last] == [(d.receipt.sha256, "full") for d in extract]
+        return last if is_same and not any(r.rows_rejected or r.values_ignored for r in last) else []
+
     def loaded_before(self, part: str) -> list[Receipt]:
         return [receipt for receipt in self.earlier if receipt.part == part and receipt.status == "loaded"]
 

@@ -99,7 +99,7 @@ class Received:
         rows = duplicates.without(rows, overridden["_row"])
 
         full = [batch for batch in batches if batch.load_type == "full"]
-        parts = [batch.part for batch in batches] + (self.orphans if full else [])
+        parts = [batch.part for batch in batches if not batch.is_repeat] + (self.orphans if full else [])
         removable = [self._listed("_deleted")] if len(deletions) else []
         held = self._held(full)
         if full:

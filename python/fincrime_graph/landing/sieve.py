@@ -43,11 +43,11 @@ class Sieve:
     """Serves one reading of one file.
 
     The same text is another row under another header or mapping, so a line's digest is mixed with the
-    file's layout. `reading` gives all that decides how a line is read but the header.
+    file's layout. `reading` gives all that decides how a line is read but the header. With `header_only`, no line is.
     """
 
-    def __init__(self, known: Known, reading: Callable[[], object]) -> None:
-        self._known, self._reading = known, reading
+    def __init__(self, known: Known, reading: Callable[[], object], header_only: bool = False) -> None:
+        self._known, self._reading, self.header_only = known, reading, header_only
         self._header: object = None
         self._at_start = self.layout = np.uint64(0)
         self._passed: list[Digests] = [np.zeros(0, np.uint64)]
