@@ -9,6 +9,9 @@ clean-targets: [target, logs]
 flags:
   send_anonymous_usage_stats: false
   skip_nodes_if_on_run_start_fails: true
+  # No materialization asks dbt which tables exist.
+  populate_cache: false
+  log_level_file: info
 
 on-run-start: "{{ begin_run() }}"
 on-run-end: "{{ publish_run(results) }}"
