@@ -38,11 +38,22 @@
 {%- endmacro %}
 
 
+{# The same on the date that this one follows on from. Rows between the two have just left the window. #}
+{% macro last_window_start(type) -%}
+    ({{ window_start(type) }} - {{ fincrime().days_since_last_date() if follows_on() else 0 }})
+{%- endmacro %}
+
+
 {# True when the date before was built with this configuration, so that rebuilding what changed is enough. #}
 {% macro follows_on() %}
     {% do return(execute and fincrime().follows_on()) %}
 {% endmacro %}
 
 
-{# The most days between two legs of a transfer that share an id. #}
-{% macro days_between_legs() %}7{% endmacro %}
+{#
+    The rows that this date added to an input table, with a `sign` of 1, and those that it ended, with -1.
+    A correction is one of each. Use it only under `if follows_on()`.
+#}
+{% macro signed_changes(input_table) -%}
+    {{ fincrime().signed_changes(input_table.identifier) }}
+{%- endmacro %}

@@ -18,19 +18,23 @@ with in_inputs as (
     {%- endfor %}
 ),
 
-in_graph as (
-    select 'transactions' as input_table, currency, count(*) as row_count, sum(amount) as amount
-    from {{ ref('transaction') }}
-    group by currency
-    union all by name
+edges as (
     select
-        'transactions' as input_table,
-        paired_currency as currency,
+        currency,
+        paired_currency,
         count(*) as row_count,
-        sum(paired_amount) as amount
+        sum(amount) as amount,
+        count(paired_record_key) as paired_count,
+        sum(paired_amount) as paired_amount
     from {{ ref('transaction') }}
-    where paired_record_key is not null
-    group by paired_currency
+    group by all
+),
+
+in_graph as (
+    select 'transactions' as input_table, currency, row_count, amount from edges
+    union all
+    select 'transactions' as input_table, paired_currency, paired_count, paired_amount from edges
+    where paired_count > 0
     union all by name
     select 'accounts' as input_table, count(*) as row_count from {{ ref('account') }}
     where not is_unknown

@@ -1,9 +1,11 @@
 """The dbt-duckdb plugin: all that the project's macros can ask of the library, as `adapter.fincrime`."""
 
 import fnmatch
+import gc
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from dbt_common.exceptions import DbtRuntimeError
 from fincrime_graph import places
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.types import window
+from fincrime_graph.landing.views import signed_inputs
 from fincrime_graph.review import status
 from fincrime_graph.run import active, lifecycle, models
 from fincrime_graph.run.project import Project
@@ -92,6 +95,15 @@ class Bridge:
     def follows_on(self) -> bool:
         return self.writes and active().follows_on
 
+    def days_since_last_date(self) -> int:
+        run = active()
+        return (run.draft.business_date - date.fromisoformat(run.last_date)).days
+
+    def signed_changes(self, table: str) -> str:
+        run = active()
+        with self._turn:
+            return signed_inputs(run.draft, run.sources, table)
+
     def window_start(self, name: str) -> str:
         span = window(self._con, name) if self._manifest.tables else None
         return span.start if span else "date '-infinity'"
@@ -129,3 +141,5 @@ class Plugin(BasePlugin):  # type: ignore[misc]
         # dbt has no public way to give macros a function. A UDF would do, but might hold one of DuckDB's threads.
         DuckDBAdapter.fincrime = Bridge(conn.cursor())
         DuckDBAdapter._available_ |= {"fincrime"}
+        # dbt's classes and the parsed project last as long as the process, so searching them for garbage is waste.
+        gc.freeze()

@@ -2,24 +2,17 @@
 
 import random
 from datetime import date, timedelta
-from types import SimpleNamespace
 
-import jinja2
 import pytest
 
-from dbt_project import ROOT
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing.load import load_landing
-from fincrime_graph.run import models, scope
-from fincrime_graph.run.project import Node
-from fincrime_graph.run.state import Run
-from fincrime_graph.warehouse.runs import RunRecord
-from landing_support import D1, D2, Bank, people
+from fincrime_graph.run import scope
+from graph_support import INPUTS, Graph, shipped
+from landing_support import D1, D2, people
 
-INPUTS = ["customers", "customer_details", "accounts", "account_holders", "events", "transactions"]
 SHIPPED = {
     **dict.fromkeys(INPUTS, "view"),
-    "int_accounts_unknown": "history",
+    **dict.fromkeys(["int_legs_counted", "int_accounts_unknown"], "history"),
     **dict.fromkeys(["customer", "account", "event"], "node"),
     **dict.fromkeys(["has_account", "has_event"], "edge"),
 }
@@ -36,50 +29,8 @@ OWN = {
 }
 
 
-class Graph(Bank):
-    """Builds some of the project's models after the load, without dbt."""
-
-    def __init__(self, root, own=OWN, shipped=SHIPPED):
-        super().__init__(root)
-        self.models = {}
-        for name, kind in shipped.items():
-            self.add(name, kind, next(ROOT.glob(f"models/**/{name}.sql")).read_text())
-        for name, code in own.items():
-            self.add(name, "history", code)
-
-    def add(self, name, kind, code):
-        config = {"meta": {}}
-        query = jinja2.Template(code).render(
-            config=lambda **given: config.update(given) or "",
-            ref=lambda other: f'"memory"."{"inputs" if other in INPUTS else "graph"}"."{other}"',
-            received=lambda table: f"staging.{table}",
-            window_start=lambda _: "(business_date() - 2)",
-        )
-        parents = [other for other, its in SHIPPED.items() if (its, kind) == ("node", "edge")]
-        relation = f"{'inputs' if name in INPUTS else 'graph'}.{name}"
-        self.models[name] = (
-            Node(name, name, relation, kind, name, None, "sql", code, parents, config, {}),
-            query,
-        )
-
-    def run(self, day, full_refresh=False):
-        nodes = {name: node for name, (node, _) in self.models.items()}
-        same = dict.fromkeys(nodes, "")
-        project = SimpleNamespace(nodes=nodes, files=same, checksums=same)
-        with self._draft(day) as draft:
-            draft.con.execute(
-                "create table config.graph_types (name text, load_type text, date_column text, window_days int)"
-            )
-            draft.con.execute("insert into config.graph_types values ('event', 'windowed', 'ts', 3)")
-            record = RunRecord(day, configuration_sha256="same")
-            overrides = {"accept_drop": [f"bank.{table}" for table in INPUTS]}
-            run = Run(draft, project, record, self.landing, overrides, full_refresh, lambda _: None)
-            load_landing(run)
-            for node, query in self.models.values():
-                models.build(run, node, query)
-            draft.manifest.configurations[day] = "same"
-            draft.folder.publish(draft.manifest)
-        return self
+def graph_of(root, own=OWN, kinds=SHIPPED):
+    return Graph(root, shipped(kinds) | {name: ("history", code) for name, code in own.items()})
 
 
 @pytest.fixture
@@ -111,7 +62,7 @@ def random_files(dice, day):
 @pytest.mark.parametrize("seed", range(2))
 def test_any_history_equals_its_whole_builds(tmp_path, by_key, seed):
     dice, day = random.Random(seed), date(2024, 1, 1)
-    delta, whole = Graph(tmp_path / "delta"), Graph(tmp_path / "whole")
+    delta, whole = graph_of(tmp_path / "delta"), graph_of(tmp_path / "whole")
     for graph in (delta, whole):
         # A part of its own, whose records hide those of the full extract.
         news = {"extract": "news", "pattern": "news", "load_type": "delta", "load_order": 2}
@@ -134,7 +85,7 @@ def test_any_history_equals_its_whole_builds(tmp_path, by_key, seed):
 
 def own_model(tmp_path, declared, query):
     code = f"{{{{ config(unique_key='record_key', meta={{'scope': {declared}}}) }}}} {query}"
-    graph = Graph(tmp_path, {"own": code + " from {{ ref('customers') }}"}, {"customers": "view"})
+    graph = graph_of(tmp_path, {"own": code + " from {{ ref('customers') }}"}, {"customers": "view"})
     graph.land(D1, "customers.csv", people(1))
     graph.land(D2, "customers.csv", people(1, 2))
     return graph

@@ -17,8 +17,12 @@ def follows_on():
     return True
 
 
-def days_between_legs():
-    return 7
+def last_window_start(type):
+    return "business_date()"
+
+
+def signed_changes(table):
+    return f"select * from {table}"
 
 
 def graph_types(element, retired=True):

@@ -1,19 +1,16 @@
 -- One row per transfer that appears on both its accounts, for the legs whose edges this run builds.
 {{ config(materialized='stored', tags=['edges']) }}
+-- depends_on: {{ ref('int_legs_nearby') }}
 
 with chosen as {{ 'not' if not follows_on() }} materialized (
     select record_key, account_key, counterparty_account_key, ts, booked_on, amount, currency
     from {{ ref('int_legs_selected') }}
 ),
 
-legs as {{ 'not' if not follows_on() }} materialized (
+legs as not materialized (
     select record_key, account_key, counterparty_account_key, ts, amount, currency
-    from {{ ref('transactions') }}
-    where
-        ts >= {{ window_start('transaction') }}
-        {%- if follows_on() %}
-        and record_key in (select chosen.record_key from chosen)
-        {%- endif %}
+    from {{ ref('int_legs_nearby' if follows_on() else 'transactions') }}
+    where ts >= {{ window_start('transaction') }}
 ),
 
 -- One id on two accounts, in opposite directions, and neither leg names a third account.
@@ -26,7 +23,7 @@ by_id as (
     inner join legs as credit using (record_key)
     where
         debit.amount < 0 and credit.amount > 0
-        and abs(date_diff('day', debit.ts, credit.ts)) <= {{ days_between_legs() }}
+        and abs(date_diff('day', debit.ts, credit.ts)) <= 7
         and coalesce(debit.counterparty_account_key = credit.account_key, true)
         and coalesce(credit.counterparty_account_key = debit.account_key, true)
         -- Ids may be numbered per account, so an id alone is no proof.

@@ -1,15 +1,15 @@
 -- One row per transaction leg whose edge this run builds, with the node on its other side.
 {{ config(tags=['edges']) }}
+-- depends_on: {{ ref('int_legs_nearby') }}
 
 with in_window as not materialized (
     select
         * exclude (source_file, source_line),
         ts::date as booked_on
-    from {{ ref('transactions') }}
+    from {{ ref('int_legs_nearby' if follows_on() else 'transactions') }}
     where ts >= {{ window_start('transaction') }}
 ),
 
--- A join, since DuckDB plans `exists` on these expressions as a cross product.
 touched_legs as (
     select in_window.*
     from in_window

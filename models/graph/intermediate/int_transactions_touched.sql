@@ -4,21 +4,24 @@
 -- depends_on: {{ ref('transactions') }}
 {%- set feeds = stored_tables('received.*__transactions') if follows_on() else [] %}
 
-with legs as (
+with legs as not materialized (
     select
         null::varchar as transaction_id,
+        null::varchar as account_id,
+        null::varchar as counterparty_account_id,
         null::timestamp as ts,
         null::decimal(18, 4) as amount,
         null::date as _date
     where false
     {%- for feed in feeds %}
     union all
-    select transaction_id, ts, amount, _date from {{ versions(feed) }}
+    select transaction_id, account_id, counterparty_account_id, ts, amount, _date from {{ versions(feed) }}
     {%- endfor %}
 ),
 
+-- Ids, which are quicker to look for than keys. Another source's account with the same id does no harm.
 accounts as (
-    select coalesce(today.record_key, earlier.record_key) as record_key
+    select regexp_replace(coalesce(today.record_key, earlier.record_key), '^[^:]*:', '') as account_id
     from {{ versions(ref('account')) }} as today
     left join {{ versions(ref('account')) }} as earlier
         on today.node_id = earlier.node_id and today._supersedes = earlier._date
@@ -34,10 +37,10 @@ touched as (
     union all
     -- A leg whose partner has left the window becomes an edge of its own.
     select transaction_id from legs
-    where ts >= {{ window_start('transaction') }} - {{ days_between_legs() }} and ts < {{ window_start('transaction') }}
+    where ts >= {{ last_window_start('transaction') }} and ts < {{ window_start('transaction') }}
     union all
-    select transaction_id from {{ ref('transactions') }}
-    where {{ follows_on() }} and (account_key in (from accounts) or counterparty_account_key in (from accounts))
+    select transaction_id from legs
+    where account_id in (from accounts) or counterparty_account_id in (from accounts)
 )
 
 select distinct

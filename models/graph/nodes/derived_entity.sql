@@ -1,18 +1,8 @@
 -- One row per counterparty that is known only from the window's transactions.
 -- Its name and address are those most used; other spellings are kept beside them.
 with spellings as (
-    select
-        source,
-        counterparty_account_key,
-        counterparty_account_id,
-        counterparty_institution_id,
-        counterparty_name,
-        counterparty_address,
-        counterparty_country,
-        count(*) as uses
-    from {{ ref('transactions') }}
-    where ts >= {{ window_start('transaction') }}
-    group by all
+    select * from {{ ref('int_legs_counted') }}
+    where account_key is null
 ),
 
 resolved as (

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from fincrime_graph.landing.audit import Receipt
+from fincrime_graph.landing.audit import Receipt, read_receipts
 from fincrime_graph.landing.config import Config, Feed
 from fincrime_graph.landing.contract import ORIGIN, staged_columns
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.queries import no_rows
-from fincrime_graph.warehouse.touched import touched_rows
+from fincrime_graph.warehouse.queries import no_rows, replace_table
+from fincrime_graph.warehouse.touched import before_and_after, touched_rows
 
 # One row per extract that is expected or has a greatest age.
 FRESHNESS = """
@@ -68,6 +68,26 @@ def touched_inputs(draft: Draft, config: Config, table: str) -> str:
     return " union all ".join(branches) or no_rows(types)
 
 
+def signed_inputs(draft: Draft, config: Config, table: str) -> str:
+    """SQL for the rows that this date added to `inputs.<table>`, with a `sign` of 1, and ended, with -1."""
+    feeds, types = _staged(config, table)
+    receipts, staged = read_receipts(draft), f"staging.{table}"
+    sides: dict[int, list[str]] = {1: [], -1: []}
+    for feed in feeds:
+        if feed.history in draft.tables and draft.today(feed.history):
+            # A row can hide or uncover one of another part, which did not change.
+            shared = feed.identity if len(_parts(feed, receipts)) > 1 else None
+            query = _current(draft, feed, types, receipts)
+            for sign, rows in zip((-1, 1), before_and_after(draft, feed.history, shared), strict=True):
+                sides[sign].append(replace_table(query, feed.history, f"({rows})"))
+
+    def as_input(branches: list[str]) -> str:
+        rows = " union all ".join(branches) or no_rows(types)
+        return replace_table(draft.tables[f"inputs.{table}"].query, staged, f"({rows})")
+
+    return " union all ".join(f"select *, {sign} as sign from ({as_input(sides[sign])})" for sign in sides)
+
+
 def _staged(config: Config, table: str) -> tuple[list[Feed], dict[str, str]]:
     feeds = [feed for feed in config.feeds if feed.input_table == table]
     return feeds, staged_columns([*config.contract[table], *(c for feed in feeds for c in feed.columns)])
@@ -88,9 +108,13 @@ def _columns(draft: Draft, feed: Feed, types: dict[str, str]) -> str:
     )
 
 
+def _parts(feed: Feed, receipts: Collection[Receipt]) -> set[str]:
+    return {r.part for r in receipts if (r.source, r.input_table) == (feed.source, feed.input_table)}
+
+
 def _current(draft: Draft, feed: Feed, types: dict[str, str], receipts: Collection[Receipt]) -> str:
     query = f"select {_columns(draft, feed, types)} from {feed.history} as kept"
-    parts = {r.part for r in receipts if (r.source, r.input_table) == (feed.source, feed.input_table)}
+    parts = _parts(feed, receipts)
     if len(parts) < 2:
         return query
     by_rank = sorted(parts, key=lambda part: (feed.rank(part), part))

@@ -26,8 +26,8 @@ from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.segments import SegmentWriter, describe
 
 NOTICE = "erasure"
-# Hashes of values. They are of no use as of an earlier date, and the run makes them anew.
-_DROPPED = ("index.", "matching.census")
+# Hashes and counts of values. They are of no use as of an earlier date, and the run makes them anew.
+_DROPPED = ("index.", "matching.census", "intermediate.int_legs_counted")
 # Seeds, counts, and what follows from the ledger.
 _UNTOUCHED = ("config.", "landing.", "review.", "matching.models", FILES)
 _ERASURE_COLUMNS = {

@@ -7,8 +7,9 @@ from typing import Any
 from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.store import store_edges, store_nodes
+from fincrime_graph.graph.types import ELEMENTS, window
 from fincrime_graph.run.project import Node
-from fincrime_graph.run.scope import scope_of
+from fincrime_graph.run.scope import scope_of, tallied
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers
 from fincrime_graph.warehouse.queries import tables_named
@@ -50,6 +51,9 @@ def _fingerprint(run: Run, model: Node, code: str) -> str:
         reads.update(tables_named(code, tables))
     # A seed can hold SQL too, such as a ruleset's filter, and that can name the date.
     seeds = [p.path.read_text("latin-1") for p in parents if p and p.materialized == "seed"]
+    # Rows leave a window although nothing that they come from changes.
+    if model.materialized in ELEMENTS and (span := window(run.draft.con, model.name)):
+        code += span.start
     inputs = run.draft.manifest.inputs_version("".join([code, *seeds]), sorted(reads - {model.relation}))
     return digest(inputs, run.project.checksums[model.id])
 
@@ -88,7 +92,8 @@ def _history(run: Run, model: Node, query: str) -> str:
     if not (key := model.config.get("unique_key")):
         raise Refusal(f"{model.file} keeps history, so it needs a unique_key in its config.")
     key = [key] if isinstance(key, str) else key
-    scope = scope_of(run, model, query, columns=key)
+    tally = model.config["meta"].get("tally")
+    scope = tallied(run, model, query, key, tally) if tally else scope_of(run, model, query, columns=key)
     with run.draft.evaluated(scope.query) as rows:
         empty = " or ".join(f"{identifier(column)} is null" for column in key)
         offenders = f"select 1 from {rows} group by {identifiers(key)} having count(*) > 1 or {empty}"

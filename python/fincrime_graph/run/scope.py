@@ -71,6 +71,19 @@ def scope_of(
     return Scope(f"from ({query}) where {predicate}", predicate)
 
 
+def tallied(run: Run, model: Node, query: str, key: list[str], count: str) -> Scope:
+    """On a date that follows on, the query gives what to add to each stored count. A row ends at 0."""
+    if not run.follows_on:
+        return Scope(query)
+    draft, keys, count = run.draft, identifiers(key), identifier(count)
+    draft.con.execute(f"create or replace temporary table {_KEYS} as from ({query}) where {count} <> 0")
+    earlier = draft.previous(model.relation) or f"from {_KEYS} where false"
+    rows = f"""
+        select added.* replace (added.{count} + coalesce(earlier.{count}, 0) as {count})
+        from {_KEYS} as added left join ({earlier}) as earlier using ({keys})"""
+    return Scope(f"from ({rows}) where {count} <> 0", f"({keys}) in (select ({keys}) from {_KEYS})")
+
+
 def _values(rows: str, column: str) -> str:
     return f"select {identifier(column)}::varchar from ({rows})"
 

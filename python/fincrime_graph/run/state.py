@@ -49,13 +49,17 @@ class Run:
     @property
     def follows_on(self) -> bool:
         """Whether the date before was built as this one is, so that working on changes alone is enough."""
-        manifest = self.draft.manifest
-        earlier = [day for day in manifest.configurations if day < manifest.business_date]
         return (
-            bool(earlier)
+            bool(self.last_date)
             and not self.full_refresh
-            and manifest.configurations[max(earlier)] == self.record.configuration_sha256
+            and self.draft.manifest.configurations[self.last_date] == self.record.configuration_sha256
         )
+
+    @property
+    def last_date(self) -> str:
+        """The published date before this one, or nothing."""
+        manifest = self.draft.manifest
+        return max((day for day in manifest.configurations if day < manifest.business_date), default="")
 
 
 _active: Run | None = None

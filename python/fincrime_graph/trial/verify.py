@@ -40,7 +40,13 @@ GIVEN = (
     "privacy.readmissions",
 )
 # What tells of the work that a run did, and so differs between a delta and a rebuild.
-_WORK = ("intermediate.int_transactions_touched", "intermediate.int_legs_paired", "matching.index_loads")
+_WORK = (
+    "intermediate.int_transactions_touched",
+    "intermediate.int_legs_nearby",
+    "intermediate.int_legs_paired",
+    "matching.index_loads",
+    "matching.int_matches_touched",
+)
 # Logs of a model that is skipped when nothing it reads has changed. Their last rows then still hold.
 _STANDING = ("matching.learned_runs", "matching.drift")
 # Tables that are compared without the part that tells of a run's work.

@@ -2,7 +2,7 @@
 
 from fincrime_graph.sql import identifier, identifiers, relation
 from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.queries import replace_table, tables_named
+from fincrime_graph.warehouse.queries import ended, replace_table, tables_named
 
 
 def touched_rows(draft: Draft, name: str, key: list[str] | None = None) -> str:
@@ -15,6 +15,17 @@ def touched_rows(draft: Draft, name: str, key: list[str] | None = None) -> str:
     if draft.today(name) and (previous := draft.previous(name)):
         rows += f" union all from ({previous}) semi join ({changed}) using ({identifiers(key or table.key)})"
     return rows
+
+
+def before_and_after(draft: Draft, name: str, key: list[str] | None = None) -> tuple[str, str]:
+    """The two states of `touched_rows` apart. Without `key`, a date that only inserts reads no earlier one."""
+    table, changed = draft.tables[name], draft.changed(name)
+    columns = identifiers(table.columns)
+    written = f"select {columns} from ({changed}) where _change <> 'delete'"
+    if not (key and (previous := draft.previous(name))):
+        return f"select {columns} from ({ended(draft.versions(name), changed, table.key, 'semi')})", written
+    before = f"from ({previous}) semi join ({changed}) using ({identifiers(key)})"
+    return before, f"{written} union all {before} anti join ({changed}) using ({identifiers(table.key)})"
 
 
 def narrowed(draft: Draft, query: str, name: str, column: str, keys: str) -> str:
