@@ -1,6 +1,8 @@
 -- One row per ruleset and pair of nodes, with its route and what reviewers decided.
-{{ config(materialized='history', unique_key=['ruleset', 'left_key', 'right_key']) }}
--- depends_on: {{ ref('int_records_grouped') }}, {{ ref('verdicts') }}
+{{ config(
+    materialized='history', unique_key=['ruleset', 'left_key', 'right_key'], meta={'scope': 'int_matches_touched'}
+) }}
+-- depends_on: {{ ref('int_records_grouped') }}, {{ ref('verdicts') }}, {{ ref('int_matches_touched') }}
 
 with weighted as (
     -- A match that should have merged two records, and could not, is for a person to look at.
@@ -31,6 +33,9 @@ scored as (
         rulesets.target_type as right_type
     from routed
     inner join {{ ref('rulesets') }} as rulesets on routed.ruleset = rulesets.ruleset
+    {%- if follows_on() %}
+    semi join {{ ref('int_matches_touched') }} as touched on routed.left_key = touched.left_key
+    {%- endif %}
 )
 
 {{ with_status('matches', 'scored') }}
