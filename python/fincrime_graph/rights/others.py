@@ -22,7 +22,8 @@ _COMPARED = {
 
 def mask_others(store: Store, records: Collection[str], cells: list[tuple[dict[str, Any], str]]) -> None:
     """`cells` are rows, each with the column of a text."""
-    texts = {row[column] for row, column in cells}
+    if not (texts := {row[column] for row, column in cells}):
+        return
     phrases = pa.array({phrase for text in texts for phrase in _phrases(text)}, pa.string())
     held = " union all ".join(
         f"""select record_key, {column} as value, {compared} as compared

@@ -27,7 +27,7 @@ _ORIGIN = ["source", "held_from", "held_until", "file", "line", "run"]
 Row = dict[str, Any]
 _THE_PERSON = "The data subject"
 _UNSURE = "[not known to be yours]"
-_FREE_TEXTS = ("content", "file")
+_DOCUMENTS, _FREE_TEXTS = {"documents", "findings"}, ("content", "file")
 
 
 @dataclass
@@ -182,7 +182,7 @@ def _drop_confidential(report: Report, store: Store) -> None:
     def tips_off(row: Row) -> bool:
         return any(any(mentions(row.get(column) or "", digests)) for column in _FREE_TEXTS)
 
-    for section in report.sections.keys() & {"documents", "findings"}:
+    for section in report.sections.keys() & _DOCUMENTS:
         rows = report.sections[section][1]
         if files := sorted({row["file"] for row in rows if tips_off(row)}):
             report.notes.append(f"Left out for a telltale word of purposes.csv: {', '.join(files)}.")
@@ -190,7 +190,7 @@ def _drop_confidential(report: Report, store: Store) -> None:
 
 
 def _texts(report: Report) -> list[tuple[Row, str]]:
-    rows = [row for _, rows in report.sections.values() for row in rows]
+    rows = [row for name in report.sections.keys() & _DOCUMENTS for row in report.sections[name][1]]
     return [(row, column) for row in rows for column in _FREE_TEXTS if row.get(column)]
 
 
