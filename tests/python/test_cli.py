@@ -5,15 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from dbt_project import DbtProject
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    project = DbtProject(tmp_path_factory.mktemp("demo"))
-    project.printed = project.fcg("demo", "--customers", 200).stdout
-    return project
-
 
 def test_the_demo_runs_three_dates_and_shows_findings(demo):
     assert demo.printed.count("published in") == 3
