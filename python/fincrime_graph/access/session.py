@@ -13,6 +13,7 @@ from fincrime_graph.access.stored import CATALOG, Stored
 from fincrime_graph.access.users import Denied, User, find_user
 from fincrime_graph.access.views import Views
 from fincrime_graph.graph.types import stable_id
+from fincrime_graph.review import overlay
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.mount import create_view, set_business_date
@@ -40,6 +41,12 @@ def open_session(
             return
     with duckdb.connect() as con, held(con, copy, as_of) as (manifest, day):
         yield Session(con, copy, manifest, day, found, root)
+
+
+def published_user(root: Path, name: str) -> User:
+    check_exists(root)
+    with duckdb.connect() as con, held(con, root, None) as (manifest, _):
+        return find_user(con, root, manifest, name)
 
 
 class Session:
@@ -77,6 +84,12 @@ class Session:
         show(self.con, self.root, self.manifest, self.as_of, query)
         if log.TABLE in named:
             log.mount_log(self.con, self.root)
+
+    def show_decisions(self) -> None:
+        """Show again the tables that decisions change at once, for a session that is kept open."""
+        if self._views:
+            self._stored.forget_decisions()
+        self.show(" ".join([*overlay.CHANGED, "graph.edges", "audit.screenings"]))
 
     def admit(self, sql: str) -> None:
         """Check a user's own SQL and lock `con`, which can then run that and nothing else."""

@@ -67,6 +67,9 @@ class Stored:
     def mount(self, *names: str) -> None:
         show(self.con, self.root, self.manifest, self.as_of, " ".join(names))
 
+    def forget_decisions(self) -> None:
+        self._has_decisions = None
+
     def _decided_since(self) -> bool:
         if self._has_decisions is None:
             self._has_decisions = not self.as_of and overlay.load(self.con, self.root, self.manifest)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import access, history, imports, key, provenance, review, subject, trial
+from fincrime_graph.cli import access, history, imports, key, provenance, review, serve, subject, trial
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
@@ -23,6 +23,7 @@ app.add_typer(review.app, name="review")
 app.add_typer(imports.app, name="import")
 app.add_typer(key.app, name="key")
 app.add_typer(subject.app, name="subject")
+app.add_typer(serve.app, name="user")
 
 Names = list[str] | None
 
@@ -119,6 +120,7 @@ def demo(
     run_demo(customers, seed)
 
 
+app.command()(serve.serve)
 app.command()(history.history)
 app.command()(access.erase_queries)
 app.command()(provenance.trace)

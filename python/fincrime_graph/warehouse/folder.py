@@ -172,6 +172,10 @@ class Folder:
             if path.relative_to(self.root).as_posix() not in needed:
                 path.unlink()
 
+    def serial(self) -> int:
+        """That of the published manifest, without reading it."""
+        return max((int(path.stem) for path in self._manifests()), default=0)
+
     def has_earlier_publications(self) -> bool:
         """After a sweep, whether a reader still holds one."""
         return len(self._manifests()) > 1

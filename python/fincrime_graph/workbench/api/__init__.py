@@ -1,0 +1,1 @@
+"""The endpoints, a module for each page. They reach data through a `Visit` alone."""
