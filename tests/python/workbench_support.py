@@ -14,8 +14,6 @@ from fincrime_graph.workbench.app import create_app
 from fincrime_graph.workbench.credentials import Credentials
 
 PASSWORD = "correct horse battery"
-# Markup, a template, a formula, a quote and a right-to-left override.
-HOSTILE = "<img src=x onerror=alert(1)></script>${1+1}'=cmd()\u202eevil"
 _QUIET = [
     f"--disable-{what}" for what in ("gpu", "quic", "background-networking", "component-update", "sync")
 ]
