@@ -1,8 +1,10 @@
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
-from benchmarks import accuracy, daily, delta, discovery, names, scale, screening, thresholds
+from benchmarks import accuracy, daily, delta, discovery, names, scale, screening, thresholds, workbench
 from benchmarks.peers import PEERS
+from benchmarks.workbench_calls import ENDPOINTS
 
 BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "daily": lambda args: daily.run(args.customers or [1_000, 100_000, 1_000_000]),
@@ -13,6 +15,9 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "names": lambda args: names.run(),
     "screening": lambda args: screening.run(),
     "discovery": lambda args: discovery.run(),
+    "workbench": lambda args: workbench.run(
+        (args.customers or [1_000_000])[0], args.warehouse, args.endpoints
+    ),
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
@@ -22,6 +27,10 @@ parser.add_argument("--dates", type=int, default=2, help="how many dates delta r
 parser.add_argument(
     "--sets", nargs="+", choices=PEERS, default=list(PEERS), help="for accuracy and thresholds"
 )
+parser.add_argument(
+    "--warehouse", type=Path, help="for workbench: serve a copy of this, not a generated bank"
+)
+parser.add_argument("--endpoints", nargs="+", choices=ENDPOINTS, help="for workbench")
 arguments = parser.parse_args()
 if unknown := set(arguments.chosen) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")

@@ -13,9 +13,10 @@ from fincrime_graph.warehouse.reader import connect
 DBT = Path(sys.executable).parent / "dbt"
 
 
-def dbt_run(folder: Path, day: date) -> tuple[Cost, dict[str, float]]:
+def dbt_run(folder: Path, day: date, project: Path = Path()) -> tuple[Cost, dict[str, float]]:
     """Run one date on `folder`'s landing and warehouse. Returns its cost, and the seconds of each stage."""
     env = {
+        "DBT_PROJECT_DIR": str(project.resolve()),
         "FCG_LANDING": str(folder / "landing"),
         "FCG_WAREHOUSE": str(folder / "warehouse"),
         "DBT_TARGET_PATH": str(folder / "target"),

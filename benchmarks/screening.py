@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from datetime import date
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -37,6 +38,20 @@ _LISTS = {
 
 def sanctions() -> pa.Table:
     return pa.concat_tables(read_list(source, files) for source, files in _LISTS.items())
+
+
+def land_sanctions(landing: Path, day: date) -> None:
+    """The real lists, where they are at hand."""
+    files = {
+        f"{source}/{day}/{path.name.removeprefix('UN_')}": path
+        for source in _LISTS
+        for path in _LISTS[source].values()
+    }
+    files[f"opensanctions/{day}/targets.simple.csv.gz"] = DATA / "opensanctions/targets.simple.csv.gz"
+    for name, path in files.items():
+        if path.exists():
+            (landing / name).parent.mkdir(parents=True, exist_ok=True)
+            (landing / name).write_bytes(path.read_bytes())
 
 
 def generate(folder: Path, customers: int) -> None:
