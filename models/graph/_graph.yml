@@ -33,3 +33,20 @@ models:
       - {name: target_type, description: "The node type at which its edges end."}
       - {name: properties, description: "Its properties, as `name:type` separated by commas."}
       - {name: table_name, description: "The empty table with those columns, which providers of one seed row share."}
+
+  - name: node_metrics
+    description: One row per node, with its place in the network. See docs/network.md.
+    columns:
+      - {name: node_id, description: "As in `graph.nodes`."}
+      - {name: node_type, description: "As in `graph.nodes`."}
+      - {name: record_key, description: "As in `graph.nodes`."}
+      - {name: label, description: "As in `graph.nodes`."}
+      - {name: degree, description: "Its distinct neighbours."}
+      - {name: in_degree, description: "Those with an edge to it."}
+      - {name: out_degree, description: "Those with an edge from it."}
+      - {name: pagerank, description: "Along the edges' directions, scaled so that the mean is 1."}
+      - {name: component_id, description: "Its connected component, from 1 for the largest."}
+      - {name: component_size, description: "The nodes in that component."}
+      - {name: community_id, description: "Its Louvain community, from 1 for the largest."}
+      - {name: community_size, description: "The nodes in that community."}
+      - {name: computed_on, description: "The business date whose graph the metrics describe. Null for a later node."}

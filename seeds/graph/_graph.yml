@@ -45,3 +45,14 @@ seeds:
       - name: properties
         description: Such as `name:string,phone_number:integer`.
         data_type: varchar
+
+  - name: metrics
+    description: When `graph.node_metrics` is computed. One row.
+    columns:
+      - name: every_run_up_to_edges
+        description: A graph with no more edges than this has current metrics after every run.
+        data_type: bigint
+        config: {meta: {required: true}}
+      - name: refresh_days
+        description: A larger graph's are computed again when they are this old. Empty leaves it to `refresh_metrics`.
+        data_type: integer

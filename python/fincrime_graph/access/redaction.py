@@ -70,6 +70,11 @@ class Redactor:
         shown = {name: self._value(redaction, name, "varchar") for name, redaction in fixed.items()}
         return shown | {"record_key": self.key("'customer'", "record_key")}
 
+    def metrics(self, group_ids: Collection[str]) -> dict[str, str]:
+        """Groups of one size are numbered in the order of their stored ids, which would tell of those."""
+        shown = {name: self._scrambled(name) for name in group_ids if self._user.is_redacted}
+        return shown | {"node_id": self._by_type("node_type", "node_id", self._scrambled("node_id"))}
+
     def key(self, node_type: str, key: str, node_id: str | None = None) -> str:
         """A key that no rule shows is replaced, since it can be an account number or a hash of a name."""
         hidden = self._scrambled(node_id or stable_id(node_type, key))

@@ -15,6 +15,7 @@ from fincrime_graph.entities.tables import FEED, FORMER, MEMBERS, RETIRED, SURVI
 from fincrime_graph.graph.types import ENTITY, stable_id
 from fincrime_graph.lineage.consent import CONSENTS, ENTITY_CONSENTS, PURPOSE_ENTITIES, PURPOSE_RECORDS
 from fincrime_graph.lineage.sharing import SHARING
+from fincrime_graph.network.tables import GROUP_IDS, METRICS, NODE_METRICS
 from fincrime_graph.sql import identifier, identifiers
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.segments import describe
@@ -87,6 +88,8 @@ class Views:
             **{name: partial(self._derived, name) for name in derived},
             _RUNS: self._runs,
         }
+        if METRICS in stored.tables:
+            self._queries[NODE_METRICS] = self._node_metrics
         self.names = list(self._queries)
 
     def query(self, name: str) -> str:
@@ -114,6 +117,13 @@ class Views:
     def _runs(self) -> str:
         self._stored.mount("config.users")
         return f"select * replace (null::varchar as message) from {CATALOG}.{_RUNS}"
+
+    def _node_metrics(self) -> str:
+        """Each metric depends on the whole graph, so a user who sees a part of it gets none."""
+        rows = f"from ({self._stored.current(METRICS)}) where {self._user.sees_all_records}"
+        reads = {METRICS: _selected(rows, self.redactor.metrics(GROUP_IDS))}
+        view = self._stored.tables[NODE_METRICS]
+        return substituted(view.query, view.reads, lambda name: reads.get(name) or self.query(name))
 
     def _nodes(self, name: str, sight: Sight) -> Shape:
         label = name.removeprefix("graph.")

@@ -6,7 +6,6 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.matching.arrays import Array, Lists, firsts, locate, pack, ranges, unpack
-from fincrime_graph.sql import literal
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,9 @@ def edge_types(con: DuckDBPyConnection) -> list[str]:
     ]
 
 
-def read_ends(con: DuckDBPyConnection, node_ids: Array, edge_type: str) -> tuple[Array, Array]:
-    """The positions in `node_ids` of each edge's source and target."""
-    edges = f"select source_node_id, target_node_id from graph.edges where edge_type = {literal(edge_type)}"
+def read_ends(con: DuckDBPyConnection, node_ids: Array, condition: str) -> tuple[Array, Array]:
+    """The positions in `node_ids` of the source and target of each edge that meets a condition."""
+    edges = f"select source_node_id, target_node_id from graph.edges where {condition}"
     source, target = (
         positions(node_ids, ids.to_numpy()).astype(np.int32, copy=False)
         for ids in con.execute(edges).to_arrow_table().columns

@@ -12,7 +12,8 @@ from fincrime_graph.matching.arrays import Array, distinct, pack, unpack
 from fincrime_graph.network import lists
 from fincrime_graph.network.adjacency import Adjacency, edge_types, positions, read_ends
 from fincrime_graph.network.elements import DIRECTIONS, Direction, Group, Neighbour, Node
-from fincrime_graph.network.search import LINKS, Ids, Searchable
+from fincrime_graph.network.search import LINKS, Ids, Searchable, as_ids
+from fincrime_graph.sql import literal
 
 # What a session must show.
 TABLES = "graph.nodes graph.edges config.lists"
@@ -58,7 +59,7 @@ class Network(Searchable):
         return sorted(self._layers)
 
     def listed(self, categories: Collection[str] | None = None) -> Array:
-        """The ids of the entries of enabled lists: by default, of every category but `leak`."""
+        """The ids of the entries of enabled lists: by default, of leaks only when there is no other list."""
         return lists.chosen(self._listed, categories)
 
     def nodes(self, node_ids: Ids) -> list[Node]:
@@ -121,9 +122,7 @@ class Network(Searchable):
         return (each.around(numbers) for name in edge_types for each in self._layers[name])
 
     def _numbers(self, node_ids: Ids) -> Array:
-        if not isinstance(node_ids, np.ndarray):
-            node_ids = np.array([each for each in node_ids if 0 <= each < 2**63], np.int64)
-        found = positions(self._ids, node_ids)
+        found = positions(self._ids, as_ids(node_ids))
         return np.asarray(found[found >= 0], np.int32)
 
     def _described(self, numbers: Array) -> list[Node]:
@@ -138,6 +137,6 @@ class Network(Searchable):
 def _read_layers(con: DuckDBPyConnection, node_ids: Array, names: Iterable[str]) -> dict[str, Layer]:
     layers = {}
     for name in names:
-        source, target = read_ends(con, node_ids, name)
+        source, target = read_ends(con, node_ids, f"edge_type = {literal(name)}")
         layers[name] = Adjacency.of(source, target), Adjacency.of(target, source)
     return layers

@@ -52,7 +52,9 @@ class Searchable(ABC):
         if unknown := sorted(set(edge_types or ()) - set(self.edge_types)):
             raise Refusal(f"There is no edge type {unknown[0]}. There are: {', '.join(self.edge_types)}.")
         types = sorted(set(edge_types or self.edge_types))
-        search = _Search(self, types, max_degree, as_ids(avoid), as_ids(sources), as_ids(targets))
+        search = _Search(
+            self, types, max_degree, as_ids(avoid), distinct(as_ids(sources)), distinct(as_ids(targets))
+        )
         if not (levels := search.levels(max_hops)):
             return []
         steps = _quietest(*levels)
@@ -68,7 +70,8 @@ class Searchable(ABC):
 
 
 def as_ids(ids: Ids) -> Array:
-    return distinct(np.asarray(ids if isinstance(ids, np.ndarray) else list(ids), np.int64))
+    """No node has a number that is no BIGINT."""
+    return np.asarray(ids if isinstance(ids, np.ndarray) else [n for n in ids if 0 <= n < 2**63], np.int64)
 
 
 @dataclass
@@ -113,17 +116,17 @@ class _Search:
         if self._max_degree is None:
             return links
         degrees = _degrees(links)
-        return _only(links, "near", degrees.filter(pc.field("degree") <= self._max_degree)["near"])
+        return only(links, "near", degrees.filter(pc.field("degree") <= self._max_degree)["near"])
 
     def _traced(self, met: Array, inner: pa.Table) -> tuple[Array, list[pa.Table], dict[int, int]]:
         degrees, halves, starts = [_degrees(inner)], [], []
         for side in self._sides:
             nodes, half = met, []
             for links in reversed(side.hops):
-                half.append(_only(links, "far", nodes))
+                half.append(only(links, "far", nodes))
                 nodes = _unique(half[-1]["near"])
                 if links is not side.hops[0]:
-                    degrees.append(_degrees(_only(links, "near", nodes)))
+                    degrees.append(_degrees(only(links, "near", nodes)))
             halves.append(half)
             starts.append(nodes)
         hops = [*reversed(halves[0]), *map(_reversed, halves[1])]
@@ -157,7 +160,7 @@ def _degrees(links: pa.Table) -> pa.Table:
     return pa.table({"near": counted["near"], "degree": counted["far_count_distinct"]})
 
 
-def _only(links: pa.Table, column: str, nodes: Array | pa.ChunkedArray) -> pa.Table:
+def only(links: pa.Table, column: str, nodes: Array | pa.ChunkedArray) -> pa.Table:
     return links.filter(pc.is_in(links[column], pa.array(np.asarray(nodes, np.int64))))
 
 

@@ -12,6 +12,7 @@ from fincrime_graph.dbt_process import Listener, check_project, unheard
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.ledger.store import ACCESS_FILE
+from fincrime_graph.network.tables import lagging
 from fincrime_graph.sql import literal
 from fincrime_graph.trial.compare import Difference, compare
 from fincrime_graph.trial.copy import Trial, open_trial
@@ -140,10 +141,11 @@ def _from_scratch(published: Manifest) -> Manifest:
 def _derived(trial: Trial, rebuilt: Manifest) -> dict[str, Table]:
     """A view stores no rows, so it is right when the tables under it are."""
     exempt = trial.models_with("verified", False)
+    left_out = (*RECEIVED, *_WORK, *lagging(trial.published))
     return {
         name: table
         for name, table in sorted((trial.published.tables | rebuilt.tables).items())
-        if table.kind != "view" and table.owner not in exempt and not _among(name, *RECEIVED, *_WORK)
+        if table.kind != "view" and table.owner not in exempt and not _among(name, *left_out)
     }
 
 
