@@ -2,7 +2,18 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import accuracy, daily, delta, discovery, names, scale, screening, thresholds, workbench
+from benchmarks import (
+    accuracy,
+    daily,
+    delta,
+    discovery,
+    names,
+    network,
+    scale,
+    screening,
+    thresholds,
+    workbench,
+)
 from benchmarks.peers import PEERS
 from benchmarks.workbench_calls import ENDPOINTS
 
@@ -18,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "workbench": lambda args: workbench.run(
         (args.customers or [1_000_000])[0], args.warehouse, args.endpoints
     ),
+    "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")

@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph.cli import access, history, imports, key, provenance, review, serve, subject, trial
+from fincrime_graph.cli import (
+    access,
+    history,
+    imports,
+    key,
+    network,
+    provenance,
+    review,
+    serve,
+    subject,
+    trial,
+)
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
@@ -122,6 +133,8 @@ def demo(
 
 app.command()(serve.serve)
 app.command()(history.history)
+app.command()(network.path)
+app.command()(network.metrics)
 app.command()(access.erase_queries)
 app.command()(provenance.trace)
 app.command()(provenance.sparql)
