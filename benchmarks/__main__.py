@@ -40,7 +40,7 @@ parser.add_argument(
     "--sets", nargs="+", choices=PEERS, default=list(PEERS), help="for accuracy and thresholds"
 )
 parser.add_argument(
-    "--warehouse", type=Path, help="for workbench: serve a copy of this, not a generated bank"
+    "--warehouse", type=Path, help="for workbench and network: use this, not a generated bank"
 )
 parser.add_argument("--endpoints", nargs="+", choices=ENDPOINTS, help="for workbench")
 arguments = parser.parse_args()

@@ -1,6 +1,5 @@
-"""Paths, neighbourhoods and metrics on the warehouse in FCG_WAREHOUSE or, without one, on a generated bank."""
+"""Paths, neighbourhoods and metrics on a warehouse or, without one, on a generated bank."""
 
-import os
 import random
 import sys
 import tempfile
@@ -22,9 +21,9 @@ SAMPLES = 200
 COMMANDS = 20
 
 
-def run(sizes: Sequence[int]) -> None:
-    if given := os.environ.get("FCG_WAREHOUSE"):
-        return _measure(Path(given))
+def run(sizes: Sequence[int], warehouse: Path | None) -> None:
+    if warehouse:
+        return _measure(warehouse)
     for customers in sizes:
         with tempfile.TemporaryDirectory() as name:
             dbt_run(Path(name), Bank(customers, seed=2).land(Path(name) / "landing", 0))

@@ -17,6 +17,7 @@ from fincrime_graph.network.run import keep_metrics
 from fincrime_graph.network.tables import COLUMNS, METRICS, lagging
 from fincrime_graph.warehouse.draft import open_draft
 from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.warehouse.reader import connect
 
 MEASURES = ", ".join(COLUMNS)
 
@@ -36,14 +37,14 @@ def run_star(root, day, leaves, settings="3, 7", asked=False, erased=False):
         )
         if erased:
             draft.tables[METRICS] = replace(draft.tables[METRICS], fingerprint="")
-        keep_metrics(SimpleNamespace(draft=draft, full_refresh=False, flag=lambda _: asked))
+        summary = keep_metrics(SimpleNamespace(draft=draft, full_refresh=False, flag=lambda _: asked))
         draft.manifest.configurations[draft.manifest.business_date] = "same"
         draft.folder.publish(draft.manifest)
-        summary = (
+        dated = (
             "select max(day(computed_on)), max(degree), countif(computed_on is null) from graph.node_metrics"
         )
-        (found,) = con.execute(summary).fetchall()
-        assert bool(lagging(draft.manifest)) == (found[0] != day)
+        (found,) = con.execute(dated).fetchall()
+        assert bool(lagging(draft.manifest)) != summary.endswith("rows")
         return found
 
 
@@ -55,6 +56,11 @@ def test_metrics_are_current_while_small_and_then_follow_their_cadence(tmp_path)
     assert run_star(tmp_path, 4, leaves=4) == (3, 3, 1)
     assert run_star(tmp_path, 9, leaves=5) == (3, 3, 2)
     assert {*tmp_path.glob(f"data/{METRICS}/*")} == stored != set()
+    for day, computed_on in [(1, None), (2, 2), (5, 3)]:
+        with connect(tmp_path, date(2024, 1, day)) as con:
+            assert con.sql("select max(day(computed_on)) from graph.node_metrics").fetchall() == [
+                (computed_on,)
+            ]
     assert run_star(tmp_path, 10, leaves=6) == (10, 6, 0)
     # A corrected date, a rewind, a request and an erasure.
     assert run_star(tmp_path, 10, leaves=7) == (10, 7, 0)
@@ -98,7 +104,10 @@ def test_a_run_stores_the_metrics_of_its_graph(demo, fcg):
     stored = f"select node_type, record_key, label, {MEASURES} from graph.node_metrics order by pagerank desc, node_id"
     assert fcg("query", stored) == fcg("metrics", "--top", 0)
     assert demo.query("select distinct computed_on from graph.node_metrics") == [(date(2024, 1, 3),)]
-    ((then,),) = demo.query("select count(*) from graph.nodes", as_of="2024-01-01")
+    ((then, dated),) = demo.query(
+        "select count(*), count(degree) from graph.node_metrics", as_of="2024-01-01"
+    )
+    assert dated == 0
     assert len(fcg("metrics", "--top", 0, "--as-of", "2024-01-01")) == then != len(fcg("query", stored))
     with Folder(demo.warehouse).reading() as manifest:
         assert not lagging(manifest)

@@ -19,9 +19,9 @@ BANK = Bank(300, seed=7, change=0.05)
 def graph(project, as_of=None):
     """Every node, edge and match, with all its properties."""
     tables = "select table_name from information_schema.tables where table_schema = 'graph'"
-    names = [f'graph."{name}"' for (name,) in project.query(tables) if name != "changes"] + [
-        "matching.matches"
-    ]
+    names = [
+        f'graph."{name}"' for (name,) in project.query(tables) if name not in ("changes", "node_metrics")
+    ] + ["matching.matches"]
     rows = " union all ".join(f"select '{name}', t::text from {name} as t" for name in names)
     return project.query(f"from ({rows}) order by all", as_of)
 

@@ -33,7 +33,7 @@ def keep_metrics(run: Run) -> str:
     elif earlier:
         basis, summary = earlier, f"kept from {earlier.business_date}"
     else:
-        draft.write_table(METRICS, no_rows(_STORED))
+        _replace(draft, no_rows(_STORED))
         _show(draft, None)
         return f"left for {REFRESH}"
     draft.tables[METRICS] = replace(draft.tables[METRICS], fingerprint=str(basis))
@@ -54,7 +54,14 @@ def _compute(draft: Draft) -> int:
 
     typed = ", ".join(f"{name}::{kind} as {name}" for name, kind in _STORED.items())
     with registered(draft.con, _measured=measured(draft.con)):
-        return draft.write_table(METRICS, f"select {typed} from _measured")
+        return _replace(draft, f"select {typed} from _measured")
+
+
+def _replace(draft: Draft, rows: str) -> int:
+    """A log of one date: `--as-of` shows its rows from that date on, and none before."""
+    if METRICS in draft.tables:
+        draft.drop(METRICS)
+    return draft.write_log(METRICS, rows)
 
 
 def _show(draft: Draft, day: str | None) -> None:
@@ -62,6 +69,6 @@ def _show(draft: Draft, day: str | None) -> None:
         NODE_METRICS,
         f"""select
             nodes.node_id, nodes.node_type, nodes.record_key, nodes.label, {", ".join(COLUMNS)},
-            if(degree is null, null, {literal(day)})::date as computed_on
+            if(degree is null, null, least({literal(day)}::date, business_date())) as computed_on
         from graph.nodes as nodes left join {METRICS} as metrics on nodes.node_id = metrics.node_id""",
     )

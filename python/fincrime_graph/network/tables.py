@@ -6,7 +6,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.warehouse.manifest import Manifest
 
 NODE_METRICS = "graph.node_metrics"
-# It keeps no history, since one new edge changes nearly every PageRank.
+# It keeps the latest ones alone, since one new edge changes nearly every PageRank.
 METRICS = "network.metrics"
 
 COLUMNS = {
@@ -48,6 +48,6 @@ class Basis:
 
 
 def lagging(manifest: Manifest) -> set[str]:
-    """The table of metrics, unless it is of this date: a rebuild says nothing about an earlier one."""
-    basis = Basis.of_metrics(manifest)
-    return set() if basis and basis.business_date == manifest.business_date else {METRICS}
+    """The table of metrics, unless this date wrote it: a rebuild says nothing about an earlier one."""
+    segments = manifest.tables[METRICS].segments if METRICS in manifest.tables else []
+    return set() if any(each.last_date == manifest.business_date for each in segments) else {METRICS}
