@@ -36,7 +36,7 @@ def run(customers: int, warehouse: Path | None, endpoints: Sequence[str] | None)
         folder = Path(name)
         _copy(warehouse, folder / "warehouse") if warehouse else _generate(folder, customers)
         with _serving(folder) as (port, server):
-            rows = [
+            rows: list[dict[str, str]] = [
                 {"endpoint": endpoint, "user": user} | figures
                 for user in _users(folder / "warehouse")
                 for endpoint in endpoints or ENDPOINTS
