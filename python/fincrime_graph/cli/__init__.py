@@ -8,6 +8,7 @@ import typer
 
 from fincrime_graph.cli import (
     access,
+    cypher,
     history,
     imports,
     key,
@@ -132,6 +133,7 @@ def demo(
 
 
 app.command()(serve.serve)
+app.command()(cypher.cypher)
 app.command()(history.history)
 app.command()(network.path)
 app.command()(network.metrics)

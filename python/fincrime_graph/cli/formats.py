@@ -23,6 +23,10 @@ class Format(StrEnum):
     json = "json"
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
 def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
     from rich import box
     from rich.console import Console
@@ -30,7 +34,7 @@ def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
     from rich.text import Text
 
     def cell(value: str | None) -> Text:
-        return Text(_CONTROL.sub("\ufffd", value or ""))
+        return Text(printable(value or ""))
 
     table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
     for name, kind in zip(rows.columns, rows.types, strict=True):
