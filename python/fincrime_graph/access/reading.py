@@ -1,11 +1,12 @@
 """One command's read: checked, logged, and limited to what its user may see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.access.log import LogEntry, logged
@@ -48,13 +49,35 @@ def reading(
 
 
 @contextmanager
-def querying(root: Path, user: str | None, sql: str, as_of: date | None = None) -> Iterator[Reading]:
-    """For SQL that the user wrote. Run that, and nothing else, on the connection."""
-    if sql.encode(errors="replace").decode() != sql:
+def querying(
+    root: Path,
+    user: str | None,
+    sql: str,
+    as_of: date | None = None,
+    parameters: Mapping[str, object] | None = None,
+) -> Iterator[Reading]:
+    """For a select that the user wrote. Run that, and nothing else, on the connection."""
+    try:
+        with reading(root, user, "query", logged_text(sql, parameters or {}), as_of, tables=None) as read:
+            read.session.show(sql) if user is None else read.session.admit(sql)
+            if [each.type for each in read.con.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+                raise Refusal("A query only reads. Give one select statement.")
+            yield read
+    except duckdb.Error as error:
+        undated = as_of and isinstance(error, duckdb.CatalogException)
+        hint = "\nWith --as-of, tables that keep no history are not there." if undated else ""
+        raise Refusal(f"{error}{hint}") from None
+
+
+def logged_text(query: str, parameters: Mapping[str, object]) -> str:
+    """A user's query with its parameters, which are not escaped, so that an erasure finds a name."""
+    lines = [query]
+    for name, value in parameters.items():
+        lines.append(f"${name} = {', '.join(map(str, value)) if isinstance(value, list | tuple) else value}")
+    text = "\n".join(lines)
+    if text.encode(errors="replace").decode() != text:
         raise Refusal("The query is not UTF-8 text. Check the terminal's encoding.")
-    with reading(root, user, "query", sql, as_of, tables=None) as read:
-        read.session.show(sql) if user is None else read.session.admit(sql)
-        yield read
+    return text
 
 
 def require(root: Path, user: str | None, permission: Permission, unrestricted: bool = False) -> User | None:

@@ -1,7 +1,7 @@
 """`fcg path` and `fcg metrics`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,13 +10,6 @@ from fincrime_graph.cli.formats import PRINTERS, Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
 from fincrime_graph.errors import Refusal
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from fincrime_graph.network import Step
-    from fincrime_graph.network.scanned import Scanned
-    from fincrime_graph.network.search import Ids
 
 # A path through a node with more neighbours than this gets a warning.
 HUB = 200
@@ -49,8 +42,7 @@ def path(
 ) -> None:
     """Show the shortest path from a node to a listed party, or to another node."""
     from fincrime_graph.access import reading
-    from fincrime_graph.network import lists
-    from fincrime_graph.network.scanned import Scanned
+    from fincrime_graph.network.keyed import keyed_path
 
     if (category and end is not None) or (to_type and end is None):
         raise Refusal("--category is for a path to a listed party, and --to-type for one to a second key.")
@@ -58,23 +50,23 @@ def path(
     with reading(
         places.warehouse(), user, "path", about, business_date(as_of) if as_of else None, None
     ) as read:
-        graph = Scanned(read.session)
-        source = graph.find(start.strip(), from_type).node_id
-        targets: Ids
-        if end is not None:
-            targets = [graph.find(end.strip(), to_type).node_id]
-        elif not len(targets := lists.chosen(lists.read_listed(read.con), category)):
-            kind = " of that category" if category else ""
-            raise Refusal(
-                f"No enabled list{kind} has entries. Land one and run a date: see docs/screening.md."
-            )
-        avoided = [node.node_id for key in avoid or [] for node in graph.with_key(key.strip())]
-        steps = graph.path([source], targets, max_hops, edge_type, max_degree, avoided)
+        steps = keyed_path(
+            read.session,
+            start,
+            end,
+            max_hops=max_hops,
+            edge_types=edge_type or (),
+            categories=category or (),
+            max_degree=max_degree,
+            avoid=avoid or (),
+            from_type=from_type,
+            to_type=to_type,
+        )
         if steps or format != Format.table:
-            read.entry.rows = PRINTERS[format](read.con.from_arrow(_rows(graph, steps)))
+            read.entry.rows = PRINTERS[format](read.con.from_arrow(steps))
     if not steps:
         print(f"There is no such path of up to {max_hops} hops.", file=sys.stderr)
-    elif (most := max(step.degree or 0 for step in steps)) > HUB and max_degree is None:
+    elif (most := max(degree or 0 for degree in steps["degree"].to_pylist())) > HUB and max_degree is None:
         print(
             f"This passes a node with {most:,} neighbours, so it may mean little. --max-degree {HUB} goes round.",
             file=sys.stderr,
@@ -109,22 +101,3 @@ def metrics(
             where node_type = coalesce({literal(node_type)}, node_type)
             order by {by} desc, node_id limit {literal(top or None)}"""
         read.entry.rows = PRINTERS[format](read.con.sql(rows))
-
-
-def _rows(graph: "Scanned", steps: list["Step"]) -> "pa.Table":
-    import pyarrow as pa
-
-    text, number = pa.string(), pa.int64()
-    columns = {"hop": number, "edge_type": text, "direction": text, "edges": number, "detail": text}
-    columns |= {"node_type": text, "record_key": text, "label": text, "degree": number}
-    rows = [
-        vars(step.node)
-        | vars(step)
-        | {
-            "hop": hop,
-            "edges": step.edges or None,
-            "detail": graph.detail(steps[hop - 1].node, step) if hop else None,
-        }
-        for hop, step in enumerate(steps)
-    ]
-    return pa.Table.from_pylist(rows, pa.schema(columns))

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.access import Session, reading
+from fincrime_graph.access.reading import logged_text
 from fincrime_graph.cypher import engine, patterns, tokens
 from fincrime_graph.cypher.schema import Schema, labels
 from fincrime_graph.cypher.subgraph import Subgraph
@@ -31,12 +32,9 @@ def cypher(
 ) -> pa.Table:
     if not find_spec("ladybug"):
         raise Refusal("Cypher needs the extra `cypher`: pip install 'fincrime-graph[cypher]'.")
-    about = "\n".join([query, *(f"${name} = {_logged(value)}" for name, value in parameters.items())])
-    if about.encode(errors="replace").decode() != about:
-        raise Refusal("The query is not UTF-8 text. Check the terminal's encoding.")
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise Refusal(f"Give a timeout above 0 and up to {LONGEST_TIMEOUT:,} seconds.")
-    with reading(root, user, "cypher", about, as_of, tables=None) as read:
+    with reading(root, user, "cypher", logged_text(query, parameters), as_of, tables=None) as read:
         rows = answer(read.session, query, parameters, timeout)
         read.entry.rows = len(rows)
     return rows
@@ -71,11 +69,6 @@ def _check_parameters(query: list[tokens.Token], parameters: Mapping[str, Any]) 
     # Ladybug's Python layer writes the argument of this function into the query, even inside quotes.
     if parameters and "to_json" in tokens.written(query).lower():
         raise Refusal("A query with parameters cannot hold the word to_json. Pass that text as a parameter.")
-
-
-def _logged(value: Any) -> str:
-    """Unescaped, so that erasure finds a name."""
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _names(rows: pa.Table) -> list[str]:

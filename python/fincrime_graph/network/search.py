@@ -33,6 +33,12 @@ class Searchable(ABC):
     def nodes(self, node_ids: Ids) -> list[Node]:
         """In the order given, without those that are not there."""
 
+    def chosen_types(self, edge_types: Collection[str] | None) -> list[str]:
+        """These in order, or all."""
+        if unknown := sorted(set(edge_types or ()) - set(self.edge_types)):
+            raise Refusal(f"There is no edge type {unknown[0]}. There are: {', '.join(self.edge_types)}.")
+        return sorted(set(edge_types or self.edge_types))
+
     def path(
         self,
         sources: Ids,
@@ -49,9 +55,7 @@ class Searchable(ABC):
         """
         if not 1 <= max_hops <= MOST_HOPS:
             raise Refusal(f"A path can have from 1 to {MOST_HOPS} hops.")
-        if unknown := sorted(set(edge_types or ()) - set(self.edge_types)):
-            raise Refusal(f"There is no edge type {unknown[0]}. There are: {', '.join(self.edge_types)}.")
-        types = sorted(set(edge_types or self.edge_types))
+        types = self.chosen_types(edge_types)
         search = _Search(
             self, types, max_degree, as_ids(avoid), distinct(as_ids(sources)), distinct(as_ids(targets))
         )
