@@ -54,6 +54,9 @@ models:
     resolution:
       +schema: resolution
       +tags: matching
+    questions:
+      +schema: questions
+      +tags: matching
     audit:
       +schema: audit
       +tags: [edges, matching]

@@ -9,6 +9,7 @@ from benchmarks import (
     discovery,
     names,
     network,
+    patterns,
     scale,
     screening,
     thresholds,
@@ -25,6 +26,8 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "scale": lambda args: scale.run(args.customers or [100_000, 1_000_000]),
     "names": lambda args: names.run(),
     "screening": lambda args: screening.run(),
+    "patterns": lambda args: patterns.run(),
+    "questions": lambda args: patterns.time_questions(args.customers or [1_000_000], args.warehouse),
     "discovery": lambda args: discovery.run(),
     "workbench": lambda args: workbench.run(
         (args.customers or [1_000_000])[0], args.warehouse, args.endpoints

@@ -43,3 +43,31 @@ def with_counterparty_node(rows):
 
 def with_status(kind, scored):
     return f"select * from {scored}"
+
+
+def setting(question, name):
+    return "1"
+
+
+def setting_days(question, name):
+    return "interval 1 day"
+
+
+def transactions_for(question):
+    return "select * from graph.transaction_model"
+
+
+def fan(question, own, other):
+    return transactions_for(question)
+
+
+def totals(amount, currency):
+    return f"max({amount})"
+
+
+def folded(text):
+    return f"lower({text})"
+
+
+def letters(text):
+    return f"lower({text})"

@@ -75,6 +75,9 @@ class Redactor:
         shown = {name: self._scrambled(name) for name in group_ids if self._user.is_redacted}
         return shown | {"node_id": self._by_type("node_type", "node_id", self._scrambled("node_id"))}
 
+    def pseudonym(self, text: str) -> str:
+        return self._value("pseudonym", f"({text})", "varchar")
+
     def key(self, node_type: str, key: str, node_id: str | None = None) -> str:
         """A key that no rule shows is replaced, since it can be an account number or a hash of a name."""
         hidden = self._scrambled(node_id or stable_id(node_type, key))

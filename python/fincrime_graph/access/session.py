@@ -87,9 +87,19 @@ class Session:
 
     def show_decisions(self) -> None:
         """Show again the tables that decisions change at once, for a session that is kept open."""
+        changed = [*overlay.CHANGED, "graph.edges", "audit.screenings"]
         if self._views:
             self._stored.forget_decisions()
-        self.show(" ".join([*overlay.CHANGED, "graph.edges", "audit.screenings"]))
+            changed += self._views.questions_on(changed)
+        self.show(" ".join(changed))
+
+    def may_ask(self, table: str) -> bool:
+        """Whether a question's table is there for this user on this date."""
+        if self._views:
+            return self._views.may_ask(table)
+        tables = self.manifest.tables
+        is_undated = self.as_of and tables[table].kind == "table"
+        return not is_undated and all(map(self.may_ask, tables[table].reads))
 
     def admit(self, sql: str) -> None:
         """Check a user's own SQL and lock `con`, which can then run that and nothing else."""

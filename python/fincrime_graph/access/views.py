@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
+from fincrime_graph.access import questions
 from fincrime_graph.access.redaction import Redactor
 from fincrime_graph.access.sight import Sight
 from fincrime_graph.access.stored import CATALOG, Stored, substituted
@@ -27,7 +28,7 @@ _OPEN = (
     *("config.rulesets", "config.rules", "config.comparisons", "config.lists", "config.approvals"),
     *("config.survival", "config.graph_types", "config.providers", "config.redaction_rules"),
     *("config.jurisdictions", "config.business_domains", "config.data_classes", "audit.screening_runs"),
-    "config.purposes",
+    *("config.purposes", *questions.SEEDS),
 )
 # Views that are safe once the tables that they read are the user's.
 _DERIVED = (
@@ -63,7 +64,7 @@ Shape = tuple[str, Mapping[str, str]]
 
 class Views:
     def __init__(self, stored: Stored, user: User, pseudonym_key: str) -> None:
-        self._stored, self._user = stored, user
+        self._stored, self._user, self._pseudonym_key = stored, user, pseudonym_key
         self.redactor = Redactor(user, pseudonym_key, stored.types("node"))
         self.now, self._ever = Sight(stored, user, ever=False), Sight(stored, user, ever=True)
         shapes: dict[str, Callable[[str, Sight], Shape]] = {
@@ -76,6 +77,7 @@ class Views:
             SUBJECT_FINDINGS: self._subject_findings,
             **dict.fromkeys((CONSENTS, SHARING, PURPOSE_RECORDS), self._of_parties),
             ENTITY_CONSENTS: self._entity_consents,
+            questions.CONTACTS: self._contacts,
             **dict.fromkeys(_OPEN, lambda name, sight: (sight.rows(name), {})),
         }
         self._shapes = {name: shape for name, shape in shapes.items() if name in stored.tables}
@@ -90,11 +92,49 @@ class Views:
         }
         if METRICS in stored.tables:
             self._queries[NODE_METRICS] = self._node_metrics
+        self._askable: dict[str, bool] = {}
+        asked = [name for name in stored.tables if self._is_question(name)]
+        self._queries |= {name: partial(self._question, name) for name in asked}
         self.names = list(self._queries)
 
     def query(self, name: str) -> str:
         """SQL that stands on its own, but for what lies in the catalog of stored things."""
         return self._queries[name]()
+
+    def may_ask(self, name: str) -> bool:
+        """Whether this is a question that reads nothing but the user's own tables, and other such questions."""
+        if name not in self._askable:
+            self._askable[name] = (
+                self._is_question(name)
+                and questions.is_plain(self._stored, name)
+                and all(self.may_ask(n) for n in self._stored.tables[name].reads if self._is_question(n))
+            )
+        return self._askable[name]
+
+    def questions_on(self, tables: list[str]) -> list[str]:
+        """A question holds the SQL of the tables under it, so it is shown again when they are."""
+        asked = [name for name in self.names if self._is_question(name)]
+        found = [name for name in asked if {*self._stored.tables[name].reads} & {*tables}]
+        return found + self.questions_on(found) if found else []
+
+    def _is_question(self, name: str) -> bool:
+        table = self._stored.tables.get(name)
+        if not (table and table.kind == "view" and name.startswith(questions.PREFIX)):
+            return False
+        return all(read in self._queries or self._is_question(read) for read in table.reads)
+
+    def _question(self, name: str) -> str:
+        if not self.may_ask(name):
+            return "select error('This question reads more than a restricted user may.') as refused"
+        return self._unmasked._derived(name)
+
+    @cached_property
+    def _unmasked(self) -> "Views":
+        if (user := questions.without_masks(self._user)) == self._user:
+            return self
+        views = Views(self._stored, user, self._pseudonym_key)
+        views.now, views._ever, views._askable = self.now, self._ever, self._askable
+        return views
 
     def _current(self, name: str) -> str:
         rows, shown = self._shapes[name](name, self.now)
@@ -205,6 +245,10 @@ class Views:
         mixed = sight.mixed_entities()
         times = ("granted_at", "withdrawn_at") if mixed else ()
         return rows, {time: f"if(entity_id in ({mixed}), null, {time})" for time in times}
+
+    def _contacts(self, name: str, sight: Sight) -> Shape:
+        rows = f"from ({sight.rows(name)}) where {sight.key('customer', 'record_key')}"
+        return questions.contacts(rows, self.redactor, self._user.is_redacted), {}
 
     def _of_files(self, name: str, sight: Sight) -> Shape:
         rows = f"from ({sight.rows(name)}) where {self._user.sees_all_records}"

@@ -8,6 +8,7 @@ import typer
 
 from fincrime_graph.cli import (
     access,
+    ask,
     cypher,
     history,
     imports,
@@ -134,6 +135,7 @@ def demo(
 
 app.command()(serve.serve)
 app.command()(cypher.cypher)
+app.command()(ask.ask)
 app.command()(history.history)
 app.command()(network.path)
 app.command()(network.metrics)

@@ -1,0 +1,42 @@
+"""`fcg ask`."""
+
+from typing import Annotated
+
+import typer
+
+from fincrime_graph.cli.formats import PRINTERS, Format
+from fincrime_graph.cli.options import Reader
+from fincrime_graph.dates import business_date
+from fincrime_graph.errors import Refusal
+
+
+def ask(
+    question: Annotated[str | None, typer.Argument(help="Without it, the questions are listed.")] = None,
+    key: Annotated[
+        str | None, typer.Argument(help="Only rows about this record, account or entity, such as bank:C001.")
+    ] = None,
+    as_of: Annotated[str | None, typer.Option(metavar="DATE", help="Ask as of this business date.")] = None,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+    user: Reader = None,
+) -> None:
+    """Ask a ready question, such as sanctioned_ownership or round_trips."""
+    import duckdb
+
+    from fincrime_graph import places, questions
+    from fincrime_graph.access import reading
+    from fincrime_graph.sql import literals
+
+    about = " ".join(filter(None, [question, key])).encode(errors="replace").decode()
+    day = business_date(as_of) if as_of else None
+    try:
+        with reading(places.warehouse(), user, "ask", about, day, tables=None) as read:
+            if question is not None:
+                rows = questions.ask(read.session, question.replace("-", "_"), key)
+            elif listed := questions.questions(read.session):
+                values = ", ".join(f"({literals([each.name, each.description])})" for each in listed)
+                rows = read.con.sql(f"from (values {values}) as listed (question, finds)")
+            else:
+                raise Refusal("No questions are published yet. Run the latest business date again.")
+            read.entry.rows = PRINTERS[format](rows)
+    except duckdb.Error as error:
+        raise Refusal(str(error)) from None
