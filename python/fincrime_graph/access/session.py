@@ -60,19 +60,29 @@ class Session:
         as_of: date | None,
         user: User | None,
         original: Path,
+        as_then: bool = False,
     ) -> None:
         self.con, self.manifest, self.user = con, manifest, user
         self.root, self.as_of = root, as_of
         self._views: Views | None = None
         if user and user.is_restricted:
             con.execute(f"attach ':memory:' as {CATALOG}")
-            self._stored = Stored(con, root, manifest, as_of)
+            self._stored = Stored(con, root, manifest, as_of, as_then)
             self._views = Views(self._stored, user, log.pseudonym_key(original))
             set_business_date(con, self._stored.day)
 
     @property
     def is_restricted(self) -> bool:
         return self._views is not None
+
+    @contextmanager
+    def on(self, as_of: date | None, as_then: bool = False) -> Iterator["Session"]:
+        """The same user and publication on another date.
+
+        `as_then` keeps the records that have since left the user's sight. Pass on nothing of those but their ids.
+        """
+        with duckdb.connect() as con, held(con, self.root, None):
+            yield Session(con, self.root, self.manifest, as_of, self.user, self.root, as_then)
 
     def show(self, query: str = "") -> None:
         """Give `con` the tables that a query names, or all of them."""

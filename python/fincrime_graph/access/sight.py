@@ -111,7 +111,7 @@ class Sight:
 
     def _by_labels(self, label: str) -> str:
         granted = self._grants(self._labels(label))
-        if not (self._ever or self._stored.as_of):
+        if self._stored.as_then or not (self._ever or self._stored.as_of):
             return granted
         # A record that has moved out of a user's sight takes its past with it.
         versions = queries.versions(self._stored.root, self._stored.manifest.tables[f"graph.{label}"])

@@ -27,7 +27,14 @@ def substituted(query: str, reads: list[str], rows: Callable[[str], str]) -> str
 class Stored:
     """Use it while `CATALOG` is the connection's default."""
 
-    def __init__(self, con: DuckDBPyConnection, root: Path, manifest: Manifest, as_of: date | None) -> None:
+    def __init__(
+        self,
+        con: DuckDBPyConnection,
+        root: Path,
+        manifest: Manifest,
+        as_of: date | None,
+        as_then: bool = False,
+    ) -> None:
         self.con, self.root, self.manifest, self.as_of = con, root, manifest, as_of
         self.day = as_of or date.fromisoformat(manifest.business_date)
         self.tables = {
@@ -36,6 +43,7 @@ class Stored:
             if not (as_of and table.kind == "table")
         }
         self._has_decisions: bool | None = None
+        self.as_then = as_then
 
     def types(self, element: str) -> list[str]:
         return [

@@ -10,6 +10,7 @@ from fincrime_graph.cli import (
     access,
     ask,
     cypher,
+    export,
     history,
     imports,
     key,
@@ -142,6 +143,7 @@ app.command()(network.metrics)
 app.command()(access.erase_queries)
 app.command()(provenance.trace)
 app.command()(provenance.sparql)
+app.command()(export.export)
 app.command()(trial.verify)
 app.command()(trial.preview)
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, date, datetime
 from typing import Any
-from urllib.parse import quote
 
 from pyoxigraph import Literal, NamedNode, Quad
 
@@ -15,23 +14,16 @@ from fincrime_graph.graph.types import ENTITY
 from fincrime_graph.lineage.consent import CONSENTS, ENTITY_CONSENTS
 from fincrime_graph.lineage.purposes import PURPOSES
 from fincrime_graph.lineage.sharing import SHARING
+from fincrime_graph.lineage.terms import PREFIXES, iri_text
 from fincrime_graph.lineage.trace import Origin
 from fincrime_graph.sql import literals
 
-PREFIXES = {
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
-    "xsd": "http://www.w3.org/2001/XMLSchema#",
-    "prov": "http://www.w3.org/ns/prov#",
-    "gdprov": "https://w3id.org/GDPRov#",
-    "fcg": "urn:fincrime-graph:term:",
-}
 _DOCUMENTS = "inputs.documents"
 _EVENT_FIELDS = ("eventType", "componentName", "componentType", "transitUri")
 
 
 def iri(*parts: object) -> NamedNode:
-    return NamedNode("urn:fincrime-graph:" + "/".join(quote(str(part), safe=":") for part in parts))
+    return NamedNode(iri_text(*parts))
 
 
 def origins(session: Session, traced: Collection[Origin]) -> Iterator[Quad]:

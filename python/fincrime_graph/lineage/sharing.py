@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Collection
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
@@ -23,7 +23,7 @@ from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.mount import create_view
 
 if TYPE_CHECKING:
-    from fincrime_graph.access import Reading
+    from fincrime_graph.access import Reading, Session
 
 SHARING = "privacy.sharing"
 EXPORTED = "exported"
@@ -63,29 +63,44 @@ def _described(rows: str) -> str:
 PUBLISHED = _described(_ELSEWHERE)
 
 
-def record_export(read: "Reading", recipient: str, purpose: str, keys: Collection[str]) -> int:
-    """Call it before the first byte leaves, with the keys of party records as the user is shown them.
+class Share(NamedTuple):
+    recipient: str
+    purpose: str
+    lawful_basis: str
 
-    Returns the `export_id` of its rows in `privacy.sharing`.
-    """
-    session, recipient = read.session, " ".join(recipient.split())
+
+def checked(session: "Session", recipient: str, purpose: str) -> Share:
+    """The two as they are recorded. A long export asks first, to be refused before it starts."""
+    recipient = " ".join(recipient.split())
     if not recipient or not recipient.isprintable():
         raise Refusal("Name the recipient of this export, in plain text.")
     with session.unrestricted("config.purposes") as con:
         if "config.purposes" not in session.manifest.tables:
             raise Refusal("No purposes are published yet. Run the latest business date again.")
-        known = dict(
-            con.execute(f"select purpose = {spelled('?')}, purpose from ({PURPOSES})", [purpose]).fetchall()
-        )
-    if True not in known:
+        known = f"select purpose, lawful_basis from ({PURPOSES}) where purpose = {spelled('?')}"
+        found = con.execute(known, [purpose if purpose.isprintable() else ""]).fetchall()
+    if not found:
         raise Refusal("The purpose of this export is not in seeds/privacy/purposes.csv. Name one that is.")
+    return Share(recipient, *found[0])
+
+
+def record_export(
+    read: "Reading", recipient: str, purpose: str, keys: Collection[str], note: object = None
+) -> int:
+    """Call it before the first byte leaves, with the keys of party records as the user is shown them.
+
+    Returns the `export_id` of its rows in `privacy.sharing`. `note` is JSON without personal data, for `notes`.
+    """
+    session = read.session
+    recipient, purpose, _ = checked(session, recipient, purpose)
     shared = set(session.stored_keys("customer", keys).values())
     body = {
         "recipient": recipient,
-        "purpose": known[True],
+        "purpose": purpose,
         "shared_by": session.user and session.user.name,
         "command": read.command,
         "business_date": session.manifest.business_date,
+        "note": note,
     }
     with open_ledger(session.root, create=True, file=ACCESS_FILE) as log, log.writing():
         before: set[str] = set()
@@ -96,6 +111,12 @@ def record_export(read: "Reading", recipient: str, purpose: str, keys: Collectio
                 )
         body |= {"added": _packed(shared - before), "dropped": _packed(before - shared)}
         return log.append([NewEntry(EXPORTED, json.dumps(body), subjects=[EXPORTED])]).sequence
+
+
+def notes(root: Path) -> list[Any]:
+    """What exports noted for later ones, oldest first."""
+    with open_ledger(root, file=ACCESS_FILE) as log:
+        return [note for entry in log.about(EXPORTED) if (note := json.loads(entry.body).get("note"))]
 
 
 def show_exports(con: DuckDBPyConnection, root: Path, as_of: date | None) -> None:

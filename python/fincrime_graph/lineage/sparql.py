@@ -13,6 +13,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import ENTITY
 from fincrime_graph.lineage import rdf
 from fincrime_graph.lineage.sharing import SHARING
+from fincrime_graph.lineage.terms import PREFIXES
 from fincrime_graph.lineage.trace import trace, types_of
 from fincrime_graph.sql import literals
 
@@ -41,7 +42,7 @@ def check(query: str) -> None:
         raise no_service
     try:
         # With a letter changed the word is still a name or a text, but no keyword: the parser tells which it was.
-        Store().query(_SERVICE.sub(lambda word: word[0][:-1] + "x", query), prefixes=rdf.PREFIXES)
+        Store().query(_SERVICE.sub(lambda word: word[0][:-1] + "x", query), prefixes=PREFIXES)
     except (SyntaxError, UnicodeError) as error:
         hint = f" {no_service}" if _SERVICE.search(query) else ""
         place = re.search(r"at \d+:\d+", str(error))
@@ -93,7 +94,7 @@ def answer(query: str, quads: Iterator[Quad]) -> tuple[list[str], list[list[str 
     if next(quads, None):
         raise Refusal(f"That takes more than {MOST_TRIPLES:,} triples. Name fewer records with --about KEY.")
     try:
-        result = store.query(query, prefixes=rdf.PREFIXES)
+        result = store.query(query, prefixes=PREFIXES)
     except (SyntaxError, RuntimeError) as error:
         raise Refusal(f"The query failed: {error}") from None
     if isinstance(result, QueryBoolean):

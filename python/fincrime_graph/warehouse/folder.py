@@ -42,7 +42,7 @@ def _replace_file(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def _locked(path: Path, mode: int) -> Iterator[None]:
+def locked(path: Path, mode: int) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, mode)
@@ -98,7 +98,7 @@ class Folder:
             folder.mkdir(mode=0o700, exist_ok=True)
         with ExitStack() as stack:
             try:
-                stack.enter_context(_locked(self.root, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                stack.enter_context(locked(self.root, fcntl.LOCK_EX | fcntl.LOCK_NB))
             except BlockingIOError:
                 raise Refusal(f"Another run is writing to {self.root}. Run again when it ends.") from None
             yield
@@ -109,7 +109,7 @@ class Folder:
         while manifests := self._manifests():
             with ExitStack() as stack:
                 try:
-                    stack.enter_context(_locked(manifests[-1], fcntl.LOCK_SH))
+                    stack.enter_context(locked(manifests[-1], fcntl.LOCK_SH))
                     text = self.read(manifests[-1])
                 except FileNotFoundError:
                     continue  # A newer one was published, and this one swept, since the listing.
@@ -121,7 +121,7 @@ class Folder:
     def keeping_key(self) -> Iterator[None]:
         """Keep a change of key from ending while this process may still need the ledger under the former one."""
         with ExitStack() as stack:
-            stack.enter_context(_locked(self.runs, fcntl.LOCK_SH))
+            stack.enter_context(locked(self.runs, fcntl.LOCK_SH))
             state = State.read(self.root)
             if state.former_id is not None and state.key_id == self.key.id:
                 stack.close()
@@ -130,7 +130,7 @@ class Folder:
     def wait_for_former_readers(self) -> None:
         """Wait for those who hold an earlier publication or the former key."""
         for path in [*self._manifests()[:-1], self.runs]:
-            with _locked(path, fcntl.LOCK_EX):
+            with locked(path, fcntl.LOCK_EX):
                 pass
 
     @contextmanager
@@ -140,9 +140,9 @@ class Folder:
             yield None
             return
         with ExitStack() as stack:
-            with _locked(self._tmp, fcntl.LOCK_SH):
+            with locked(self._tmp, fcntl.LOCK_SH):
                 path = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._tmp)))
-                stack.enter_context(_locked(path, fcntl.LOCK_SH))
+                stack.enter_context(locked(path, fcntl.LOCK_SH))
             yield path
 
     def draft(self) -> Manifest | None:
@@ -163,7 +163,7 @@ class Folder:
         """Delete what neither the publication, the draft nor a reader needs. For the writer only."""
         for path in self._manifests()[:-1]:
             self._delete_if_unused(path)
-        with _locked(self._tmp, fcntl.LOCK_EX):
+        with locked(self._tmp, fcntl.LOCK_EX):
             for path in self._tmp.iterdir():
                 self._delete_if_unused(path)
         manifests = [Manifest.from_json(self.read(path)) for path in self._manifests()]
@@ -186,7 +186,7 @@ class Folder:
     @staticmethod
     def _delete_if_unused(path: Path) -> None:
         try:
-            with _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
         except (BlockingIOError, FileNotFoundError):
             pass  # A reader holds it, or has just cleaned up after itself.
