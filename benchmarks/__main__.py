@@ -7,6 +7,7 @@ from benchmarks import (
     daily,
     delta,
     discovery,
+    export,
     names,
     network,
     patterns,
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
         (args.customers or [1_000_000])[0], args.warehouse, args.endpoints
     ),
     "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
+    "export": lambda args: export.run(args.customers or [1_000_000], args.warehouse),
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
