@@ -15,9 +15,12 @@ _SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(
 _DROPPED = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
 _IS_DROPPED = bytes(byte in _DROPPED for byte in range(256))
 _FILLERS = pa.array([mark * n for mark in "0123456789x" for n in range(1 if mark == "0" else 5, 40)])
+_DOTS = ((r"\b([a-z])\.([a-z]{2})", r"\1 \2"), (r"\b([a-z])\.|['`]", r"\1"))
 # The end of a number is the same with or without its country code and trunk prefix.
 _PHONE_DIGITS = 9
 _SHORTEST_PHONE = 6
+# For so few texts, Python is done before Arrow has set up a pattern or a table of words.
+FEW = 16
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,9 @@ class Words:
         return self._each(pc.match_substring_regex(self.vocabulary, pattern))
 
     def among(self, words: Iterable[str]) -> Array:
+        if len(self.vocabulary) <= FEW and isinstance(words, dict):
+            found: Array = np.array([word in words for word in self.vocabulary.to_pylist()], bool)[self.codes]
+            return found
         return self._each(pc.is_in(self.vocabulary, pa.array(list(words), pa.string())))
 
     def where(self, keep: Array) -> "Words":
@@ -219,7 +225,7 @@ def plain(raw: pa.Array) -> pa.Array:
     text = pc.ascii_lower(_ascii(raw))
     dotted = pc.match_substring_regex(text, "[.'`]").fill_null(False)
     closed_up = text.filter(dotted)
-    for pattern, replacement in ((r"\b([a-z])\.([a-z]{2})", r"\1 \2"), (r"\b([a-z])\.|['`]", r"\1")):
+    for pattern, replacement in _DOTS if len(closed_up) else ():
         closed_up = pc.replace_substring_regex(closed_up, pattern, replacement)
     text = pc.replace_with_mask(text, dotted, closed_up)
     valid, offsets, data = text.buffers()

@@ -13,7 +13,7 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist, extractOne
 
 from fincrime_graph.matching.arrays import Array
-from fincrime_graph.matching.normalise import Words, plain
+from fincrime_graph.matching.normalise import FEW, Words, plain
 from fincrime_graph.names.lexicon import Lexicon
 
 # These scripts put no spaces between the syllables that Latin spellings write as words.
@@ -70,6 +70,8 @@ class Cleaner:
     def given_first(self, names: pa.Array, people: Array) -> pa.Array:
         """Turns round those of the people's names that are written "Family, Given"."""
         turned = pc.and_(people, pc.equal(pc.count_substring(names, ","), 1))
+        if not turned.true_count:
+            return names
         chosen = pc.replace_substring_regex(names.filter(turned), self._suffix, r" \1")
         return pc.replace_with_mask(
             names, turned, pc.replace_substring_regex(chosen, "^(.*),(.*)$", r"\2 \1")
@@ -92,9 +94,11 @@ class Cleaner:
         words = Words.split(plain(names))
         texts = words.spelled(self._misspelt_forms(words.vocabulary)).joined()
         for phrases, edit in ((self._phrases, self._abbreviated), (self._near_phrases, self._put_right)):
-            texts = _edited(
-                texts, pc.match_substring_regex(texts, phrases.pattern), partial(phrases.sub, edit)
+            # Arrow compiles a pattern at each call, which costs more than to try a few texts here.
+            chosen = (
+                pc.is_valid(texts) if len(texts) <= FEW else pc.match_substring_regex(texts, phrases.pattern)
             )
+            texts = _edited(texts, chosen, partial(phrases.sub, edit))
         return _edited(texts, pa.array(long), self._unclipped), scripts, long
 
     def _misspelt_forms(self, vocabulary: pa.Array) -> dict[str, str]:

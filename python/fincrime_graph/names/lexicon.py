@@ -32,6 +32,7 @@ class Lexicon:
         for rule in sounds.to_pylist():
             self.rules[rule["stage"]].append((rule["written"], rule["read_as"] or ""))
         self._kinds: dict[str, dict[str, str]] = defaultdict(dict)
+        self._words: dict[tuple[str, ...], dict[str, str]] = {}
         written, standard = (_tidy(words[column].combine_chunks()) for column in ("word", "standard"))
         for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
             if word:
@@ -44,7 +45,11 @@ class Lexicon:
 
     def words(self, *kinds: str) -> dict[str, str]:
         """The words of these kinds in the `words` seed, each with its standard spelling."""
-        return {word: standard for kind in kinds for word, standard in self._kinds[kind].items()}
+        if kinds not in self._words:
+            self._words[kinds] = {
+                word: standard for kind in kinds for word, standard in self._kinds[kind].items()
+            }
+        return self._words[kinds]
 
     def sounds(self, words: pa.Array) -> pa.Array:
         """For lower-case ASCII words, a key that the spellings and romanisations of one name share."""

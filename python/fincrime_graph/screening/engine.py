@@ -1,6 +1,7 @@
 """Screens subjects against a list. A pair's outcome depends only on its two records and the seeds."""
 
 import json
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +21,7 @@ from fincrime_graph.screening.records import KINDS, Records, crossed, unique_pai
 from fincrime_graph.screening.strict import NameIndex
 
 HITS = pa.schema({"subject": pa.int64(), "entry": pa.int64(), "score": pa.float64(), "evidence": pa.string()})
+_NO_HITS = HITS.empty_table()
 # Comparisons are Python objects, so only this many are held at once.
 _PAIRS_AT_ONCE = 100_000
 
@@ -51,16 +53,20 @@ class PreparedList:
         self._compare = lru_cache(CACHED)(Comparer(lexicon).compare_cleaned)
 
     def screen(self, subjects: pa.Table, threshold: float = THRESHOLD) -> pa.Table:
-        hits = [HITS.empty_table()]
+        hits = [_NO_HITS]
         for start in range(0, subjects.num_rows, self._index.batch):
-            batch = self._subjects(subjects.slice(start, self._index.batch))
-            ours, theirs = self._candidates(batch, threshold)
-            owners = batch.owners[ours]
-            # All of a subject's pairs stay together, so that its best name is chosen once.
-            cuts = np.unique(np.searchsorted(owners, owners[_PAIRS_AT_ONCE::_PAIRS_AT_ONCE]))
-            for left, right in zip(np.split(ours, cuts), np.split(theirs, cuts), strict=True):
-                hits.append(self._hits(batch, left, right, threshold, start, self._strict))
+            hits += self._batch_hits(
+                self._subjects(subjects.slice(start, self._index.batch)), threshold, start
+            )
         return pa.concat_tables(hits)
+
+    def screen_one(self, subject: pa.Table, threshold: float, read: dict[bool, Records]) -> pa.Table:
+        """As `screen`. Reading a subject is half the work, so lists with one lexicon share `read`."""
+        if self._strict not in read:
+            read[self._strict] = records = self._subjects(subject)
+            if not (self._strict or records.is_split):
+                read[True] = records
+        return pa.concat_tables([_NO_HITS, *self._batch_hits(read[self._strict], threshold, 0)])
 
     def trace(self, subject: pa.Table, threshold: float) -> tuple[str, dict[str, Any]]:
         """For one subject and a list of one entry, the stage that loses the pair, and its best row of `HITS`."""
@@ -78,15 +84,26 @@ class PreparedList:
     def _subjects(self, table: pa.Table) -> Records:
         return Records(table, self._lexicon, self._cleaner, self._splitter)
 
+    def _batch_hits(self, batch: Records, threshold: float, start: int) -> Iterator[pa.Table]:
+        ours, theirs = self._candidates(batch, threshold)
+        if not len(ours):
+            return
+        owners = batch.owners[ours]
+        # All of a subject's pairs stay together, so that its best name is chosen once.
+        cuts = np.unique(np.searchsorted(owners, owners[_PAIRS_AT_ONCE::_PAIRS_AT_ONCE]))
+        for left, right in zip(np.split(ours, cuts), np.split(theirs, cuts), strict=True):
+            yield self._hits(batch, left, right, threshold, start, self._strict)
+
     def _candidates(self, subjects: Records, threshold: float) -> tuple[Array, Array]:
         """Pairs of names that share an identifier, or whose words and records leave a hit within reach."""
         entries = self._entries
         ours, theirs, ceilings = self._index.candidates(subjects)
-        hopeful = (ceilings + score.added(score.findings(subjects, ours, entries, theirs))).round(
-            3
-        ) >= threshold
         holders, identifiers = subjects.identifiers.expand(np.arange(subjects.count))
         origin, listed = self._identifiers.find(identifiers)
+        if not (len(ours) or len(listed)):
+            return ours, theirs
+        reach = ceilings + score.added(score.findings(subjects, ours, entries, theirs))
+        hopeful = reach.round(3) >= threshold
         _, left, right = crossed(subjects.names_of, holders[origin], entries.names_of, listed)
         ours, theirs = unique_pairs(np.append(ours[hopeful], left), np.append(theirs[hopeful], right))
         keep = score.comparable(subjects.kinds[subjects.owners[ours]], entries.kinds[entries.owners[theirs]])

@@ -66,7 +66,7 @@ class WordIndex:
     batch = 250_000
 
     def __init__(self, entries: Records, lexicon: Lexicon) -> None:
-        self._lexicon, self._entries = lexicon, entries
+        self._entries = entries
         words = KeyWords(entries.texts, lexicon)
         self._outlines, self._names = Outlines.of(words), grouped(entries.codes, len(entries.texts))
         self._spellings = Spellings(words.words.vocabulary, words.sounds, lexicon)
@@ -79,7 +79,7 @@ class WordIndex:
 
     def candidates(self, subjects: Records) -> tuple[Array, Array, Array]:
         """Pairs of a subject's name and a listed name, and about the most that each can score."""
-        words = KeyWords(subjects.texts, self._lexicon)
+        words = subjects.key_words
         outlines = Outlines.of(words)
         keyed = _keys(self._listed_terms(words), outlines, _ANY, _ABBREVIATED)
         probes = Keyed.concat(part.take(np.flatnonzero(self._table.may_have(part.keys))) for part in keyed)

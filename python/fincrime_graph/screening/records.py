@@ -1,5 +1,7 @@
 """A table of subjects or of list entries, in the flat form that the indexes and the scorer read."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +13,7 @@ from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.screening.countries import country_codes
 from fincrime_graph.screening.parts import Splitter
+from fincrime_graph.screening.terms import KeyWords
 
 _TEXTS = pa.list_(pa.string())
 SCHEMA = pa.schema(
@@ -45,7 +48,7 @@ class Records:
         self, table: pa.Table, lexicon: Lexicon, cleaner: Cleaner, splitter: Splitter | None = None
     ) -> None:
         self._table = table = table.select(SCHEMA.names).cast(SCHEMA)
-        self.count = table.num_rows
+        self.count, self._lexicon = table.num_rows, lexicon
         self.kinds: Array = pc.index_in(table["kind"], pa.array(KINDS)).fill_null(0).to_numpy()
         self.people: Array = self.kinds == KINDS.index("person")
         self._read_names(cleaner, splitter)
@@ -53,6 +56,10 @@ class Records:
         self.identifiers = self._identifiers()
         self.addresses = self._addresses(lexicon)
         self.countries, self.located = self._countries()
+
+    @cached_property
+    def key_words(self) -> KeyWords:
+        return KeyWords(self.texts, self._lexicon)
 
     def names(self, rows: Array) -> list[Text]:
         return as_texts(self.texts.take(self.codes[rows]), self._scripts[rows], self._long[rows])
@@ -80,7 +87,7 @@ class Records:
             turned = np.append(turned[sources], np.ones(len(again), bool))
             part = np.append(np.arange(len(sources)), again) >= own
             sources, names = np.append(sources, sources[again]), pa.concat_arrays([names, names.take(again)])
-        owners = owners[sources]
+        owners, self.is_split = owners[sources], len(sources) > own
         written = cleaner.given_first(names, turned).dictionary_encode()
         order = np.argsort(owners, kind="stable")
         spellings = written.indices.to_numpy()[order]

@@ -8,6 +8,7 @@ from rapidfuzz.process import cpdist
 
 from fincrime_graph.matching.arrays import Array
 from fincrime_graph.matching.hashes import hashed, mixed
+from fincrime_graph.matching.normalise import FEW
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.screening.keys import Table
 from fincrime_graph.screening.records import unique_pairs
@@ -108,6 +109,13 @@ def _starts(texts: pa.Array) -> tuple[pa.Array, Array]:
 
 def _shortened(texts: pa.Array, shortest: int) -> tuple[pa.Array, Array]:
     """Each text, and those of `shortest` letters or more without each letter of their start."""
+    if len(texts) <= FEW:
+        found = [
+            (text[:place] + text[place + 1 :], row)
+            for row, text in enumerate(texts.to_pylist())
+            for place in (len(text), *range(min(len(text), _START + 1) if len(text) >= shortest else 0))
+        ]
+        return pa.array([text for text, _ in found], texts.type), np.array([row for _, row in found], int)
     lengths = _lengths(texts)
     rows = [np.flatnonzero(lengths >= max(shortest, place + 1)) for place in range(_START + 1)]
     shortened = [

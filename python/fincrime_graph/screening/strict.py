@@ -26,19 +26,19 @@ class NameIndex:
     batch = 250_000
 
     def __init__(self, entries: Records, lexicon: Lexicon) -> None:
-        self._lexicon = lexicon
-        self._table = Table(*self._keys(entries, [_FULL], [_SHORTENED]))
+        self._table = Table(*self._keys(entries, KeyWords(entries.texts, lexicon), [_FULL], [_SHORTENED]))
 
     def candidates(self, subjects: Records) -> tuple[Array, Array, Array]:
         """Pairs of a subject's name and a listed name, and the most that each can score."""
-        keys, names = self._keys(subjects, [_FULL, _SHORTENED], [_FULL])
+        keys, names = self._keys(subjects, subjects.key_words, [_FULL, _SHORTENED], [_FULL])
         origin, listed = self._table.find(keys)
         ours, theirs = unique_pairs(names[origin], listed)
         return ours, theirs, np.ones(len(ours))
 
-    def _keys(self, records: Records, full_as: list[int], shortened_as: list[int]) -> tuple[Array, Array]:
+    def _keys(
+        self, records: Records, words: KeyWords, full_as: list[int], shortened_as: list[int]
+    ) -> tuple[Array, Array]:
         """Keys, and the name that each belongs to."""
-        words = KeyWords(records.texts, self._lexicon)
         keys, texts, rarity = _variants(words, full_as, shortened_as)
         names, rows = grouped(texts, len(records.texts)).expand(records.codes)
         keys, rare = keys[rows], rarity[rows] >= RARE_ENOUGH
