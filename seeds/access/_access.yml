@@ -56,6 +56,10 @@ seeds:
         description: Whether the user's jurisdictions and business domains apply.
         data_type: boolean
         config: {meta: {default: true}}
+      - name: ingest
+        description: May send documents to the REST API.
+        data_type: boolean
+        config: {meta: {default: false}}
 
   - name: jurisdictions
     description: One row per jurisdiction that users can be given.

@@ -86,7 +86,7 @@ def bank(tmp_path_factory):
     project.land("ofac", D1, "sdn.csv", sdn((1, "TERVALON PETROCHEMICAL")))
     project.run(D1, accept_rejects="bank.transactions")
     # The users come on the second date, and read the first too.
-    project.seed("roles", "tuner,true,false,true,false,false,true,true")
+    project.seed("roles", "tuner,true,false,true,false,false,true,true,")
     project.seed("users", *(f"{name},{rest}" for name, rest in USERS.items()))
     project.land("bank", D2, "customers.csv", CUSTOMERS.format(moved="US").replace("Zqbaker", "Zqcook"))
     project.land(
@@ -404,7 +404,7 @@ def test_verify_finds_an_edited_log(bank, tmp_path):
 def test_the_gate_names_each_bad_row(project):
     project.landing.mkdir()
     project.seed("users", "ann,boss,GB,R", "ADMIN,analyst,*,*", "bob,analyst,GB|FR,RX")
-    project.seed("roles", "Analyst,true,,,,,,")
+    project.seed("roles", "Analyst,true,,,,,,,")
     project.seed("business_domains", "RP,Both")
     output = project.run(D1, "-s", "access_checked", ok=False).stdout
     for problem in [

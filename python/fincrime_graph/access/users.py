@@ -27,6 +27,7 @@ class Permission(StrEnum):
     edit_rules = "edit_rules"
     export = "export"
     erase = "erase"
+    ingest = "ingest"
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,11 @@ def find_user(con: DuckDBPyConnection, root: Path, manifest: Manifest, name: str
         raise Denied("No users are published yet. Run a business date first.")
     # Bytes that are no UTF-8 cannot be given to DuckDB, and name nobody.
     given = name.strip() if name.isprintable() else ""
+    # A permission that is newer than the publication is not granted.
+    published = [each for each in Permission if each in manifest.tables["config.roles"].columns]
     found = con.execute(f"""
         select user_name, roles.role, redact_values, limit_records, jurisdictions, business_domains,
-            {identifiers(Permission)}
+            {identifiers(published)}
         from {seed("users")} as users inner join {seed("roles")} as roles on lower(users.role) = lower(roles.role)
         where lower(user_name) = lower({literal(given)})""").fetchall()
     if not found:
@@ -99,7 +102,7 @@ def find_user(con: DuckDBPyConnection, root: Path, manifest: Manifest, name: str
     return User(
         name,
         role,
-        frozenset(each for each, is_granted in zip(Permission, granted, strict=True) if is_granted),
+        frozenset(each for each, is_granted in zip(published, granted, strict=True) if is_granted),
         is_redacted,
         is_limited,
         [each.upper() for each in items(jurisdictions)],

@@ -19,6 +19,8 @@ from fincrime_graph.documents.trees import (
 )
 
 MAX_BYTES = 256 * 2**20
+# The texts of a part that are not its party's alone.
+SHARED_TEXTS = ("frame_before", "frame_after", "provenance")
 
 
 @dataclass(frozen=True)

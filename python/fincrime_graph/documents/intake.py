@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from fincrime_graph.digest import digest
 from fincrime_graph.documents.envelope import Part, Rejected
 from fincrime_graph.documents.files import Events, envelopes, read_document, read_provenance
+from fincrime_graph.documents.inbox import Sent
 from fincrime_graph.documents.kept import Kept
 from fincrime_graph.documents.paths import paths_of
 from fincrime_graph.documents.provenance import EVENT_FILE
@@ -48,12 +50,15 @@ class Intake:
         self.standing = [receipt for receipt in receipts if receipt.business_date == self.day]
         self.new: list[tuple[Landed, Receipt]] = []
         self.events = Events()
+        self._sent: dict[str, list[Part | Rejected]] = {}
 
-    def plan(self, files: list[Landed]) -> bool:
+    def plan(self, files: list[Landed], sent: list[Sent]) -> bool:
         """Whether there is anything to do."""
+        self._sent = {each.file: [part for _, part in each.parts] for each in sent}
+        arrived = [Landed(Path(each.file), each.file, self.day, each.identity) for each in sent]
         last = {receipt.file: receipt for receipt in self.earlier if receipt.input_table == "documents"}
         extract, found = self.extracts["documents"], {}
-        for file in files:
+        for file in files + arrived:
             receipt = receipt_of(file, extract, DOCUMENTS, extract.load_type, last.get(file.name), self.day)
             found[file.name] = file, replace(receipt, mapping_hash=self.mapping)
         new = {name for name, (_, receipt) in found.items() if _is_new(receipt, last.get(name))}
@@ -75,7 +80,7 @@ class Intake:
             for table in self.extracts
         }
         read = [
-            (receipt, read_document(file, receipt, self.paths, self.events.about[file.name]))
+            (receipt, self._parts(file, receipt))
             for file, receipt in self.new
             if not EVENT_FILE.fullmatch(file.path.name)
         ]
@@ -94,6 +99,11 @@ class Intake:
 
     def store(self) -> None:
         self.kept.store(self._documents, self._records)
+
+    def _parts(self, file: Landed, receipt: Receipt) -> list[Part | Rejected]:
+        if file.name in self._sent:
+            return self._sent[file.name]
+        return read_document(file, receipt, self.paths, self.events.about[file.name])
 
     @property
     def _standing_files(self) -> set[str]:

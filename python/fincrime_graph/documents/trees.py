@@ -57,6 +57,15 @@ def as_utf8(data: bytes) -> bytes:
         raise BadDocument("it is neither UTF-8 nor in an encoding that it declares") from None
 
 
+def in_utf8(text: str) -> bytes:
+    """A document that came as text, whose declaration may still name the encoding that it once had."""
+    data = text.encode()
+    declared = _DECLARED_ENCODING.match(data)
+    if not declared or declared[1].lower() in (b"utf-8", b"utf-16"):
+        return data
+    return data[: declared.start(1)] + b"UTF-8" + data[declared.end(1) :]
+
+
 def format_of(data: bytes) -> str:
     return "xml" if re.match(rb"\s*<", data) else "json"
 

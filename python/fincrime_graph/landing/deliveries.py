@@ -21,6 +21,8 @@ class Landed:
     path: Path
     name: str
     folder_date: date
+    # The size, time and hash of a document that is in the inbox, and so has no file.
+    identity: tuple[int, int, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def deliveries(
 def receipt_of(
     file: Landed, extract: Extract, part: str, load_type: str, last: Receipt | None, day: date
 ) -> Receipt:
-    size, modified, sha256 = _identify(file, last, day)
+    size, modified, sha256 = file.identity or _identify(file, last, day)
     return Receipt(
         business_date=day,
         source=extract.source,

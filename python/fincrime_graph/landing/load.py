@@ -9,6 +9,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from fincrime_graph.discovery.tables import SOURCE as UNSTRUCTURED
+from fincrime_graph.documents import inbox
 from fincrime_graph.documents.files import DOCUMENT
 from fincrime_graph.documents.intake import Intake
 from fincrime_graph.errors import Refusal, refuse_all
@@ -159,11 +160,19 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
             with _collected(gates):
                 _import(run, plans)
                 yield from plans
-                if takes_documents and (documents or by_feed[source, None]):
+                sent = _sent(run, source, by_feed[source, None]) if takes_documents else []
+                if takes_documents and (documents or sent or by_feed[source, None]):
                     intake = Intake(run.draft, feeds, by_feed[source, None], run.full_refresh)
                     # Storing a table of the source undoes what its documents did to it on this date.
-                    if intake.plan(documents) or not all(plan.is_done for plan in plans):
+                    if intake.plan(documents, sent) or not all(plan.is_done for plan in plans):
                         yield intake
+
+
+def _sent(run: Run, source: str, receipts: list[Receipt]) -> list[inbox.Sent]:
+    if run.flag("skip_import"):
+        return []
+    loaded = [r.file for r in receipts if r.business_date < run.draft.business_date and inbox.is_sent(r.file)]
+    return inbox.not_loaded(run.draft.folder.root, source, loaded)
 
 
 def _feed_of(receipt: Receipt) -> tuple[str, str | None]:

@@ -104,13 +104,14 @@ class Ledger:
     def entries(self, after: int = 0, until: int | None = None) -> Iterator[Entry]:
         return map(unseal, self._rows(after, until))
 
-    def about(self, subject: str) -> list[Entry]:
+    def about(self, subject: str, after: int = 0) -> list[Entry]:
         """The entries that named a subject, oldest first."""
-        query = f"{_ROWS} where sequence in (select sequence from subjects where tag = ?) order by sequence"
+        named = "select sequence from subjects where tag = ? and sequence > ?"
+        query = f"{_ROWS} where sequence in ({named}) order by sequence"
         key = self._key()
-        rows = self._db.execute(query, [key.blind(tag(subject))]).fetchall()
+        rows = self._db.execute(query, [key.blind(tag(subject)), after]).fetchall()
         # A change of key between the two statements would make the subject seem unknown.
-        return [unseal(self._row(row)) for row in rows] if key == self._key() else self.about(subject)
+        return [unseal(self._row(row)) for row in rows] if key == self._key() else self.about(subject, after)
 
     def erase_text(self, sequences: Collection[int], user: str) -> None:
         """Remove these entries' free text from every byte of the file, and record that it was removed."""

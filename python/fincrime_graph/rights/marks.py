@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator
 from datetime import date
 
 from fincrime_graph.discovery.tables import FILES, FINDINGS, SUBJECT_FINDINGS, normalised
+from fincrime_graph.documents.envelope import SHARED_TEXTS
+from fincrime_graph.documents.inbox import is_sent
 from fincrime_graph.rights import subjects, values
 from fincrime_graph.rights.entries import MARKS, Mark, digest_of, is_marked
 from fincrime_graph.rights.phrases import mentions, phrase_digest
 from fincrime_graph.rights.store import Store
-from fincrime_graph.rights.withholding import SHARED_TEXTS
 from fincrime_graph.sql import identifiers, literal, literals
 
 _COUNTERPARTY = [
@@ -178,7 +179,8 @@ def landed_files(store: Store) -> list[str]:
             union
             select file from extracts where business_date >= since and business_date <= coalesce(gone_on, 'infinity')
                 and (status = 'superseded' or business_date is distinct from gone_on)""")
-    return sorted(set(filter(None, [*found, *_mentioning(store)])))
+    # The erasure reaches the inbox itself.
+    return sorted({file for file in [*found, *_mentioning(store)] if file and not is_sent(file)})
 
 
 def _mentioning(store: Store) -> Iterator[str]:

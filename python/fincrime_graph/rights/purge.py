@@ -12,13 +12,15 @@ import pyarrow as pa
 
 from fincrime_graph.access.log import erase_queries, erase_queries_if
 from fincrime_graph.discovery.tables import FILES, FINDINGS, SUBJECT_FINDINGS
+from fincrime_graph.documents.envelope import SHARED_TEXTS
+from fincrime_graph.documents.inbox import erase_parties
 from fincrime_graph.entities.tables import MEMBERS
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.rights import phrases, values
 from fincrime_graph.rights.entries import Erasure, Mark, digests_of, is_marked, joined, marking, read_erasures
 from fincrime_graph.rights.links import is_gone, links
 from fincrime_graph.rights.store import Store
-from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, SHARED_TEXTS, erasure_ids
+from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, erasure_ids
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literals, registered
 from fincrime_graph.warehouse import queries
@@ -55,6 +57,7 @@ def apply_erasures(run: Run) -> bool:
     if not due or run.option("ledger_until"):
         return False
     with draft.session(), marking(draft.con, due):
+        erase_parties(draft.folder.root, due, _their_documents(draft), due[-1].user)
         remains = _Purge(draft, digests_of(due, Mark.phrase)).run(due[-1].user)
         _record(draft, due)
     # What was derived on those dates took the person into account, so no run may build on it.
@@ -62,6 +65,14 @@ def apply_erasures(run: Run) -> bool:
     for remainder in remains:
         run.notice(NOTICE, remainder)
     return True
+
+
+def _their_documents(draft: Draft) -> set[str]:
+    store = Store(draft.con, draft.folder.root, draft.tables)
+    kept = [
+        each.covered(store.versions(each.name)) for each in store.inflows if each.input_table == "documents"
+    ]
+    return {sha256 for rows in kept for sha256 in store.column(f"select sha256 from {rows}")}
 
 
 def _record(draft: Draft, erasures: list[Erasure]) -> None:

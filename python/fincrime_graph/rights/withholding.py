@@ -5,6 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fincrime_graph.documents.envelope import SHARED_TEXTS
 from fincrime_graph.landing import duplicates
 from fincrime_graph.landing.expressions import PROVENANCE
 from fincrime_graph.landing.mapping import Mapped
@@ -27,8 +28,6 @@ from fincrime_graph.warehouse.draft import Draft
 
 # The erasures that have been carried out, and those that a new account has ended.
 ERASURES, READMISSIONS = "privacy.erasures", "privacy.readmissions"
-# The text of a kept document that is not its party's alone.
-SHARED_TEXTS = ("frame_before", "frame_after", "provenance")
 
 
 def erasure_ids(store: Store, name: str) -> set[int]:

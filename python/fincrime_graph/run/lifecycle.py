@@ -10,6 +10,7 @@ import duckdb
 
 from fincrime_graph import dates, places
 from fincrime_graph.digest import digest
+from fincrime_graph.documents.inbox import is_sent
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
@@ -161,7 +162,8 @@ def _files_gone(draft: Draft, landing: Path, day: date) -> list[str]:
     if "landing.files" not in draft.tables:
         return []
     loaded = "select distinct file from landing.files where business_date >= ? order by all"
-    return [file for (file,) in draft.con.execute(loaded, [day]).fetchall() if not (landing / file).exists()]
+    files = draft.con.execute(loaded, [day]).fetchall()
+    return [file for (file,) in files if not (is_sent(file) or (landing / file).exists())]
 
 
 def _retire_removed(run: Run, declared: set[str]) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.dbt_process import Listener, check_project, unheard
+from fincrime_graph.documents.inbox import INBOX_FILE
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.ledger.store import ACCESS_FILE
@@ -122,6 +123,8 @@ def _is_readable(trial: Trial, found: Verification) -> bool:
             found.problems += ledger.problems(trial.ledger_positions() if readable else ())
         with open_ledger(root, file=ACCESS_FILE) as log:
             found.problems += [f"{ACCESS_FILE}: {fault}" for fault in log.faults()]
+        with open_ledger(root, file=INBOX_FILE) as inbox:
+            found.problems += [f"{INBOX_FILE}: {problem}" for problem in inbox.problems()]
     except Refusal as error:
         found.problems.append(str(error))
         return False

@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.workbench import guards
-from fincrime_graph.workbench.api import sign_in
+from fincrime_graph.workbench.api import documents, screen, sign_in
 from fincrime_graph.workbench.credentials import Credentials
 from fincrime_graph.workbench.signins import SignIns
 from fincrime_graph.workbench.viewpoints import Viewpoints
@@ -20,7 +20,10 @@ from fincrime_graph.workbench.visits import SIGNED_IN, Proxy, Workbench
 # An endpoint may state a limit of its own.
 LARGEST_BODY = 1_000_000
 
-_ROUTERS: list[APIRouter] = []
+_ROUTERS: list[APIRouter] = [
+    screen.router,
+    documents.router,
+]
 
 
 def create_app(project: Path, root: Path, landing: Path, proxy: Proxy | None = None) -> FastAPI:
