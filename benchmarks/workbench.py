@@ -36,14 +36,14 @@ def run(customers: int, warehouse: Path | None, endpoints: Sequence[str] | None)
         folder = Path(name)
         _copy(warehouse, folder / "warehouse") if warehouse else _generate(folder, customers)
         with _serving(folder) as (port, server):
-            rows: list[dict[str, str]] = [
+            rows = [
                 {"endpoint": endpoint, "user": user} | figures
                 for user in _users(folder / "warehouse")
                 for endpoint in endpoints or ENDPOINTS
                 if (figures := _time(port, folder / "warehouse", user, ENDPOINTS[endpoint]))
             ]
             peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
-    print_markdown(sorted(rows, key=lambda row: list(ENDPOINTS).index(row["endpoint"])))
+    print_markdown(sorted(rows, key=lambda row: list(ENDPOINTS).index(str(row["endpoint"]))))
     print(f"The server's peak memory was {int(peak) * 1024 / 1e9:.2f} GB.\n")
 
 

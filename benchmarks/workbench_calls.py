@@ -1,6 +1,7 @@
 """The requests that the workbench's benchmark times. Each function draws them from what one user sees."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
@@ -29,6 +30,44 @@ def me(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
         yield Call("GET", "/api/me")
 
 
+def screen(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """Half are listed names, of which half have lost a letter. The others mix the words of a leak's names."""
+    listed = sample(con, "select name from graph.list_entry", random, count // 2)
+    people = "select name, address from graph.external_entity where name like '% %'"
+    others = sample(con, people, random, count - len(listed))
+    names = [name[:3] + name[3 + random.randrange(2) :] for (name,) in listed]
+    names += [f"{name.split()[0]} {random.choice(others)[0].split()[-1]}" for name, _ in others]
+    for name in random.sample(names, len(names)):
+        party = {
+            "name": name,
+            "birth_date": f"19{random.randint(40, 99)}-0{random.randint(1, 9)}-{random.randint(10, 28)}",
+            "countries": random.sample(["GB", "US", "Russia", "DE", "Cyprus"], 2),
+            "identifiers": [f"P{random.getrandbits(28)}"],
+            "address": random.choice(others)[1] if others else None,
+        }
+        yield Call("POST", "/screen", body=party)
+
+
+def documents(size: int, con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    for _ in range(count):
+        ids = [random.getrandbits(60) for _ in range(size)]
+        parties = [{"id": id, "name": f"Ann Lee {id}", "email": f"{id}@example.org"} for id in ids]
+        batch = [{"content": party, "provenance": [{"eventType": "RECEIVE"}]} for party in parties]
+        yield Call("POST", "/api/documents/batch", {"source": "crm"}, {"documents": batch})
+
+
+def answer(question: str, con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """Every other request is narrowed to a customer."""
+    for number, (key,) in enumerate(sample(con, "select record_key from graph.customer", random, count)):
+        part = {"key": key} if number % 2 else {"offset": 25 * random.randrange(2)}
+        yield Call("GET", "/api/questions/answer", {"question": question, **part})
+
+
 ENDPOINTS: dict[str, Calls] = {
     "me": me,
+    "screen": screen,
+    "document": partial(documents, 1),
+    "documents-1000": partial(documents, 1000),
+    "shared-contacts": partial(answer, "shared_contacts"),
+    "round-trips": partial(answer, "round_trips"),
 }

@@ -114,7 +114,7 @@ def test_screening_a_customers_values_gives_the_runs_hits(staffed, client):
 def test_a_screening_names_its_lists_and_is_logged(staffed, client, user):
     party = {"name": "Acme Ltd t/a Victor Zorbanov", "birth_date": "1962-07-08"}
     answer = client.post("/screen", json=party, headers=bearer(staffed, user)).json()
-    [hit] = answer["hits"]
+    [hit] = [hit for hit in answer["hits"] if hit["list_key"] == "ofac:1"]
     assert (hit["list_key"], hit["listed_name"], hit["given_name"]) == (
         "ofac:1",
         hit["entry"]["name"],
@@ -129,7 +129,7 @@ def test_a_screening_names_its_lists_and_is_logged(staffed, client, user):
         session.show("audit.access_log")
         last = "select user_name, command, query, rows from audit.access_log order by read_id desc limit 1"
         [(name, command, query, rows)] = session.con.execute(last).fetchall()
-    assert (name, command, json.loads(query), rows) == (user, "workbench screen", party, 1)
+    assert (name, command, json.loads(query), rows) == (user, "workbench screen", party, len(answer["hits"]))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -51,7 +51,11 @@ def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
 
 
 def print_csv(rows: "DuckDBPyRelation") -> int:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    return write_csv(rows, sys.stdout)
+
+
+def write_csv(rows: "DuckDBPyRelation", file: TextIO) -> int:
+    writer = csv.writer(file, lineterminator="\n")
     writer.writerow(rows.columns)
     count = 0
     for row in _each(_as_text(rows)):

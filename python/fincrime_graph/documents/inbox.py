@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from fincrime_graph.documents.envelope import SHARED_TEXTS, Part
 from fincrime_graph.ledger import Ledger, NewEntry, open_ledger
@@ -57,7 +58,7 @@ class Sent:
         """Less the parts with these digests of keys or contents, and less the erased values in what they share."""
         kept = [(key, part) for key, part in self.parts if key not in keys and part.sha256 not in contents]
         texts = {getattr(part, name) for _, part in kept for name in SHARED_TEXTS}
-        struck = {text: text and phrases.replaced(text, values) for text in texts}
+        struck: dict[str | None, Any] = {text: text and phrases.replaced(text, values) for text in texts}
         parts = [
             (key, replace(part, **{name: struck[getattr(part, name)] for name in SHARED_TEXTS}))
             for key, part in kept

@@ -56,7 +56,11 @@ def ask(
         session.show(f"{table} {_HOLDINGS if key is not None else ''}")
     con = cursor or session.con
     rows = con.sql(f"from {relation(table)}")
-    return rows if key is None else rows.filter(_naming(rows, *_meant(con, key.strip())))
+    return rows if key is None else narrowed(con, rows, key)
+
+
+def narrowed(con: DuckDBPyConnection, rows: DuckDBPyRelation, key: str) -> DuckDBPyRelation:
+    return rows.filter(_naming(rows, *_meant(con, key.strip())))
 
 
 def _meant(con: DuckDBPyConnection, key: str) -> tuple[list[str], list[int]]:
