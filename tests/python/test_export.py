@@ -117,7 +117,7 @@ def bank(tmp_path_factory):
     bank.write("models/graph/nodes/oddity.sql", ODDITY)
     bank.write("models/graph/edges/odd_edge.sql", ODD_EDGE)
     bank.seed("providers", 'node,device,,,"model:string,seen:date"', 'edge,uses,customer,device,"since:date"')
-    bank.seed("roles", "viewer,true,false,false,false,false,false,false")
+    bank.seed("roles", "viewer,true,false,false,false,false,false,false,false")
     bank.seed(
         "users", "gb,investigator,GB,*", "masked,analyst,GB,*", "viewer,viewer,*,*", "moves,investigator,GB,*"
     )
