@@ -18,6 +18,10 @@ ENDS = ("source_node_id", "target_node_id")
 IMPLIED = {"node_id", "edge_id", "source_type", "source_key", "target_type", "target_key"}
 
 
+class PgxString(str):
+    """It can stand for a number, where one name has columns of several types."""
+
+
 def element(label, row):
     key = label, int(row["edge_id"] if "edge_id" in row else row["node_id"])
     return key, {name: value for name, value in row.items() if name not in IMPLIED and value is not None}
@@ -68,8 +72,9 @@ def is_same(found, value):
         return found.replace(tzinfo=found.tzinfo or UTC) == value.replace(tzinfo=UTC)
     if isinstance(value, date):
         return str(found) == str(value)
-    # PGX gives a name the type string if its columns' types differ.
-    return found == str(value) or (type(found) is type(value) and found == value)
+    if isinstance(found, PgxString):
+        return found == str(value)
+    return type(found) is type(value) and found == value
 
 
 def read_parquet(folder):
@@ -103,7 +108,7 @@ def read_pgx(folder):
             row |= {"_change": cells["_change"]} if "_change" in cells else {}
             for each in provider["props"]:
                 if each["column"] in cells:
-                    row[each["name"]] = parsers.get(each["type"], str)(cells[each["column"]])
+                    row[each["name"]] = parsers.get(each["type"], PgxString)(cells[each["column"]])
             found[provider["label"], int(cells[provider["key_column"]])] = row
     return found
 

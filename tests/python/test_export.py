@@ -372,6 +372,7 @@ def test_a_refused_or_failed_export_leaves_and_records_nothing(bank, tmp_path):
         ({"folder": tmp_path}, "overwrites nothing"),
         ({"folder": tmp_path / "kept"}, "overwrites nothing"),
         ({"folder": bank.warehouse / "data" / "out"}, "inside the warehouse"),
+        ({"folder": tmp_path / "caf\udce9"}, "cannot be printed"),
         ({"purpose": "curiosity"}, "purposes.csv"),
         ({"recipient": " "}, "Name the recipient"),
         ({"format": "xlsx"}, "The formats are"),

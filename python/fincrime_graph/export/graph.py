@@ -78,7 +78,7 @@ def read_graph(session: Session) -> Graph:
     tables = session.manifest.tables
     types = [(each, name) for each in ELEMENTS for name in sorted(tables) if tables[name].element == each]
     session.show(" ".join(name for _, name in types))
-    # The owner's order of rows says nothing, and keeping it costs memory.
+    # The order of rows says nothing, and keeping it costs memory.
     session.con.execute("set preserve_insertion_order = false")
     rows = {name: f"from {relation(name)}" for _, name in types}
     parts = [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fincrime_graph.access import Session
 from fincrime_graph.errors import Refusal, refuse_all
+from fincrime_graph.graph.types import IDS, REQUIRED
 
 _SETTINGS, _PROPERTIES = "config.pgx_settings", "config.pgx_properties"
 _DEFAULTS = {
@@ -92,6 +93,8 @@ def _problems(latest: Session, row: Published) -> list[str]:
         problems.append(
             f"{where}: {'no type' if row.label == '*' else f'no type {row.label}'} has {row.property}."
         )
+    if row.property in (*IDS["node"], *IDS["edge"], *REQUIRED["edge"]):
+        problems.append(f"{where}: {row.property} is part of the graph's structure, and no property.")
     if row.name and not _NAME.fullmatch(row.name):
         problems.append(f"{where}: write published_name in letters, digits and _, with a letter first.")
     return problems
