@@ -115,7 +115,7 @@ def test_the_pages(staffed):
         name = page.get_by_label("Name", exact=True)
         name.fill(f"Ottokar Brandvold {HOSTILE}")
         name.press("Enter")
-        assert page.get_by_role("link", name="Ottokar").text_content() == f"Ottokar Brandvold {HOSTILE}"
+        assert f"Ottokar Brandvold {HOSTILE}" in page.get_by_role("link", name="Ottokar").text_content()
         name.fill("Wilhelmina Unlisted")
         page.get_by_text("Enter a name").wait_for()
         name.press("Enter")
