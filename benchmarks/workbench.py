@@ -1,5 +1,6 @@
 """`fcg serve` over HTTP, one request at a time, for each endpoint and kind of user."""
 
+import ctypes
 import http.client
 import json
 import os
@@ -40,7 +41,7 @@ def run(customers: int, warehouse: Path | None, endpoints: Sequence[str] | None)
                 {"endpoint": endpoint, "user": user} | figures
                 for user in _users(folder / "warehouse")
                 for endpoint in endpoints or ENDPOINTS
-                if (figures := _time(port, folder / "warehouse", user, ENDPOINTS[endpoint]))
+                if (figures := _time(port, server.pid, folder / "warehouse", user, ENDPOINTS[endpoint]))
             ]
             peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
     print_markdown(sorted(rows, key=lambda row: list(ENDPOINTS).index(str(row["endpoint"]))))
@@ -89,24 +90,36 @@ def _serving(folder: Path) -> Iterator[tuple[int, subprocess.Popen[str]]]:
             server.terminate()
 
 
-def _time(port: int, warehouse: Path, user: str, calls_of: Calls) -> dict[str, str]:
+def _time(port: int, pid: int, warehouse: Path, user: str, calls_of: Calls) -> dict[str, str]:
     with reading(warehouse, user, "benchmark") as read:
         calls = list(calls_of(read.con, Random(user), MOST_REQUESTS + 1))
-    token, seconds = Credentials(warehouse).issue_token(user, 1), list[float]()
+    token, seconds, cpu = Credentials(warehouse).issue_token(user, 1), list[float](), list[float]()
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for call in calls:
-            started = time.perf_counter()
+            spent, started = _cpu_seconds(pid), time.perf_counter()
             status, answer = _send(connection, token, call)
             if status >= 400:
                 return {"refused": f"{status} {answer.decode()[:70]}"}
             seconds.append(time.perf_counter() - started)
+            cpu.append(_cpu_seconds(pid) - spent)
             if sum(seconds[1:]) > MOST_SECONDS:
                 break
     if len(seconds) < 2:
         return {}
     p50, p95 = np.percentile(seconds[1:], [50, 95]) * 1000
     timed = {"requests": str(len(seconds) - 1), "first s": f"{seconds[0]:.2f}"}
-    return timed | {"p50 ms": f"{p50:.1f}", "p95 ms": f"{p95:.1f}"}
+    return timed | {
+        "p50 ms": f"{p50:.1f}",
+        "p95 ms": f"{p95:.1f}",
+        "p95 CPU ms": f"{np.percentile(cpu[1:], 95) * 1000:.1f}",
+    }
+
+
+def _cpu_seconds(pid: int) -> float:
+    """The server's, which a busy machine changes less than it does the time of an answer."""
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
 
 
 def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> tuple[int, bytes]:
