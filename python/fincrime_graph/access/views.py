@@ -29,6 +29,7 @@ _OPEN = (
     *("config.survival", "config.graph_types", "config.providers", "config.redaction_rules"),
     *("config.jurisdictions", "config.business_domains", "config.data_classes", "audit.screening_runs"),
     *("config.purposes", *questions.SEEDS),
+    *("config.words", "config.sounds", "config.nicknames", "config.common_words", "config.placeholders"),
 )
 # Views that are safe once the tables that they read are the user's.
 _DERIVED = (
