@@ -63,6 +63,34 @@ def answer(question: str, con: DuckDBPyConnection, random: Random, count: int) -
         yield Call("GET", "/api/questions/answer", {"question": question, **part})
 
 
+def search_name(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """With a letter dropped and the words turned round. A redacted user has public names alone."""
+    names = "select name from graph.customer union all select name from graph.external_entity"
+    for (name,) in sample(con, f"from ({names}) where name not like '*%'", random, count):
+        slip = random.randrange(len(name))
+        yield Call("GET", "/api/search", {"q": " ".join((name[:slip] + name[slip + 1 :]).split()[::-1])})
+
+
+def search_identifier(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    for row in sample(con, "select record_key, national_id, phone, email from graph.customer", random, count):
+        yield Call("GET", "/api/search", {"q": random.choice([value for value in row if value])})
+
+
+def of_entities(path: str, parameter: str = "key", column: str = "record_key", **more: object) -> Calls:
+    def calls(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+        for (value,) in sample(con, f"select {column} from graph.entity", random, count):
+            yield Call("GET", path, {parameter: value, **more})
+
+    return calls
+
+
+def hub(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """Pages of the neighbours of the node that is paid most often."""
+    busiest = "select target_node_id from graph.transaction group by all order by count(*) desc limit 1"
+    for (node_id,) in con.execute(busiest).fetchall() * count:
+        yield Call("GET", "/api/graph/neighbours", {"id": node_id, "offset": random.randrange(1000)})
+
+
 ENDPOINTS: dict[str, Calls] = {
     "me": me,
     "screen": screen,
@@ -70,4 +98,14 @@ ENDPOINTS: dict[str, Calls] = {
     "documents-1000": partial(documents, 1000),
     "shared-contacts": partial(answer, "shared_contacts"),
     "round-trips": partial(answer, "round_trips"),
+    "search-name": search_name,
+    "search-identifier": search_identifier,
+    "entity": of_entities("/api/entity"),
+    "neighbours": of_entities("/api/graph/neighbours", "id", "node_id"),
+    "hub": hub,
+    "path": of_entities("/api/graph/path", category=["sanctions", "leak"]),
+    **{
+        f"entity-{part}": of_entities(f"/api/entity/{part}")
+        for part in ("metrics", "matches", "transactions", "history", "origins")
+    },
 }

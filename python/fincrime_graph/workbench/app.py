@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.workbench import guards
-from fincrime_graph.workbench.api import documents, questions, screen, sign_in
+from fincrime_graph.workbench.api import documents, entity, graph, questions, screen, search, sign_in
 from fincrime_graph.workbench.credentials import Credentials
 from fincrime_graph.workbench.signins import SignIns
 from fincrime_graph.workbench.viewpoints import Viewpoints
@@ -24,6 +24,9 @@ _ROUTERS: list[APIRouter] = [
     screen.router,
     documents.router,
     questions.router,
+    search.router,
+    entity.router,
+    graph.router,
 ]
 
 

@@ -1,0 +1,61 @@
+"""What a viewpoint keeps for search, the entity page and the graph."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Query
+
+from fincrime_graph.investigate.directory import Directory
+from fincrime_graph.investigate.search import Search
+from fincrime_graph.investigate.subjects import Subject, subjects
+from fincrime_graph.network import Network
+from fincrime_graph.review.desk import position
+from fincrime_graph.workbench.guards import NotFound
+from fincrime_graph.workbench.viewpoints import Viewpoint
+
+Key = Annotated[str, Query(min_length=1, max_length=2000, description="A node's key, such as `bank:C001`.")]
+NodeType = Annotated[str | None, Query(max_length=100, description="Chooses among nodes that share a key.")]
+
+NO_SUCH_NODE = "There is nothing with this key that you can see. Try Search."
+
+
+def directory(viewpoint: Viewpoint) -> Directory:
+    with viewpoint.cursor() as con:
+        return Directory.read(con, viewpoint.manifest)
+
+
+def search(viewpoint: Viewpoint) -> Search:
+    with viewpoint.cursor() as con:
+        return Search(viewpoint.kept(directory), con)
+
+
+def subject(viewpoint: Viewpoint, key: str, node_type: str | None) -> Subject:
+    if not (found := subjects(viewpoint.kept(directory), key, node_type)):
+        raise NotFound(NO_SUCH_NODE)
+    return found[0]
+
+
+@dataclass
+class _Decided:
+    network: Network
+    # How much of the ledger it shows.
+    position: int
+
+
+def _network(viewpoint: Viewpoint) -> _Decided:
+    now = position(viewpoint.root)
+    with viewpoint.session(decisions=True):
+        con = viewpoint.cursor()
+    with con:
+        return _Decided(Network.read(con), now)
+
+
+def network(viewpoint: Viewpoint, decisions: bool = True) -> Network:
+    """With `decisions`, its hits and matches are as all decisions leave them."""
+    kept = viewpoint.kept(_network)
+    if decisions and kept.position != position(viewpoint.root):
+        with viewpoint.session():
+            if kept.position != (now := position(viewpoint.root)):
+                with viewpoint.session(decisions=True) as session:
+                    kept.network, kept.position = kept.network.refreshed(session.con), now
+    return kept.network
