@@ -13,7 +13,10 @@ from fincrime_graph.review.desk import position
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.viewpoints import Viewpoint
 
-Key = Annotated[str, Query(min_length=1, max_length=2000, description="A node's key, such as `bank:C001`.")]
+# SQL cannot hold a null character.
+Key = Annotated[
+    str, Query(max_length=2000, pattern=r"^[^\x00]+$", description="A node's key, such as `bank:C001`.")
+]
 NodeType = Annotated[str | None, Query(max_length=100, description="Chooses among nodes that share a key.")]
 
 NO_SUCH_NODE = "There is nothing with this key that you can see. Try Search."

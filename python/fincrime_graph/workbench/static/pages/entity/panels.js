@@ -1,0 +1,76 @@
+// The details beside the graph.
+import { html } from "../../vendor/preact-htm.js";
+import { useApi } from "../../api.js";
+import { Badge, counted, Empty, link, Loaded, moment, Value } from "../../ui.js";
+import { money } from "./activity.js";
+import { address, edgeName, Facts, Icon, look, NodeLink, Pager, Rest, several, valueOf } from "./parts.js";
+import { groupId, PAGE, WHOLE } from "./picture.js";
+
+const Head = ({ type, title, children }) => html`
+  <div class="panel-head">${type && html`<${Icon} type=${type} />`}<div><h2><bdi>${title}</bdi></h2><p class="muted small">${children}</p></div></div>`;
+
+const Choice = ({ type, label, note, hasHit, onClick }) => html`
+  <button class="choice" onClick=${onClick}>
+    <${Icon} type=${type} /><bdi class="grow">${label}</bdi>${hasHit && html`<${Badge} tone="bad">Hit<//>`}<span class="faint small">${note}</span>
+  </button>`;
+
+const neighbourChoices = (group, onChoose) => group.neighbours.map(({ node, edges, has_hit }) => html`
+  <${Choice} ...${node} key=${node.id} hasHit=${has_hit} note=${edges > 1 && `×${edges}`} onClick=${() => onChoose(node.id)} />`);
+
+const wayOf = ({ edge_type: type, direction }) =>
+  type === "transaction" ? { out: "Payments made", in: "Payments received" }[direction] : `${edgeName(type)} ${direction === "out" ? "→" : "←"}`;
+
+export function NodePanel({ node, isRoot, groups, onChoose, onExpand, onCollapse }) {
+  const page = useApi("api/entity", { key: node.key, type: node.type });
+  return html`
+    <${Head} type=${node.type} title=${node.label}>${look(node.type).one}<//>
+    <div class="row">
+      ${!isRoot && html`<a class="button small" href=${address(node)}>Open page</a>`}
+      <button class="small" onClick=${groups ? onCollapse : onExpand}>${groups ? "Collapse" : "Expand"}</button>
+    </div>
+    ${groups?.map((group) => html`<div>
+      <h3>${wayOf(group)}</h3>
+      ${group.nodes <= WHOLE ? neighbourChoices(group, onChoose) : html`
+        <${Choice} type=${group.node_type} label=${several(group.nodes, group.node_type)} onClick=${() => onChoose(groupId(group))} />`}
+    </div>`)}
+    <${Loaded} from=${page}>${({ profile }) => html`<div><h3>Details</h3><${Facts} facts=${profile.facts} /></div>`}<//>`;
+}
+
+export const GroupPanel = ({ group, of, onChoose, onTurn }) => html`
+  <${Head} type=${group.node_type} title=${several(group.nodes, group.node_type)}>
+    ${wayOf(group)} · <bdi>${of.label}</bdi> · ${counted(group.edges, "edge")}
+  <//>
+  <div><h3>Those with a hit first, then by number of edges</h3>${neighbourChoices(group, onChoose)}</div>
+  <${Pager} offset=${group.offset ?? 0} size=${PAGE} total=${group.nodes} onChange=${onTurn} />`;
+
+export function EdgePanel({ edge: { type, source, target, count }, nodes }) {
+  const found = useApi("api/graph/edges", { edge_type: type, source, target });
+  const [from, to] = [source, target].map((id) => nodes.get(id).node);
+  const payment = (facts) => html`<div class="row apart small">
+    <span class="muted">${moment(valueOf(facts, "ts"))} · <${Value} of=${valueOf(facts, "channel")} /></span>
+    <span class="numeric">${money(valueOf(facts, "amount"))} <${Value} of=${valueOf(facts, "currency")} /></span>
+  </div>`;
+  return html`
+    <${Head} title=${edgeName(type)}>${counted(count, type === "transaction" ? "payment" : "edge")}<//>
+    <dl class="facts"><dt>From</dt><dd><${NodeLink} node=${from} /></dd><dt>To</dt><dd><${NodeLink} node=${to} /></dd></dl>
+    ${["screening_hit", "similar_to"].includes(type) && html`
+      <div><a class="button small" href=${link("review", { left: from.key, right: to.key })}>Open the pair</a></div>`}
+    <${Loaded} from=${found}>${(some) => html`<div class="parallel">
+      ${some.items.map((facts) => type === "transaction"
+        ? html`<details><summary>${payment(facts)}</summary><${Facts} facts=${facts} /></details>`
+        : facts.length > 0 && html`<${Facts} facts=${facts} />`)}
+      <${Rest} of=${some} />
+    </div>`}<//>`;
+}
+
+export function PathPanel({ steps, hops, onChoose }) {
+  if (!steps.length) {
+    return html`<${Empty} title="No path found">No party on these lists is within ${hops} steps, by the edges that are shown.<//>`;
+  }
+  return html`
+    <${Head} title="Path to a listed party">${counted(steps.length - 1, "step")}, and none is shorter<//>
+    <ol class="steps">${steps.map((step) => html`<li>
+      ${step.edge_type && html`<span class="muted small">${wayOf(step)}${step.edges > 1 && ` ×${step.edges}`}</span>`}
+      <${Choice} ...${step.node} key=${step.node.id} note=${step.degree > 50 && counted(step.degree, "neighbour")} onClick=${() => onChoose(step.node.id)} />
+    </li>`)}</ol>`;
+}
