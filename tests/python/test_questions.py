@@ -3,6 +3,7 @@
 import json
 import random
 from collections import defaultdict
+from datetime import date
 from itertools import count
 
 import duckdb
@@ -66,6 +67,7 @@ OWN_QUESTIONS = {
     "on_a_question": "select account_key from {{ ref('fan_in') }}",
     "on_inputs": "select full_name from {{ ref('customers') }}",
     "on_a_closed_question": "from {{ ref('on_inputs') }}",
+    "on_a_whole_date": "select month(date_of_birth) as born from {{ ref('customer') }}",
     "on_files": "select file from glob('*')",
 }
 SHIPPED = {"fan_in", "fan_out", "round_trips", "sanctioned_ownership", "shared_contacts", "structuring"}
@@ -172,9 +174,9 @@ def test_a_question_on_other_data_is_closed_to_restricted_users(fcg, asked):
     assert set(listed) == SHIPPED | {"same_town", "on_a_question"}
     assert listed["same_town"] == "Customers of one town." and all(listed[name] for name in SHIPPED)
     assert asked("on_a_question", "--user", "analyst") == [{"account_key": "bank:AF"}]
-    for name in ("on_inputs", "on_a_closed_question", "on_files"):
+    for name in ("on_inputs", "on_a_closed_question", "on_a_whole_date", "on_files"):
         for command in (("ask", name), ("query", f"from questions.{name}")):
-            with pytest.raises(Refusal, match=r"for this user|than a restricted user may"):
+            with pytest.raises(Refusal, match=r"for this user|more than this user may see"):
                 fcg(*command, "--user", "analyst")
 
 
@@ -197,6 +199,16 @@ def test_asking_is_logged(fcg, asked):
     asked("fan_out", "bank:AF", "--user", "gb")
     log = "select user_name, rows from audit.access_log where command = 'ask' and query = 'fan_out bank:AF'"
     assert fcg("query", log, "--format", "json") == [{"user_name": "gb", "rows": 1}]
+
+
+def test_the_demo_has_answers_from_its_last_date(demo):
+    def planted(question, as_of=None):
+        with open_session(demo.warehouse, "analyst", as_of) as session:
+            rows = ask(session, question).select("transaction_keys").fetchall()
+        return max((sum(key.startswith("bank:P") for key in keys) for (keys,) in rows), default=0)
+
+    assert [planted(name) for name in ("fan_in", "fan_out", "round_trips", "structuring")] == [12, 12, 4, 3]
+    assert planted("round_trips", date(2024, 1, 2)) == 0
 
 
 def test_a_missing_setting_is_an_error(bench):

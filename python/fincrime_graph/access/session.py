@@ -70,6 +70,8 @@ class Session:
             self._stored = Stored(con, root, manifest, as_of, as_then)
             self._views = Views(self._stored, user, log.pseudonym_key(original))
             set_business_date(con, self._stored.day)
+            with self._among_stored():
+                set_business_date(con, self._stored.day)
 
     @property
     def is_restricted(self) -> bool:
@@ -100,13 +102,18 @@ class Session:
         changed = [*overlay.CHANGED, "graph.edges", "audit.screenings"]
         if self._views:
             self._stored.forget_decisions()
-            changed += self._views.questions_on(changed)
+            changed += self._views.questions.reading(changed)
         self.show(" ".join(changed))
 
     def may_ask(self, table: str) -> bool:
         """Whether a question's table is there for this user on this date."""
         if self._views:
-            return self._views.may_ask(table)
+            questions = self._views.questions
+            # Once `show` has checked them all, this leaves `con` alone, so any thread may call it.
+            if table in questions.names and table not in questions.checked:
+                with self._among_stored():
+                    return questions.may_ask(table)
+            return questions.checked.get(table, False)
         tables = self.manifest.tables
         is_undated = self.as_of and tables[table].kind == "table"
         return not is_undated and all(map(self.may_ask, tables[table].reads))

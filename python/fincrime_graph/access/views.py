@@ -93,48 +93,22 @@ class Views:
         }
         if METRICS in stored.tables:
             self._queries[NODE_METRICS] = self._node_metrics
-        self._askable: dict[str, bool] = {}
-        asked = [name for name in stored.tables if self._is_question(name)]
-        self._queries |= {name: partial(self._question, name) for name in asked}
+        self.questions = questions.Questions(
+            stored, {*self._queries}, lambda name: self._unmasked.query(name)
+        )
+        self._queries |= {name: partial(self.questions.query, name) for name in self.questions.names}
         self.names = list(self._queries)
 
     def query(self, name: str) -> str:
         """SQL that stands on its own, but for what lies in the catalog of stored things."""
         return self._queries[name]()
 
-    def may_ask(self, name: str) -> bool:
-        """Whether this is a question that reads nothing but the user's own tables, and other such questions."""
-        if name not in self._askable:
-            self._askable[name] = (
-                self._is_question(name)
-                and questions.is_plain(self._stored, name)
-                and all(self.may_ask(n) for n in self._stored.tables[name].reads if self._is_question(n))
-            )
-        return self._askable[name]
-
-    def questions_on(self, tables: list[str]) -> list[str]:
-        """A question holds the SQL of the tables under it, so it is shown again when they are."""
-        asked = [name for name in self.names if self._is_question(name)]
-        found = [name for name in asked if {*self._stored.tables[name].reads} & {*tables}]
-        return found + self.questions_on(found) if found else []
-
-    def _is_question(self, name: str) -> bool:
-        table = self._stored.tables.get(name)
-        if not (table and table.kind == "view" and name.startswith(questions.PREFIX)):
-            return False
-        return all(read in self._queries or self._is_question(read) for read in table.reads)
-
-    def _question(self, name: str) -> str:
-        if not self.may_ask(name):
-            return "select error('This question reads more than a restricted user may.') as refused"
-        return self._unmasked._derived(name)
-
     @cached_property
     def _unmasked(self) -> "Views":
         if (user := questions.without_masks(self._user)) == self._user:
             return self
         views = Views(self._stored, user, self._pseudonym_key)
-        views.now, views._ever, views._askable = self.now, self._ever, self._askable
+        views.now, views._ever = self.now, self._ever
         return views
 
     def _current(self, name: str) -> str:

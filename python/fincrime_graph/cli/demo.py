@@ -57,7 +57,7 @@ def run_demo(customers: int, seed: int) -> None:
     bank = Bank(customers, seed=seed)
     _claim(landing, warehouse, json.dumps({"customers": customers, "seed": seed}))
     print(f"Generating a bank of {customers:,} invented customers in {landing}", flush=True)
-    days = [bank.land(landing, day) for day in range(DAYS)]
+    days = [bank.land(landing, day, typologies=day == DAYS - 1) for day in range(DAYS)]
     for day in range(DAYS):
         bank.land_documents(landing, day)
     with Folder(warehouse).reading() as manifest:
@@ -73,6 +73,7 @@ def run_demo(customers: int, seed: int) -> None:
     print(
         "Look further:\n"
         f"""  {programs}/fcg query "select * from matching.matches where route = 'review' limit 5"\n"""
+        f"  {programs}/fcg ask round_trips\n"
         f"{explain}  {programs}/dbt test\n"
         "Before you load your own data, delete the demo's two folders or set FCG_LANDING and FCG_WAREHOUSE."
     )

@@ -18,6 +18,7 @@ from fincrime_graph.synthetic.dice import Ints
 from fincrime_graph.synthetic.icij import Leak
 from fincrime_graph.synthetic.population import PARTY, Population, is_customer
 from fincrime_graph.synthetic.text import join
+from fincrime_graph.synthetic.typologies import with_typologies
 
 BATCH = 65_536
 SUFFIXES = (".csv", ".csv.gz", ".parquet")
@@ -48,12 +49,17 @@ class Bank:
         self._population = Population(customers, seed, change, start)
 
     def land(
-        self, landing: Path, day: int, suffix: str = ".csv", tables: Collection[str] | None = None
+        self,
+        landing: Path,
+        day: int,
+        suffix: str = ".csv",
+        tables: Collection[str] | None = None,
+        typologies: bool = False,
     ) -> date:
         """Write one day's files and return its date. `tables` names bank tables, and `icij` for the leak."""
         if suffix not in SUFFIXES:
             raise Refusal(f"The generator cannot write {suffix} files. Use one of {', '.join(SUFFIXES)}.")
-        makers = self._tables(day)
+        makers = self._tables(day, typologies)
         known = [*makers, "icij"]
         wanted = known if tables is None else tables
         if unknown := sorted(set(wanted) - set(known)):
@@ -119,13 +125,17 @@ class Bank:
         count = self.external_entities
         return (Leak(self._population, entries, count, self._founding) for entries in _ranges(count))
 
-    def _tables(self, day: int) -> dict[str, Callable[[], Iterable[pa.Table]]]:
+    def _tables(self, day: int, typologies: bool) -> dict[str, Callable[[], Iterable[pa.Table]]]:
         population, records = self._population, self._records(day)
         present, today = np.sort(records), activity.Activity(population, day, records[is_customer(records)])
         count = -(-self.transactions // activity.HISTORY_DAYS) if day else self.transactions
 
         def by_record(table: Callable[..., pa.Table], *more: Any) -> Callable[[], Iterable[pa.Table]]:
             return lambda: (table(population, records[rows], *more) for rows in _ranges(len(records)))
+
+        def transactions() -> Iterable[pa.Table]:
+            batches = (today.transactions(rows, count, self._counterparties) for rows in _ranges(count))
+            return with_typologies(batches, population, day, today.holders) if typologies else batches
 
         return {
             "customers": by_record(books.customers, day),
@@ -135,9 +145,7 @@ class Bank:
             "relationships": by_record(books.relationships, present),
             "consents": by_record(books.consents),
             "institutions": lambda: [books.institutions()],
-            "transactions": lambda: (
-                today.transactions(rows, count, self._counterparties) for rows in _ranges(count)
-            ),
+            "transactions": transactions,
             "events": lambda: [today.events()],
             "cases": lambda: [today.cases()],
         }
