@@ -149,7 +149,7 @@ def test_a_path_shows_only_what_its_user_may_see(demo, fcg, limited):
     redacted = fcg("path", own, other, "--max-hops", 20, "--user", "analyst")
     assert (len(redacted), redacted[0]["label"]) == (len(steps), own)
     refusals = set()
-    for key in (other, "bank:nobody"):
+    for key in (other, "bank:nobody", "it's\0", "\udcff"):
         with pytest.raises(Refusal, match="not that of any node") as refusal:
             fcg("path", own, key, "--user", "ann")
         refusals.add(str(refusal.value))

@@ -90,6 +90,8 @@ def metrics(
 
     if by not in COLUMNS:
         raise Refusal(f"--by takes one of: {', '.join(COLUMNS)}.")
+    if node_type and not node_type.isidentifier():
+        raise Refusal("--node-type takes the name of a type, such as customer.")
     day = business_date(as_of) if as_of else None
     with (
         reading(places.warehouse(), user, "metrics", as_of=day, tables=TABLES) as read,

@@ -13,7 +13,7 @@ from fincrime_graph.matching.arrays import Array
 from fincrime_graph.network.elements import Node, Step
 from fincrime_graph.network.memory import TABLES
 from fincrime_graph.network.search import LINKS, Ids, Searchable, as_ids, only
-from fincrime_graph.sql import identifier, literal, literals, relation
+from fincrime_graph.sql import identifier, literals, relation
 
 # The properties that say what an edge means, where its type has them.
 _TELLING = ("relationship", "role", "category", "status")
@@ -36,8 +36,11 @@ class Scanned(Searchable):
 
     def with_key(self, key: str, node_type: str | None = None) -> list[Node]:
         """One or more. A hidden node is refused as an absent one is."""
-        typed = f" and node_type = {literal(node_type)}" if node_type else ""
-        if found := self._nodes_where(f"record_key = {literal(key)}{typed}"):
+        # Bytes that are no UTF-8 cannot be given to DuckDB, and name no node.
+        found = (
+            self._nodes_where("record_key = ?", key) if key.encode(errors="ignore").decode() == key else []
+        )
+        if found := [node for node in found if node_type in (None, node.node_type)]:
             return found
         raise Refusal(
             f"A key is not that of any {node_type or 'node'} in view. Write it as graph.nodes has it, like bank:C001."
@@ -97,9 +100,9 @@ class Scanned(Searchable):
         batches = self._con.execute(ends).to_arrow_table().to_batches()
         return [[ids.to_numpy() for ids in batch.columns] for batch in batches]
 
-    def _nodes_where(self, condition: str) -> list[Node]:
+    def _nodes_where(self, condition: str, *values: str) -> list[Node]:
         rows = f"select node_id, node_type, record_key, label from graph.nodes where {condition}"
-        return [Node(*row) for row in self._con.execute(rows).fetchall()]
+        return [Node(*row) for row in self._con.execute(rows, values).fetchall()]
 
 
 def _sixteen_bits(ids: Array) -> Array:
