@@ -340,21 +340,21 @@ def test_pgx_follows_its_seeds(bank, tmp_path):
 def test_the_command_is_logged_and_recorded_as_sharing(bank, tmp_path):
     folder = tmp_path / "new [1]" / "it's here"
     printed = fcg(
-        bank, "export", "GraphML", folder, "--user", "gb", "--as-of", "20240101", "--recipient", "FIU"
+        bank, "export", "PGX", folder, "--user", "masked", "--as-of", "20240101", "--recipient", "FIU"
     )
-    found = read_graphml(folder)
-    assert_same(found, shown(bank.warehouse, "gb", D1))
+    found = read_pgx(folder)
+    assert_same(found, shown(bank.warehouse, "masked", D1))
     manifest = json.loads((folder / "manifest.json").read_text())
     assert (
         f"Wrote {sum(manifest['nodes'].values())} nodes and {sum(manifest['edges'].values())} edges of {D1}"
         in printed
     )
     log = "select user_name, as_of::varchar, outcome, rows from audit.access_log where command = 'export'"
-    assert ask(bank, log)[-1] == ("gb", D1, "done", len(found))
+    assert ask(bank, log)[-1] == ("masked", D1, "done", len(found))
     shared = ask(
         bank, "select record_key[6:], purpose, shared_by from privacy.sharing where recipient = 'FIU'"
     )
-    assert sorted(shared) == sorted((key, "financial_crime", "gb") for key in keys(found, "customer"))
+    assert sorted(shared) == sorted((key, "financial_crime", "masked") for key in keys(found, "customer"))
     modes = {
         (path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in [folder, *bank.out.glob("*/**/*")]
     }

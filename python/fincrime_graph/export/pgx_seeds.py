@@ -56,14 +56,15 @@ class Seeds:
 def read_seeds(latest: Session) -> Seeds:
     if not {_SETTINGS, _PROPERTIES} <= latest.manifest.tables.keys():
         raise Refusal("The seeds in seeds/export are not published yet. Run the latest business date again.")
-    with latest.unrestricted(f"{_SETTINGS} {_PROPERTIES} graph.providers") as con:
+    with latest.unrestricted(f"{_SETTINGS} {_PROPERTIES}") as con:
         given = con.execute(f"select setting, value from {_SETTINGS}").fetchall()
         rows = con.execute(f"""
             select line, lower(label), lower(property), published_name, published_type
             from {_PROPERTIES} order by line""").fetchall()
-        providers = con.execute("""
-            select provider, table_name[7:], source_type, target_type
-            from graph.providers where element = 'edge' order by all""").fetchall()
+    latest.show("graph.providers")
+    providers = latest.con.execute("""
+        select provider, table_name[7:], source_type, target_type
+        from graph.providers where element = 'edge' order by all""").fetchall()
     return checked_seeds(latest, dict(given), [Published(*row) for row in rows], providers)
 
 
