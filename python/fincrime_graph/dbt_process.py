@@ -10,8 +10,10 @@ from pathlib import Path
 from fincrime_graph.errors import Refusal
 
 # With SIGPIPE's default action, dbt ends at its next log line if the process that follows it is killed.
+# Importing dbt and parsing make many objects that all stay, so collecting garbage often is waste.
 _START = """
-import signal
+import gc, signal
+gc.set_threshold(100_000)
 from dbt.cli.main import cli
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 cli(prog_name="dbt")

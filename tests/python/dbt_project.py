@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 from textwrap import dedent
 
+import forked_dbt
 from fincrime_graph.warehouse.reader import connect
 
 ROOT = Path(__file__).parents[2]
@@ -48,11 +49,10 @@ class DbtProject:
         result = subprocess.run(
             [BIN / program, *map(str, args)], cwd=self.root, env=self.env, capture_output=True, text=True
         )
-        assert ok is None or (result.returncode == 0) == ok, result.stdout + result.stderr
-        return result
+        return _ended(result, ok)
 
     def dbt(self, *args, ok=True):
-        return self.command("dbt", *args, ok=ok)
+        return _ended(forked_dbt.dbt([*map(str, args)], self.root, self.env), ok)
 
     def fcg(self, *args, ok=True):
         return self.command("fcg", *args, ok=ok)
@@ -63,6 +63,11 @@ class DbtProject:
     def query(self, sql, as_of=None):
         with connect(self.warehouse, as_of and date.fromisoformat(str(as_of))) as con:
             return con.execute(sql).fetchall()
+
+
+def _ended(result, ok):
+    assert ok is None or (result.returncode == 0) == ok, result.stdout + result.stderr
+    return result
 
 
 def _write(path, text):

@@ -1,9 +1,7 @@
 """Real dbt runs without dbt's start-up: a process that has imported and parsed the project forks for each."""
 
-import importlib
 import json
 import os
-import pkgutil
 import signal
 import subprocess
 import sys
@@ -11,6 +9,8 @@ import threading
 import traceback
 from contextlib import contextmanager
 from fnmatch import fnmatch
+
+from forked_dbt import import_library
 
 
 class WarmDbt:
@@ -80,10 +80,7 @@ def _run(runner, order, output):
 def _serve():
     from dbt.cli.main import dbtRunner
 
-    import fincrime_graph
-
-    for module in pkgutil.walk_packages(fincrime_graph.__path__, "fincrime_graph."):
-        importlib.import_module(module.name)
+    import_library()
     runner = dbtRunner(manifest=dbtRunner().invoke(["parse", "--quiet"]).result)
     for line in sys.stdin:
         reader, writer = os.pipe()
