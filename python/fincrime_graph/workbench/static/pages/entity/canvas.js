@@ -26,11 +26,12 @@ const STYLE = Object.entries({
     "target-arrow-shape": "triangle", "arrow-scale": 0.8, color: "#5b6577", "font-size": 10.5, "overlay-opacity": 0, "overlay-padding": 6,
     "text-background-color": "#fbfcfd", "text-background-opacity": 1, "text-background-padding": 1.5, "text-events": "yes",
   },
-  // These leave and enter by the cards' sides. Their label lies by the later card, where they have fanned out.
+  // Edges leave and enter by the cards' sides.
   "edge.onward": { "source-endpoint": "50% 0", "target-endpoint": "-50% 0" },
   "edge.back": { "source-endpoint": "-50% 0", "target-endpoint": "50% 0" },
   "edge.onward, edge.back": { label: "data(label)" },
   "edge.beside": { "curve-style": "unbundled-bezier", "control-point-distances": "data(bend)", "source-endpoint": "50% 0", "target-endpoint": "50% 0" },
+  "edge[type = 'similar_to']": { "line-style": "dotted", "target-arrow-shape": "none" },
   "edge.group": { "line-style": "dashed" },
   "edge[type = 'screening_hit']": { "line-color": "#be2a2a", "target-arrow-color": "#be2a2a", color: "#be2a2a" },
   "edge.path": { width: 3, "line-color": "#d97706", "target-arrow-color": "#d97706", color: "#8f5a00", "z-index": 2 },
@@ -57,7 +58,7 @@ function elements({ nodes, edges }, opened) {
   for (const { id, type, source, target, count, group, isOnPath: path } of edges.values()) {
     const [from, to] = [source, target].map((end) => nodes.get(end).position);
     const label = type === "transaction" ? counted(count, "payment") : edgeName(type) + (count > 1 ? ` ×${number(count)}` : "");
-    const classes = named({ group, path, onward: to.x > from.x, back: to.x < from.x, beside: to.x === from.x && source !== target });
+    const classes = named({ group, path, onward: to.x > from.x, back: to.x < from.x, beside: to.x === from.x });
     drawn.push({ data: { id, type, source, target, label, bend: to.y > from.y ? -150 : 150 }, classes });
   }
   return drawn;

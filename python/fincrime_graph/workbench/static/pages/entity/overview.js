@@ -14,7 +14,7 @@ export function Overview({ profile, hits, params }) {
     <div class="columns overview">
       <div class="stack"><${Values} profile=${profile} params=${params} /></div>
       <div class="stack">
-        ${SCREENED.includes(node.type) && html`<${Hits} hits=${hits} />`}
+        ${SCREENED.includes(node.type) && html`<${Hits} hits=${hits} byRecord=${profile.members.total > 1} />`}
         ${ALERTED.includes(node.type) && html`<${Alerts} alerts=${alerts} />`}
         ${Object.entries(ties).map(([type, some]) => html`<${Ties} node=${node} type=${type} ties=${some} />`)}
         <${Metrics} node=${node} />
@@ -37,10 +37,11 @@ function Values({ profile: { node, facts }, params }) {
           <th scope="row">${place === 0 && propertyName(name)}</th>
           <td>
             ${/^(customer|account|case|institution)_key$/.test(name) ? html`<${KeyLink} of=${item} type=${name.slice(0, -4)} />` : html`<${Value} of=${item} />`}
-            ${origins.data && html`<${Places} origins=${origins.data} name=${name} item=${item} />`}
           </td>
           ${isGolden && html`<td class="numeric"><${KeyLink} of=${record} type="customer" /></td>`}
-        </tr>`)}</tbody></table>
+        </tr>
+        ${origins.data && html`<tr class="continued"><th></th><td class="origins" colspan="2"><${Places} origins=${origins.data} name=${name} item=${item} /></td></tr>`}`)}
+      </tbody></table>
     <//>`;
 }
 
@@ -54,9 +55,9 @@ function Places({ origins, name, item }) {
 export const percent = (score) => (score == null ? "" : `${Math.floor(score * 100 + 1e-9)}%`);
 export const pairLink = ({ left_key: left, right_key: right }) => link("review", { left, right });
 
-function Hits({ hits }) {
+function Hits({ hits, byRecord }) {
   const columns = [
-    { title: "Resembles", cell: ({ other }) => html`<${NodeLink} node=${other} />` },
+    { title: "Resembles", cell: ({ other, left_key: own }) => html`<${NodeLink} node=${other} />${byRecord && html`<div class="muted small">by <${KeyLink} of=${own} type="customer" /></div>`}` },
     { title: "List", cell: ({ kind, category }) => html`<span class="nowrap">${kind.toUpperCase()} <span class="muted">${category?.replaceAll("_", " ")}</span></span>` },
     { title: "Score", numeric: true, cell: ({ score }) => percent(score) },
     { title: "Status", cell: (hit) => html`<a href=${pairLink(hit)} title="Open the pair"><${Badge} tone=${HIT_STATUS[hit.status][0]}>${HIT_STATUS[hit.status][1]}<//></a>` },

@@ -3,7 +3,7 @@ import { html } from "../../vendor/preact-htm.js";
 import { useApi } from "../../api.js";
 import { Badge, counted, Empty, link, Loaded, moment, Value } from "../../ui.js";
 import { money } from "./activity.js";
-import { address, edgeName, Facts, Icon, look, NodeLink, Pager, Rest, several, valueOf } from "./parts.js";
+import { address, edgeName, Facts, Icon, look, NodeLink, Pager, Rest, several, valueOf, wayOf } from "./parts.js";
 import { groupId, PAGE, WHOLE } from "./picture.js";
 
 const Head = ({ type, title, children }) => html`
@@ -15,10 +15,8 @@ const Choice = ({ type, label, note, hasHit, onClick }) => html`
   </button>`;
 
 const neighbourChoices = (group, onChoose) => group.neighbours.map(({ node, edges, has_hit }) => html`
-  <${Choice} ...${node} key=${node.id} hasHit=${has_hit} note=${edges > 1 && `×${edges}`} onClick=${() => onChoose(node.id)} />`);
+  <${Choice} type=${node.type} label=${node.id === group.of ? "No other side, as with cash" : node.label} hasHit=${has_hit} note=${edges > 1 && `×${edges}`} onClick=${() => onChoose(node.id)} />`);
 
-const wayOf = ({ edge_type: type, direction }) =>
-  type === "transaction" ? { out: "Payments made", in: "Payments received" }[direction] : `${edgeName(type)} ${direction === "out" ? "→" : "←"}`;
 
 export function NodePanel({ node, isRoot, groups, onChoose, onExpand, onCollapse }) {
   const page = useApi("api/entity", { key: node.key, type: node.type });
@@ -28,10 +26,10 @@ export function NodePanel({ node, isRoot, groups, onChoose, onExpand, onCollapse
       ${!isRoot && html`<a class="button small" href=${address(node)}>Open page</a>`}
       <button class="small" onClick=${groups ? onCollapse : onExpand}>${groups ? "Collapse" : "Expand"}</button>
     </div>
-    ${groups?.map((group) => html`<div>
-      <h3>${wayOf(group)}</h3>
-      ${group.nodes <= WHOLE ? neighbourChoices(group, onChoose) : html`
-        <${Choice} type=${group.node_type} label=${several(group.nodes, group.node_type)} onClick=${() => onChoose(groupId(group))} />`}
+    ${[...Map.groupBy(groups ?? [], wayOf)].map(([way, alike]) => html`<div>
+      <h3>${way}</h3>
+      ${alike.map((group) => group.nodes <= WHOLE ? neighbourChoices(group, onChoose) : html`
+        <${Choice} type=${group.node_type} label=${several(group.nodes, group.node_type)} onClick=${() => onChoose(groupId(group))} />`)}
     </div>`)}
     <${Loaded} from=${page}>${({ profile }) => html`<div><h3>Details</h3><${Facts} facts=${profile.facts} /></div>`}<//>`;
 }
@@ -71,6 +69,6 @@ export function PathPanel({ steps, hops, onChoose }) {
     <${Head} title="Path to a listed party">${counted(steps.length - 1, "step")}, and none is shorter<//>
     <ol class="steps">${steps.map((step) => html`<li>
       ${step.edge_type && html`<span class="muted small">${wayOf(step)}${step.edges > 1 && ` ×${step.edges}`}</span>`}
-      <${Choice} ...${step.node} key=${step.node.id} note=${step.degree > 50 && counted(step.degree, "neighbour")} onClick=${() => onChoose(step.node.id)} />
+      <${Choice} type=${step.node.type} label=${step.node.label} note=${step.degree > 50 && counted(step.degree, "neighbour")} onClick=${() => onChoose(step.node.id)} />
     </li>`)}</ol>`;
 }

@@ -24,11 +24,22 @@ export function look(type) {
 }
 export const several = (count, type) => `${number(count)} ${look(type)[count === 1 ? "one" : "many"].toLowerCase()}`;
 
+// An edge's name, and how it reads from its source and from its target.
 const EDGES = {
-  has_record: "Record", has_account: "Holds", related_to: "Related", transaction: "Payment", has_event: "Event",
-  in_case: "In case", similar_to: "Match", screening_hit: "Hit", external_relationship: "Leak tie", address_of: "Address",
+  has_record: ["Record", "Records", "Part of"],
+  has_account: ["Holds", "Holds", "Held by"],
+  related_to: ["Related", "Related to", "Named by"],
+  transaction: ["Payment", "Paid to", "Received from"],
+  has_event: ["Event", "Events", "About"],
+  in_case: ["In case", "In case", "Events"],
+  similar_to: ["Match", "Matches", "Matches"],
+  screening_hit: ["Hit", "Resembles", "Resembles"],
+  external_relationship: ["Leak tie", "Tied to", "Tied from"],
+  address_of: ["Address", "Address of", "Has address"],
 };
-export const edgeName = (type) => (Object.hasOwn(EDGES, type) ? EDGES[type] : words(type));
+const wording = (type) => (Object.hasOwn(EDGES, type) ? EDGES[type] : [words(type), `${words(type)}, to`, `${words(type)}, from`]);
+export const edgeName = (type) => wording(type)[0];
+export const wayOf = ({ edge_type: type, direction }) => wording(type)[direction === "out" ? 1 : 2];
 
 const NAMES = {
   ts: "Time", national_id: "National ID", bic: "BIC", record_key: "Key", entity_key: "Entity ID", is_customer: "Is a customer",

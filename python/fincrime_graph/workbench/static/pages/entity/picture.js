@@ -28,7 +28,7 @@ export function picture(root, { opened, hidden, path }) {
     Object.assign(nodes.get(id), item);
     const [source, target] = direction === "out" ? [parent, id] : [id, parent];
     const edge = `${type} ${source} ${target}`;
-    if (!edges.has(edge)) edges.set(edge, { id: edge, type, source, target, count, group: item.group, isOnPath: item.isOnPath });
+    if (id !== parent && !edges.has(edge)) edges.set(edge, { id: edge, type, source, target, count, group: item.group, isOnPath: item.isOnPath });
   }
   path.slice(1).forEach((step, place) => join(path[place].node.id, step.node.id, { node: step.node, isOnPath: true }, step));
   // A map's loop reaches what is added during it, which makes this a search by breadth.
