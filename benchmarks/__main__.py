@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    cypher,
     daily,
     delta,
     discovery,
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
         (args.customers or [1_000_000])[0], args.warehouse, args.endpoints
     ),
     "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
+    "cypher": lambda args: cypher.run(args.customers or [2_000, 1_000_000], args.warehouse),
     "export": lambda args: export.run(args.customers or [1_000_000], args.warehouse),
 }
 

@@ -1,0 +1,1 @@
+"""What `fincrime_graph.open` gives."""
