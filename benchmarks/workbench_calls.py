@@ -91,8 +91,36 @@ def hub(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
         yield Call("GET", "/api/graph/neighbours", {"id": node_id, "offset": random.randrange(1000)})
 
 
+def repeated(path: str) -> Calls:
+    return lambda con, random, count: [Call("GET", path)] * count
+
+
+def check_ruleset(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    for _ in range(count):
+        name = f"trial_{random.getrandbits(30)}"
+        rule = {"rule": name, "comparisons": [{"source_attribute": "name", "weight": 1}]}
+        form = {"ruleset": name, "source_type": "customer", "target_type": "customer", "rules": [rule]}
+        yield Call("POST", "/api/rulesets/check", body={"ruleset": name, "form": form})
+
+
+def find_subject(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    for (name,) in sample(con, "select name from graph.customer where length(name) > 1", random, count):
+        yield Call("GET", "/api/subjects", {"q": name})
+
+
+def subject(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    for (key,) in sample(con, "select record_key from graph.customer", random, count):
+        yield Call("GET", "/api/subjects/person", {"key": key})
+
+
 ENDPOINTS: dict[str, Calls] = {
     "me": me,
+    "rulesets": repeated("/api/rulesets"),
+    "check-ruleset": check_ruleset,
+    "runs": repeated("/api/runs"),
+    "run-figures": repeated("/api/runs/dates"),
+    "find-subject": find_subject,
+    "subject": subject,
     "screen": screen,
     "document": partial(documents, 1),
     "documents-1000": partial(documents, 1000),

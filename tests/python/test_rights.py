@@ -69,7 +69,7 @@ def recorded(bank):
 
 
 def test_a_report_has_every_source_and_version_with_its_origin(bank):
-    report = json.loads(make_report(bank.warehouse, "admin", ZEBULON, CONFIRMED).to_json())
+    report = json.loads(make_report(bank.warehouse, "admin", ZEBULON, CONFIRMED, repr).to_json())
     first = report["customers"][0]
     ((run,),) = bank.query("select run_id from audit.runs where business_date = '2024-01-01'")
     assert (first["address"], first["held_until"]) == ("3 Oldnest Lane", "2024-01-02")
@@ -87,7 +87,7 @@ def test_a_report_has_every_source_and_version_with_its_origin(bank):
 
 
 def test_a_report_leaves_out_other_people_and_what_would_tip_off(bank):
-    report = make_report(bank.warehouse, None, ZEBULON, CONFIRMED)
+    report = make_report(bank.warehouse, None, ZEBULON, CONFIRMED, repr)
     for text in (report.to_json(), report.to_html()):
         hidden = r"Wilma|\bW1\b|Otto|Nora|Alma|5500005555555559|Butcher|laundering|\bK1\b|FIU|financial_crime"
         assert "Zebulon" in text and not re.findall(f"{hidden}|SAR|900111", text)
@@ -104,7 +104,7 @@ def test_a_report_escapes_values_and_one_record_needs_no_confirmation(bank):
 @pytest.mark.parametrize("confirmed", [[], ["shop:S1"], [*CONFIRMED, "bank:W1"]])
 def test_several_records_must_be_confirmed_exactly(bank, confirmed):
     for ask in (
-        lambda: make_report(bank.warehouse, None, ZEBULON, confirmed),
+        lambda: make_report(bank.warehouse, None, ZEBULON, confirmed, repr),
         lambda: erase(bank, ZEBULON, confirmed),
     ):
         with pytest.raises(Refusal, match=f"--confirm {OTHER_RECORDS}"):
@@ -115,7 +115,7 @@ def test_several_records_must_be_confirmed_exactly(bank, confirmed):
 @pytest.mark.parametrize("user", ["analyst", "nobody"])
 def test_only_permitted_users_report_or_erase(bank, user):
     with pytest.raises(Denied):
-        make_report(bank.warehouse, user, "bank:W1", [])
+        make_report(bank.warehouse, user, "bank:W1", [], repr)
     with pytest.raises(Denied):
         erase(bank, "bank:W1", user=user)
     assert not recorded(bank)
@@ -224,7 +224,7 @@ def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank):
     ) == [*(("T2", 20, None), ("T3", -30, None), ("T4", -40, "Honest Grocer"), ("T5", -50, "Joint Butcher"))]
     assert bank.query("select count(*) from main.mailings where opening = 'Dear Wilma Jointly'") == [(2,)]
     with pytest.raises(Refusal, match="Nothing is held: erasure"):
-        make_report(bank.warehouse, None, "shop:S1", [])
+        make_report(bank.warehouse, None, "shop:S1", [], repr)
     assert bank.query(OTTOS_PHONES) == [(1,)]
     bank.fcg("verify")
 

@@ -87,9 +87,14 @@ def require(root: Path, user: str | None, permission: Permission, unrestricted: 
     with open_session(root, user) as session:
         assert session.user
         session.user.require(permission)
-        if unrestricted and session.is_restricted:
-            raise Denied(
-                f"This reads every record unredacted, which the role {session.user.role} does not allow. "
-                "Roles are in seeds/access/roles.csv."
-            )
+        if unrestricted:
+            check_unrestricted(session.user)
         return session.user
+
+
+def check_unrestricted(user: User) -> None:
+    if user.is_restricted:
+        raise Denied(
+            f"This reads every record unredacted, which the role {user.role} does not allow. "
+            "Roles are in seeds/access/roles.csv."
+        )

@@ -11,6 +11,7 @@ from fincrime_graph import places
 from fincrime_graph.errors import Refusal
 
 if TYPE_CHECKING:
+    from fincrime_graph.rights.report import Report
     from fincrime_graph.rights.requests import Recorded
 
 
@@ -57,14 +58,12 @@ def report(
     """Write everything that is held on a person, to be sent to them."""
     from fincrime_graph.rights.report import make_report
 
-    made = make_report(places.warehouse(), user, key, _keys(confirm))
     is_json = format == ReportFormat.json or (not format and output and output.suffix.lower() == ".json")
-    text = made.to_json() if is_json else made.to_html()
-    if output:
-        output.touch(mode=0o600)
-        output.write_text(text, encoding="utf-8")
-    else:
-        sys.stdout.buffer.write(text.encode())
+
+    def deliver(made: "Report") -> None:
+        _write((made.to_json() if is_json else made.to_html()).encode(), output)
+
+    made = make_report(places.warehouse(), user, key, _keys(confirm), deliver)
     for note in made.notes:
         print(note, file=sys.stderr)
     if made.left_out:
@@ -72,6 +71,21 @@ def report(
             f"Left out, since disclosures.csv does not list them: {', '.join(made.left_out)}.",
             file=sys.stderr,
         )
+
+
+def _write(report: bytes, output: Path | None) -> None:
+    try:
+        if output:
+            output.touch(mode=0o600)
+            output.write_bytes(report)
+        else:
+            sys.stdout.buffer.write(report)
+            sys.stdout.buffer.flush()
+    except OSError as error:
+        raise Refusal(
+            f"The report cannot be written to {output or 'standard output'}: {error.strerror}. "
+            "It is not recorded as shared. Name another file with --output."
+        ) from None
 
 
 def erase(key: Key, reason: Reason, confirm: Confirm = None, user: User = None) -> None:

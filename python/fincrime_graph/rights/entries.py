@@ -61,6 +61,8 @@ class Erasure:
     user: str
     marks: dict[str, list[str]]
     erasure_id: int = 0
+    recorded_at: str = ""
+    reason: str | None = None
 
     def to_entry(self, reason: str) -> NewEntry:
         body = {"erased_on": self.erased_on.isoformat(), "user": self.user, "marks": self.marks}
@@ -71,10 +73,17 @@ class Erasure:
 
 
 def read_erasures(ledger: Ledger) -> list[Erasure]:
-    bodies = {entry.sequence: json.loads(entry.body) for entry in ledger.about(_ERASURE)}
+    bodies = ((entry, json.loads(entry.body)) for entry in ledger.about(_ERASURE))
     return [
-        Erasure(date.fromisoformat(body["erased_on"]), body["user"], body["marks"], sequence)
-        for sequence, body in bodies.items()
+        Erasure(
+            date.fromisoformat(body["erased_on"]),
+            body["user"],
+            body["marks"],
+            entry.sequence,
+            entry.recorded_at,
+            entry.text,
+        )
+        for entry, body in bodies
     ]
 
 
@@ -96,10 +105,14 @@ def marking(con: DuckDBPyConnection, erasures: Iterable[Erasure]) -> AbstractCon
 @dataclass(frozen=True)
 class Hold:
     hold_id: int
-    placed_on: str
+    placed_at: str
     user: str
     reason: str | None
     digests: frozenset[str]
+
+    @property
+    def placed_on(self) -> str:
+        return self.placed_at[:10]
 
     def __str__(self) -> str:
         return f"legal hold {self.hold_id}, placed by {self.user} on {self.placed_on}: {self.reason}"
@@ -114,13 +127,16 @@ def release_entry(hold_id: int, user: str, reason: str) -> NewEntry:
     return NewEntry(_RELEASE, json.dumps({"user": user, "hold": hold_id}), reason, [_HOLD])
 
 
+def all_holds(ledger: Ledger) -> dict[int, Hold]:
+    placed = ((entry, json.loads(entry.body)) for entry in ledger.about(_HOLD) if entry.kind == _HOLD)
+    return {
+        entry.sequence: Hold(
+            entry.sequence, entry.recorded_at, body["user"], entry.text, frozenset(body["records"])
+        )
+        for entry, body in placed
+    }
+
+
 def standing_holds(ledger: Ledger) -> dict[int, Hold]:
-    holds = {}
-    for entry in ledger.about(_HOLD):
-        body = json.loads(entry.body)
-        if entry.kind == _HOLD:
-            placed = entry.recorded_at[:10], body["user"], entry.text, frozenset(body["records"])
-            holds[entry.sequence] = Hold(entry.sequence, *placed)
-        else:
-            del holds[body["hold"]]
-    return holds
+    released = {json.loads(entry.body)["hold"] for entry in ledger.about(_HOLD) if entry.kind == _RELEASE}
+    return {number: hold for number, hold in all_holds(ledger).items() if number not in released}

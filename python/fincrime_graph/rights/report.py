@@ -1,7 +1,7 @@
 """What is held on a person, as they may be told it. seeds/privacy/disclosures.csv lists all that is shown."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -13,7 +13,7 @@ from fincrime_graph.access import Permission, reading
 from fincrime_graph.discovery.tables import SUBJECT_FINDINGS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.config import split
-from fincrime_graph.lineage.sharing import SHARING, record_export
+from fincrime_graph.lineage.sharing import SHARING, checked, record_export
 from fincrime_graph.rights import subjects
 from fincrime_graph.rights.entries import Mark
 from fincrime_graph.rights.others import mask_others
@@ -25,7 +25,7 @@ from fincrime_graph.sql import identifier, identifiers, literal, literals
 _ORIGIN = ["source", "held_from", "held_until", "file", "line", "run"]
 
 Row = dict[str, Any]
-_THE_PERSON = "The data subject"
+THE_PERSON, _PURPOSE = "The data subject", "data_protection"
 _UNSURE = "[not known to be yours]"
 _DOCUMENTS, _FREE_TEXTS = {"documents", "findings"}, ("content", "file")
 
@@ -57,9 +57,13 @@ class Report:
         return templates.get_template("report.html.jinja").render(report=self, origin=_ORIGIN)
 
 
-def make_report(root: Path, user: str | None, key: str, confirmed: Collection[str]) -> Report:
+def make_report(
+    root: Path, user: str | None, key: str, confirmed: Collection[str], deliver: Callable[[Report], object]
+) -> Report:
+    """It is recorded as shared once `deliver` has returned."""
     with reading(root, user, "subject report", key, tables=SHARING, permission=Permission.export) as read:
         store, day = all_stored(read)
+        checked(read.session, THE_PERSON, _PURPOSE)
         if not (records := subjects.records_of(store, key)):
             if erasure := earlier_erasure(store, key):
                 raise Refusal(
@@ -74,7 +78,8 @@ def make_report(root: Path, user: str | None, key: str, confirmed: Collection[st
         _add_findings(report, store)
         _drop_confidential(report, store)
         mask_others(store, records, _texts(report))
-        record_export(read, _THE_PERSON, "data_protection", records)
+        deliver(report)
+        record_export(read, THE_PERSON, _PURPOSE, records)
         return report
 
 
@@ -197,7 +202,7 @@ def _texts(report: Report) -> list[tuple[Row, str]]:
 def _add_recipients(report: Report, store: Store) -> None:
     """Sharing for a confidential purpose would tip off, and so may sharing for one that is not declared."""
     shared = f"from {SHARING} where record_key in ({literals(report.records)})"
-    shared += f" and recipient <> {literal(_THE_PERSON)}"
+    shared += f" and recipient <> {literal(THE_PERSON)}"
     query = f"""
         select distinct recipient, purpose, lawful_basis, shared_at, data, source_file as file, source_line as line
         {shared} and lawful_basis is not null and not is_confidential order by shared_at, recipient"""

@@ -82,7 +82,7 @@ def request_erasure(
         if not (records := subjects.records_of(store, key)):
             raise subjects.unknown()
         subjects.choose_records(store, records)
-        if kept := _obstacles(store, day).get(0):
+        if kept := obstacles(store, day).get(0):
             raise Refusal(
                 "\n  ".join(["Nothing was erased. This person's data must be kept:", *listed(kept)])
             )
@@ -94,7 +94,7 @@ def expire(root: Path, user: str | None, apply: bool) -> tuple[list[list[str]], 
     """The records of each entity that is past its retention period and that nothing keeps."""
     with _deciding(root, user, "expire") as (store, day):
         retention.choose_expired(store, day)
-        kept = _obstacles(store, day)
+        kept = obstacles(store, day)
         query = "select subject, list(record_key order by record_key) as keys from subjects group by all order by keys"
         due = [keys for subject, keys in store.con.execute(query).fetchall() if subject not in kept]
         if not (apply and due):
@@ -104,7 +104,7 @@ def expire(root: Path, user: str | None, apply: bool) -> tuple[list[list[str]], 
         return due, _record(store, day, user, "The retention period has ended.")
 
 
-def _obstacles(store: Store, day: date) -> dict[int, list[str]]:
+def obstacles(store: Store, day: date) -> dict[int, list[str]]:
     with open_ledger(store.root) as ledger:
         return retention.obstacles(store, day, standing_holds(ledger).values())
 
@@ -133,10 +133,12 @@ def carry_out(project: Path, root: Path, recorded: Recorded, progress: Listener,
     if not is_done:
         with tempfile.TemporaryDirectory() as empty:
             variables = {"business_date": day.isoformat(), "skip_import": True}
-            if failures := dbt_run(project, variables, progress, note, env={"FCG_LANDING": empty}):
+            env = {"FCG_LANDING": empty, "FCG_WAREHOUSE": str(root.resolve())}
+            if failures := dbt_run(project, variables, progress, note, env):
                 raise Refusal(
                     "\n".join([*failures, f"Nothing is erased yet. {again} The next run does so too."])
                 )
+    progress("Waiting for readers of the earlier publication")
     if not _within(WAIT_SECONDS, lambda: _is_swept(folder)):
         raise Refusal(f"A reader that started earlier still holds files with the values. {again}")
 
@@ -176,11 +178,18 @@ def release_hold(root: Path, user: str | None, hold_id: int, reason: str) -> Non
 def list_holds(root: Path, user: str | None) -> list[tuple[entries.Hold, list[str]]]:
     with opened(root, user, "holds", "", Permission.erase) as (store, _), open_ledger(root) as ledger:
         holds = standing_holds(ledger).values()
-        digests = literals(digest for hold in holds for digest in hold.digests) or "null"
-        keys = store.column(f"""
-            select distinct record_key from {store.versions("resolution.entity_members")}
-            where {entries.digest_of("record_key")} in ({digests}) order by all""")
-        return [(hold, [key for key in keys if entries.key_digest(key) in hold.digests]) for hold in holds]
+        keys = held_keys(store, holds)
+        return [(hold, keys[hold.hold_id]) for hold in holds]
+
+
+def held_keys(store: Store, holds: Collection[entries.Hold]) -> dict[int, list[str]]:
+    if not holds:
+        return {}
+    digests = literals(digest for hold in holds for digest in hold.digests)
+    keys = store.column(f"""
+        select distinct record_key from {store.versions("resolution.entity_members")}
+        where {entries.digest_of("record_key")} in ({digests}) order by all""")
+    return {hold.hold_id: [key for key in keys if entries.key_digest(key) in hold.digests] for hold in holds}
 
 
 def _name(user: str | None) -> str:

@@ -17,7 +17,7 @@ from fincrime_graph.graph.providers import declare, declared_types
 from fincrime_graph.landing.config import IMPORTED
 from fincrime_graph.rights.purge import apply_erasures
 from fincrime_graph.run.project import Node, Project
-from fincrime_graph.run.seeds import load_seed
+from fincrime_graph.run.seeds import check_settled, load_seed
 from fincrime_graph.run.state import Run, activate
 from fincrime_graph.warehouse.draft import Draft, open_draft
 from fincrime_graph.warehouse.queries import no_rows
@@ -114,6 +114,7 @@ def _prepare(run: Run) -> None:
     manifest = draft.manifest
     if not (manifest.serial or run.landing.is_dir()):
         raise Refusal(f"The landing folder {run.landing} does not exist. Create it, or set FCG_LANDING.")
+    check_settled(project.seeds)
     if manifest.business_date < max(manifest.configurations, default=""):
         _rewind(run)
     changed = {id for id, checksum in project.checksums.items() if manifest.checksums.get(id) != checksum}

@@ -1,14 +1,20 @@
 """Loads the seeds at the start of every run, so that no `dbt seed` comes first, and refuses bad rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.landing.delimited import read_rows
 from fincrime_graph.run.project import Node
-from fincrime_graph.sql import identifier, identifiers, literal, literals
+from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
 from fincrime_graph.warehouse.draft import Draft
+
+STAGED = ".staged"
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,27 @@ def _columns(seed: Node, header: list[str]) -> list[Column]:
     return declared + [Column(name, types.get(name, "varchar"), {}) for name in unknown]
 
 
+def staged_files(seeds: Iterable[Path]) -> list[Path]:
+    """The new texts of seeds that an approved change is about to put in place."""
+    return sorted(file for folder in {seed.parent for seed in seeds} for file in folder.glob(f".*{STAGED}"))
+
+
+def check_settled(seeds: Iterable[Node]) -> None:
+    if staged := staged_files(seed.path for seed in seeds):
+        raise Refusal(
+            f"A change of rules was cut short and left {staged[0]}. Nothing was changed. "
+            "Open the workbench's Rulesets page, which finishes it, and run again."
+        )
+
+
 def load_seed(draft: Draft, seed: Node, fingerprint: str) -> None:
+    with typed_rows(draft.con, seed) as typed:
+        draft.write_history(seed.relation, typed, ["line"], fingerprint=fingerprint)
+
+
+@contextmanager
+def typed_rows(con: DuckDBPyConnection, seed: Node) -> Iterator[str]:
+    """A query for the seed's rows, with their defaults and lines."""
     rows = read_rows(seed.path, list(seed.columns))
     columns = _columns(seed, rows.column_names)
     absent = "".join(
@@ -80,8 +106,7 @@ def load_seed(draft: Draft, seed: Node, fingerprint: str) -> None:
             select line, concat('repeats the ', {literals([" and ".join(key)])}, ' of line ', {first})
             from ({typed}) qualify line > {first}
         """
-    draft.con.register("seed_rows", rows)
-    found = draft.con.execute(f"from ({problems}) where problem is not null order by all").fetchall()
-    refuse_all([f"{seed.file} line {line}: {problem}." for line, problem in found])
-    draft.write_history(seed.relation, typed, ["line"], fingerprint=fingerprint)
-    draft.con.unregister("seed_rows")
+    with registered(con, seed_rows=rows):
+        found = con.execute(f"from ({problems}) where problem is not null order by all").fetchall()
+        refuse_all([f"{seed.file} line {line}: {problem}." for line, problem in found])
+        yield typed

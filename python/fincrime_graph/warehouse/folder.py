@@ -103,6 +103,14 @@ class Folder:
                 raise Refusal(f"Another run is writing to {self.root}. Run again when it ends.") from None
             yield
 
+    def has_writer(self) -> bool:
+        """Ask only of a run that seems to be going: one that starts in this instant would be refused."""
+        try:
+            with locked(self.root, fcntl.LOCK_SH | fcntl.LOCK_NB):
+                return False
+        except BlockingIOError:
+            return True
+
     @contextmanager
     def reading(self) -> Iterator[Manifest]:
         """The published manifest, whose segments stay on disk for as long as it is held."""
@@ -147,6 +155,13 @@ class Folder:
 
     def draft(self) -> Manifest | None:
         return Manifest.from_json(self.read(self._draft)) if self._draft.exists() else None
+
+    def models_left(self) -> int | None:
+        """Of the draft, which the run may publish at any moment."""
+        try:
+            return len(Manifest.from_json(self.read(self._draft)).pending)
+        except FileNotFoundError:
+            return None
 
     def save_draft(self, manifest: Manifest) -> None:
         self.write(self._draft, manifest.to_json())

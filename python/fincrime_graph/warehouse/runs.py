@@ -47,8 +47,17 @@ class RunRecord:
     # Empty if the run before had the same configuration: this list is most of a record.
     configuration_files: list[dict[str, Any]] = field(default_factory=list)
 
+    def settle(self, published_run_id: str) -> None:
+        """For a run whose process died."""
+        self.status = "success" if self.run_id == published_run_id else "interrupted"
+
     def save(self, folder: Folder) -> None:
         folder.write(folder.runs / f"{self.run_id}.json", json.dumps(asdict(self)))
+
+
+def run_ids(folder: Folder) -> list[str]:
+    """The latest first."""
+    return sorted((path.stem for path in folder.runs.glob("*.json")), reverse=True)
 
 
 def read_run(folder: Folder, run_id: str = "*") -> RunRecord | None:
@@ -59,10 +68,7 @@ def read_run(folder: Folder, run_id: str = "*") -> RunRecord | None:
 
 def configuration_files(folder: Folder, record: RunRecord) -> list[dict[str, Any]]:
     """From the latest record that lists them, up to this one."""
-    ids = sorted(
-        (path.stem for path in folder.runs.glob("*.json") if path.stem <= record.run_id), reverse=True
-    )
-    earlier = (read_run(folder, run_id) for run_id in ids)
+    earlier = (read_run(folder, run_id) for run_id in run_ids(folder) if run_id <= record.run_id)
     return next((run.configuration_files for run in earlier if run and run.configuration_files), [])
 
 
@@ -70,7 +76,7 @@ def last_run(folder: Folder, published_run_id: str) -> RunRecord | None:
     """The latest record, settled first if its process died. For the writer only."""
     record = read_run(folder)
     if record and record.status == "running":
-        record.status = "success" if record.run_id == published_run_id else "interrupted"
+        record.settle(published_run_id)
         record.save(folder)
     return record
 

@@ -11,8 +11,21 @@ from fastapi.staticfiles import StaticFiles
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.workbench import guards
-from fincrime_graph.workbench.api import documents, entity, graph, questions, screen, search, sign_in
+from fincrime_graph.workbench.api import (
+    documents,
+    entity,
+    graph,
+    proposals,
+    questions,
+    rulesets,
+    runs,
+    screen,
+    search,
+    sign_in,
+    subjects,
+)
 from fincrime_graph.workbench.credentials import Credentials
+from fincrime_graph.workbench.jobs import Jobs
 from fincrime_graph.workbench.signins import SignIns
 from fincrime_graph.workbench.viewpoints import Viewpoints
 from fincrime_graph.workbench.visits import SIGNED_IN, Proxy, Workbench
@@ -27,11 +40,17 @@ _ROUTERS: list[APIRouter] = [
     search.router,
     entity.router,
     graph.router,
+    rulesets.router,
+    proposals.router,
+    runs.router,
+    subjects.router,
 ]
 
 
 def create_app(project: Path, root: Path, landing: Path, proxy: Proxy | None = None) -> FastAPI:
-    workbench = Workbench(project, root, landing, Viewpoints(root), SignIns(Credentials(root)), proxy)
+    workbench = Workbench(
+        project, root, landing, Viewpoints(root), SignIns(Credentials(root)), Jobs(root), proxy
+    )
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

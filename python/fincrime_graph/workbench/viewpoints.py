@@ -28,7 +28,7 @@ CATCH_UP_SECONDS = 30
 _log = logging.getLogger(__name__)
 
 
-def _rights(user: User | None) -> str:
+def rights_of(user: User | None) -> str:
     """Equal for users who see the same."""
     if not (user and user.is_restricted):
         return ""
@@ -49,7 +49,7 @@ class Viewpoint:
         if user := self._session.user:
             # Who is asking, and what they may do, is the visit's to say.
             self._session.user = replace(user, name="", permissions=frozenset())
-        self.rights, self.manifest = _rights(user), self._session.manifest
+        self.rights, self.manifest = rights_of(user), self._session.manifest
         self.is_restricted = self._session.is_restricted
         self.uses = 0
         self._lock = threading.RLock()
@@ -118,7 +118,7 @@ class Viewpoints:
     @contextmanager
     def of(self, user: User | None) -> Iterator[Viewpoint]:
         """A user of None is the warehouse's owner."""
-        rights = _rights(user)
+        rights = rights_of(user)
         with self._opening.setdefault(rights, threading.Lock()):
             if not (viewpoint := self._take(rights)):
                 viewpoint = Viewpoint(self.root, user.name if user and rights else None)

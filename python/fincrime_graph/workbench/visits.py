@@ -12,6 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from fincrime_graph.access import Denied, Permission, User, logged
 from fincrime_graph.access.log import LogEntry
+from fincrime_graph.workbench.jobs import Jobs
 from fincrime_graph.workbench.signins import NotSignedIn, SignIns
 from fincrime_graph.workbench.viewpoints import Viewpoint, Viewpoints
 
@@ -34,6 +35,7 @@ class Workbench:
     landing: Path
     viewpoints: Viewpoints
     sign_ins: SignIns
+    jobs: Jobs
     proxy: Proxy | None
 
 

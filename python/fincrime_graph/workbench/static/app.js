@@ -46,7 +46,8 @@ function Menu({ me, current }) {
   const [isChanging, setChanging] = useState(false);
   const box = useRef();
   useKeys({ "/": () => box.current.focus() });
-  const pages = Object.entries(PAGES).filter(([, page]) => page.icon && me.permissions.includes(page.permission ?? "read"));
+  const isOpen = (page) => me.permissions.includes(page.permission ?? "read") && !(page.unrestricted && me.is_restricted);
+  const pages = Object.entries(PAGES).filter(([, page]) => page.icon && isOpen(page));
   function search(event) {
     event.preventDefault();
     go("search", { q: box.current.value });

@@ -1,5 +1,6 @@
 // The page `name` is the default export of pages/<name>.js, which gets the address's parameters as `params`.
 // One with an `icon`, which is a path on a grid of 24, is in the menu for those who have its `permission`.
+// One that is `unrestricted` is not in the menu of a redacted or limited role.
 export const PAGES = {
   review: { title: "Review", icon: "M4 5h16v14H4zM8 12l3 3 5-6" },
 
@@ -11,5 +12,5 @@ export const PAGES = {
 
   rulesets: { title: "Rulesets", icon: "M4 7h9M17 7h3M4 17h3M11 17h9M15 5v4M9 15v4" },
   runs: { title: "Runs", icon: "M3 12h4l3-7 4 14 3-7h4" },
-  subjects: { title: "Subject requests", icon: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 21c1-4 4-6 8-6s7 2 8 6" },
+  subjects: { title: "Subject requests", unrestricted: true, icon: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 21c1-4 4-6 8-6s7 2 8 6" },
 };
