@@ -72,7 +72,7 @@ def state(call, number):
 
 def ended(ask):
     while (job := ask())["state"] == "running":
-        time.sleep(0.5)
+        time.sleep(1)
     assert job["state"] == "done", job
     return job
 

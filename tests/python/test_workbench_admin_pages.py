@@ -2,9 +2,10 @@
 
 import pytest
 
+from banks import HOSTILE
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.runs import RunRecord
-from workbench_support import HOSTILE, browser_page, chromium, serving
+from workbench_support import browser_page, chromium, serving
 
 # A seed takes no invisible character.
 TYPED = HOSTILE.replace("\u202e", "")
