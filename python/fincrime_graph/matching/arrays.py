@@ -16,6 +16,8 @@ Array = NDArray[Any]
 T = TypeVar("T")
 # Multiplying by this odd number spreads small integers over all 64 bits.
 MIX = np.uint64(0x9E3779B97F4A7C15)
+# For so few texts, Python is done before Arrow has set up a call.
+FEW = 16
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
 
 def ranges(starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The ranges laid end to end: for each element, its range and its value."""
-    origin = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    shift = (starts - (np.cumsum(sizes) - sizes)).astype(np.int32)
+    origin = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+    shift = (starts - (sizes.cumsum() - sizes)).astype(np.int32)
     return origin, shift.take(origin) + np.arange(len(origin), dtype=np.int32)
 
 

@@ -4,16 +4,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.matching.arrays import MIX, Array, ranges
+from fincrime_graph.matching.arrays import FEW, MIX, Array, ranges
 
 _BLOCK = 50_000
+_BITS = 2**64 - 1
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
 
 def mix(numbers: Array) -> Array:
     """Spread the bits of unsigned numbers (the SplitMix64 finaliser)."""
-    numbers = (numbers ^ numbers >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    numbers = (numbers ^ numbers >> 27) * np.uint64(0x94D049BB133111EB)
+    for shift, factor in _ROUNDS:
+        numbers = (numbers ^ numbers >> shift) * np.uint64(factor)
     return np.asarray(numbers ^ numbers >> 31)
 
 
@@ -24,6 +26,8 @@ def mixed(keys: Array, other: Array | int = 0) -> Array:
 
 def hashed(texts: pa.Array) -> Array:
     """64 bits for each text, which must not be null, from eight of its bytes at a time."""
+    if len(texts) <= FEW:
+        return np.array([_hash_of(text) for text in texts.to_pylist()], np.uint64)
     found = np.empty(len(texts), np.uint64)
     for start in range(0, len(texts), _BLOCK):
         block = texts.slice(start, _BLOCK)
@@ -37,6 +41,16 @@ def hashed(texts: pa.Array) -> Array:
         mixed = mix(pieces + (place + 1).astype(np.uint64) * MIX)
         found[start : start + _BLOCK] = np.add.reduceat(mixed, np.cumsum(counts) - counts)
     return found
+
+
+def _hash_of(text: str | bytes) -> int:
+    data, total = text.encode() if isinstance(text, str) else text, 0
+    for place, start in enumerate(range(0, len(data) + 1, 8), 1):
+        number = int.from_bytes(data[start : start + 8], "little") + place * int(MIX) & _BITS
+        for shift, factor in _ROUNDS:
+            number = (number ^ number >> shift) * factor & _BITS
+        total += number ^ number >> 31
+    return total & _BITS
 
 
 def short(hashes: Array) -> Array:

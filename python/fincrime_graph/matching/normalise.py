@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from anyascii import anyascii
 
 from fincrime_graph.digest import digest
-from fincrime_graph.matching.arrays import Array, Lists, firsts, pack
+from fincrime_graph.matching.arrays import FEW, Array, Lists, firsts, pack
 
 _SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _DROPPED = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
@@ -19,8 +19,6 @@ _DOTS = ((r"\b([a-z])\.([a-z]{2})", r"\1 \2"), (r"\b([a-z])\.|['`]", r"\1"))
 # The end of a number is the same with or without its country code and trunk prefix.
 _PHONE_DIGITS = 9
 _SHORTEST_PHONE = 6
-# For so few texts, Python is done before Arrow has set up a pattern or a table of words.
-FEW = 16
 
 
 @dataclass(frozen=True)

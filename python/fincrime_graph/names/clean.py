@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist, extractOne
 
-from fincrime_graph.matching.arrays import Array
-from fincrime_graph.matching.normalise import FEW, Words, plain
+from fincrime_graph.matching.arrays import FEW, Array
+from fincrime_graph.matching.normalise import Words, plain
 from fincrime_graph.names.lexicon import Lexicon
 
 # These scripts put no spaces between the syllables that Latin spellings write as words.
@@ -72,7 +72,9 @@ class Cleaner:
         turned = pc.and_(people, pc.equal(pc.count_substring(names, ","), 1))
         if not turned.true_count:
             return names
-        chosen = pc.replace_substring_regex(names.filter(turned), self._suffix, r" \1")
+        chosen = names.filter(turned)
+        if len(chosen) > FEW or any(re.search(self._suffix, name) for name in chosen.to_pylist()):
+            chosen = pc.replace_substring_regex(chosen, self._suffix, r" \1")
         return pc.replace_with_mask(
             names, turned, pc.replace_substring_regex(chosen, "^(.*),(.*)$", r"\2 \1")
         )

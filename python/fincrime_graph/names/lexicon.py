@@ -1,5 +1,6 @@
 """What the seeds know about the words of names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -10,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from fincrime_graph.matching.arrays import Array, firsts
+from fincrime_graph.matching.arrays import FEW, Array, firsts
 from fincrime_graph.matching.normalise import letters, plain
 
 SEEDS = ("words", "sounds", "nicknames", "common_words", "placeholders")
+_SHORT_TEXT = 200
+_DOUBLED = re.compile(r"([a-\x7f])(?=\1)")
 _BITS = {"generic": 3.0, "prefix": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
 
 
@@ -135,6 +138,8 @@ def _respell(words: pa.Array, rules: list[tuple[str, str]]) -> pa.Array:
     if not len(words):
         return words
     # One replacement over all the words end to end is many times faster than one for each word.
+    if len(words) <= FEW and not words.null_count:
+        return pa.array(_rewrite("$\n^".join(words.to_pylist()), rules).split("\n"), pa.string())
     together = pc.binary_join(pa.ListArray.from_arrays([0, len(words)], words.fill_null("")), "$\n^")
     respelled = pc.split_pattern(pa.array([_rewrite(together[0].as_py(), rules)]), "\n").flatten()
     return pc.if_else(words.is_valid(), respelled, None)
@@ -144,6 +149,9 @@ def _rewrite(text: str, rules: list[tuple[str, str]]) -> str:
     """Applies the rules, then writes doubled letters once."""
     text = f"^{text}$"
     for written, read_as in rules:
-        text = text.replace(written, read_as)
+        if written in text:
+            text = text.replace(written, read_as)
+    if len(text) <= _SHORT_TEXT:
+        return _DOUBLED.sub("", text.replace("^", "").replace("$", ""))
     letters = np.frombuffer(text.encode().translate(None, b"^$"), np.uint8)
     return letters[firsts(letters) | (letters < ord("a"))].tobytes().decode()

@@ -23,6 +23,8 @@ class Table:
     def find(self, keys: Array) -> tuple[Array, Array]:
         """Every value of these keys, with the position in `keys` that it came from."""
         rows = np.flatnonzero(self.may_have(keys))
+        if not len(rows):
+            return rows, self._values[:0]
         # Searching in order stays within the processor's cache.
         rows = rows[np.argsort(keys[rows])]
         starts = np.searchsorted(self._keys, keys[rows])

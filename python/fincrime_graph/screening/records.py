@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.matching.arrays import Array, Lists, distinct, firsts, pack, unpack
+from fincrime_graph.matching.arrays import FEW, Array, Lists, distinct, firsts, pack, unpack
 from fincrime_graph.matching.hashes import hashed, mixed
 from fincrime_graph.matching.normalise import Words, letters, plain
 from fincrime_graph.names.clean import Cleaner, Text, as_texts
@@ -65,6 +65,12 @@ class Records:
         return as_texts(self.texts.take(self.codes[rows]), self._scripts[rows], self._long[rows])
 
     def _values(self, column: str) -> tuple[Array, pa.Array]:
+        if self.count <= FEW and column != "birth_dates":
+            rows = enumerate(self._table[column].to_pylist())
+            found = [
+                (row, text[:LONGEST_TEXT]) for row, texts in rows for text in texts or [] if text is not None
+            ]
+            return np.array([row for row, _ in found], np.int32), pa.array([t for _, t in found], pa.string())
         lists = self._table[column].combine_chunks()
         values = lists.flatten()
         owners = np.repeat(np.arange(self.count, dtype=np.int32), lists.value_lengths().fill_null(0))
