@@ -10,9 +10,11 @@ from fincrime_graph.documents.inbox import INBOX_FILE
 from fincrime_graph.documents.reception import Offer, Reception
 from fincrime_graph.encryption.change import change_key
 from fincrime_graph.encryption.keys import NO_KEY, Key
+from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.rights.entries import Erasure, Mark, key_digest
 from fincrime_graph.rights.phrases import phrase_digest
+from fincrime_graph.run.lifecycle import _files_gone
 from landing_support import D1, D2, D3, Bank
 
 
@@ -55,6 +57,30 @@ def test_documents_are_taken_after_the_inbox_is_restored_from_an_older_backup(ba
     send(bank, ("4", "Same number"))
     assert sorted(bank.run(D3).names) == ["1", "2", "3", "4"]
     assert len(loads(bank)) == 3
+
+
+def test_a_rewind_takes_the_withdrawn_dates_documents_again(bank):
+    file = send(bank, ("2", "Sent"))
+    with bank.run(D3)._draft(D2) as draft:
+        assert not _files_gone(draft, bank.landing, draft.business_date)
+        draft.rewind()
+        draft.folder.publish(draft.manifest)
+    assert bank.run(D2).names == {"1": "Landed", "2": "Sent"}
+    assert loads(bank) == [(file, D2)]
+
+
+def test_documents_that_wait_agree_on_the_order_of_dates(bank):
+    def born(id, day):
+        content = json.dumps({"id": id, "dob": day}).encode()
+        Reception(bank.con, bank.warehouse, []).receive("crm", [Offer(content)], "feed")
+
+    with pytest.raises(Refusal, match="ambiguous"):
+        born("2", "01/02/1980")
+    born("3", "23/03/1980")
+    with pytest.raises(Refusal, match="earlier files"):
+        born("4", "03/23/1980")
+    born("2", "01/02/1980")
+    assert bank.run(D2).values("customers", "customer_id", "date_of_birth::varchar")["2"] == "1980-02-01"
 
 
 def test_an_erasure_leaves_the_other_parties_of_a_document(bank):

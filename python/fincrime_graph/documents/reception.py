@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
@@ -32,7 +33,9 @@ from fincrime_graph.rights.withholding import READMISSIONS
 MOST_PARTIES = 10_000
 # Each party's row repeats its document's events.
 MOST_EVENT_BYTES = 50_000_000
-_KEY = "idempotency key"
+_KEY, _FORMATS = "idempotency key", "formats"
+# By input table and column, the order of dates or the decimal mark that documents have shown.
+_Settled = dict[str, defaultdict[str, set[str]]]
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,10 @@ class Reception:
         """All of them are on disk when it returns. If it refuses, none is."""
         if source not in self._sources:
             raise Refusal(f"That source takes no documents. Those that do: {', '.join(self._sources)}.")
-        read = _checked(self._sources[source], offers)
         taken = []
         with open_ledger(self._root, create=True, file=INBOX_FILE) as box, box.writing():
+            with _settling(box, self._sources[source]) as settled:
+                read = _checked(self._sources[source], offers, settled)
             # Read under the inbox's lock, so that an erasure either is known here or finds these documents.
             with open_ledger(self._root) as ledger:
                 erasures = [each for each in read_erasures(ledger) if each.erasure_id not in self._readmitted]
@@ -97,6 +101,25 @@ class Reception:
                 file, is_new = _put(box, sent, offer.idempotency_key, number)
                 taken.append(Taken(file, is_new, list(dict.fromkeys(keys)), len(parts) - len(keys)))
         return taken
+
+
+@contextmanager
+def _settling(box: Ledger, source: _Source) -> Iterator[_Settled]:
+    """Waiting documents settle formats too: one with the day first and one with the month first would stop a run."""
+    subject = f"{_FORMATS} {source.name}"
+    noted = next((json.loads(entry.body) for entry in reversed(box.about(subject))), {})
+    settled: _Settled = {}
+    for table in source.extracts:
+        waiting = {column: set(forms) for column, forms in noted.get(table, {}).items()}
+        loaded = settled_formats([receipt for receipt in source.receipts if receipt.input_table == table])
+        for column, forms in loaded.items():
+            # Year first goes with either order. Otherwise, what runs have settled counts.
+            waiting[column] = forms | waiting.get(column, set()) if forms == {"YMD"} else forms
+        settled[table] = defaultdict(set, waiting)
+    yield settled
+    shown = {table: {c: sorted(f) for c, f in columns.items() if f} for table, columns in settled.items()}
+    if shown != noted:
+        box.append([NewEntry(_FORMATS, json.dumps(shown), subjects=[subject])])
 
 
 def _put(box: Ledger, sent: Sent, key: str | None, number: int) -> tuple[str, bool]:
@@ -121,7 +144,7 @@ def _put(box: Ledger, sent: Sent, key: str | None, number: int) -> tuple[str, bo
     return file, is_new
 
 
-def _checked(source: _Source, offers: Sequence[Offer]) -> list[list[tuple[str, Part]]]:
+def _checked(source: _Source, offers: Sequence[Offer], settled: _Settled) -> list[list[tuple[str, Part]]]:
     """Each document's parts with their record keys. Whatever a run would reject or leave empty is refused."""
     read = [split(offer.content, source.paths) for offer in offers]
     if sum(map(len, read)) > MOST_PARTIES:
@@ -135,9 +158,6 @@ def _checked(source: _Source, offers: Sequence[Offer]) -> list[list[tuple[str, P
     files = [Landed(Path(), str(number), today, (0, 0, "")) for number, _ in numbered]
     receipts = [receipt_of(file, extract, DOCUMENTS, DOCUMENTS, None, today) for file in files]
     documents = envelopes(list(zip(receipts, read, strict=True)))
-    settled = {
-        t: settled_formats([r for r in source.receipts if r.input_table == t]) for t in source.extracts
-    }
     with expressions.sandbox() as con:
         mapped = map_documents(documents, source.paths, source.extracts, settled, con)
     _refuse(
