@@ -14,6 +14,7 @@ from fincrime_graph.access.users import Denied, User, find_user
 from fincrime_graph.access.views import Views
 from fincrime_graph.graph.types import stable_id
 from fincrime_graph.review import overlay
+from fincrime_graph.review.pairs import decidable_types
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.mount import create_view, set_business_date
@@ -65,6 +66,7 @@ class Session:
         self.con, self.manifest, self.user = con, manifest, user
         self.root, self.as_of = root, as_of
         self._views: Views | None = None
+        self._follows_decisions = False
         if user and user.is_restricted:
             con.execute(f"attach ':memory:' as {CATALOG}")
             self._stored = Stored(con, root, manifest, as_of, as_then)
@@ -98,12 +100,31 @@ class Session:
             log.mount_log(self.con, self.root)
 
     def show_decisions(self) -> None:
-        """Show again the tables that decisions change at once, for a session that is kept open."""
+        """Bring the tables that decisions change up to date, for a session that is kept open.
+
+        The first call takes the scores into memory, and each later one costs what was decided in between.
+        """
+        if self.as_of or not self.manifest.tables.keys() >= overlay.NEEDED:
+            return
+        with self._among_stored() if self._views else nullcontext():
+            if self._follows_decisions:
+                overlay.catch_up(self.con, self.root, self.manifest)
+                return
+            overlay.begin(self.con, self.root, self.manifest, in_memory=True)
+            if self._views:
+                self._stored.follow_decisions(decidable_types(self.con, self.root, self.manifest))
         changed = [*overlay.CHANGED, "graph.edges", "audit.screenings"]
-        if self._views:
-            self._stored.forget_decisions()
-            changed += self._views.questions.reading(changed)
-        self.show(" ".join(changed))
+        self.show(" ".join(changed + (self._views.questions.reading(changed) if self._views else [])))
+        self._follows_decisions = True
+
+    def decided_keys(self, after: int) -> list[str]:
+        """The keys whose pairs `show_decisions` has changed since a ledger position. Some may be hidden nodes'."""
+        recent = f"{CATALOG}.recent" if self._views else "recent"
+        found = self.con.execute(f"""
+            select {self.shown_key("touched_type", "touched_key")} from {recent}.records where sequence > {after}
+            union
+            select {self.shown_key("left_type", "left_key")} from {recent}.decisions where decision_id > {after}""")
+        return [key for (key,) in found.fetchall()]
 
     def may_ask(self, table: str) -> bool:
         """Whether a question's table is there for this user on this date."""
@@ -156,7 +177,7 @@ class Session:
                 found = self.con.execute(
                     f"select record_key from ({nodes}) where {key} = ?", [shown]
                 ).fetchall()
-                if found and self._sees(self._views, label, {found[0][0]}):
+                if found and self._seen(self._views, label, {found[0][0]}):
                     return str(found[0][0])
         raise Denied("A key is not that of a node which this user can see. Write it as fcg review list does.")
 
@@ -177,6 +198,14 @@ class Session:
         table, redactor = self._stored.tables[f"graph.{label}"], self._views.redactor
         return (redactor.nodes if table.element == "node" else redactor.edges)(label, table.columns)[column]
 
+    def shown_key(self, node_type: str, key: str) -> str:
+        """SQL for the key that the user knows a node by, from SQL for its type and stored key."""
+        return self._views.redactor.key(node_type, key) if self._views else key
+
+    def redaction(self, label: str, column: str) -> str:
+        """How a node type's column is shown: `show`, `mask`, `pseudonym` and so on."""
+        return self._views.redactor.rule("node", label, column) if self._views else "show"
+
     @contextmanager
     def unrestricted(self, query: str) -> Iterator[duckdb.DuckDBPyConnection]:
         """`con` with the tables of a query as the owner sees them. The caller answers for what it passes on."""
@@ -186,20 +215,26 @@ class Session:
 
     def sees(self, nodes: Collection[tuple[str, str]]) -> bool:
         """Whether all these nodes, given by type and stored key, are visible."""
-        if not self._views:
-            return True
-        with self._among_stored():
-            return all(
-                self._sees(self._views, label, {key for kind, key in nodes if kind == label})
-                for label in {kind for kind, _ in nodes}
-            )
+        return self.visible(nodes) == {*nodes}
 
-    def _sees(self, views: Views, label: str, keys: set[str]) -> bool:
+    def visible(self, nodes: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+        if not self._views:
+            return {*nodes}
+        with self._among_stored():
+            return {
+                (label, key)
+                for label in {kind for kind, _ in nodes}
+                for key in self._seen(self._views, label, {key for kind, key in nodes if kind == label})
+            }
+
+    def _seen(self, views: Views, label: str, keys: set[str]) -> set[str]:
         if views.now.node(label) == "true":
-            return True
+            return keys
         ids = ", ".join(stable_id(literal(label), literal(key)) for key in keys)
-        found = self.con.execute(f"select 1 from ({views.now.nodes(label)}) where node_id in ({ids})")
-        return len(found.fetchall()) == len(keys)
+        found = self.con.execute(
+            f"select record_key from ({views.now.nodes(label)}) where node_id in ({ids})"
+        )
+        return {key for (key,) in found.fetchall()}
 
     def _show_guarded(self, views: Views, statement: Statement) -> list[str]:
         """Returns the names that it has shown."""

@@ -6,6 +6,7 @@ from fincrime_graph.access.stored import CATALOG, Stored
 from fincrime_graph.access.users import ALL, UNLABELLED, User
 from fincrime_graph.entities.tables import MEMBERS
 from fincrime_graph.graph.types import ENDS, ENTITY
+from fincrime_graph.review import overlay
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse import queries
 
@@ -57,6 +58,8 @@ class Sight:
             return "true"
         named = self._stored.con.execute(f"select distinct {node_type} from ({self.rows(table)})").fetchall()
         types = {name for (name,) in named}
+        if table in overlay.CHANGED and not self._ever:
+            types |= self._stored.decidable
         free = types & {*PUBLIC, *implied}
         if types == free:
             return "true"

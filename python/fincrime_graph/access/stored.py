@@ -44,6 +44,8 @@ class Stored:
         }
         self._has_decisions: bool | None = None
         self.as_then = as_then
+        # The node types that later decisions may bring into the tables that they change.
+        self.decidable: set[str] = set()
 
     def types(self, element: str) -> list[str]:
         return [
@@ -75,12 +77,12 @@ class Stored:
     def mount(self, *names: str) -> None:
         show(self.con, self.root, self.manifest, self.as_of, " ".join(names))
 
-    def forget_decisions(self) -> None:
-        self._has_decisions = None
+    def follow_decisions(self, decidable: set[str]) -> None:
+        self._has_decisions, self.decidable = None, decidable
 
     def _decided_since(self) -> bool:
         if self._has_decisions is None:
-            self._has_decisions = not self.as_of and overlay.load(self.con, self.root, self.manifest)
+            self._has_decisions = not self.as_of and overlay.is_due(self.con, self.root, self.manifest)
             if self._has_decisions:
                 self.mount(*overlay.CHANGED)
         return self._has_decisions

@@ -12,7 +12,8 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.review.queue import Kind, Queue, State
 
 if TYPE_CHECKING:
-    from fincrime_graph.review.desk import Desk, Outcome, Reviewer
+    from fincrime_graph.review.acting import Acting
+    from fincrime_graph.review.desk import Outcome
 
 app = typer.Typer(help="Work through the matches and hits that await a person.", no_args_is_help=True)
 
@@ -37,43 +38,45 @@ def list_queue(
 ) -> None:
     """Show the queue: sanctions hits first, then the highest scores."""
     from fincrime_graph.access import reading
+    from fincrime_graph.review.handling import show_handling
 
-    query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).query
+    query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).select("handling")
     with reading(places.warehouse(), user, "review list", key or "", tables=query) as read:
         decided = "from duckdb_columns() where schema_name = 'matching' and column_name = 'decision_id'"
         if not read.con.execute(decided).fetchall():
             raise Refusal("No review queue is published yet. Run a business date first.")
+        show_handling(read.session, "handling")
         read.entry.rows = PRINTERS[format](read.con.sql(query))
 
 
 @app.command()
 def approve(one: Key, other: Key, user: User, reason: Reason) -> None:
     """Accept a match, or confirm a hit."""
-    _decide(user, reason, [one, other], lambda desk, keys, by: desk.approve(keys[0], keys[1], by))
+    _decide(user, reason, [one, other], lambda acting: acting.decide("approve", [one, other]))
 
 
 @app.command()
 def reject(one: Key, other: Key, user: User, reason: Reason) -> None:
     """Reject a match, or clear a hit."""
-    _decide(user, reason, [one, other], lambda desk, keys, by: desk.reject(keys[0], keys[1], by))
+    _decide(user, reason, [one, other], lambda acting: acting.decide("reject", [one, other]))
 
 
 @app.command()
 def merge(one: Key, other: Key, user: User, reason: Reason) -> None:
     """Join the whole entities of two customers."""
-    _decide(user, reason, [one, other], lambda desk, keys, by: desk.merge(keys[0], keys[1], by))
+    _decide(user, reason, [one, other], lambda acting: acting.decide("merge", [one, other]))
 
 
 @app.command()
 def split(keys: Annotated[list[str], typer.Argument(metavar="KEY...")], user: User, reason: Reason) -> None:
     """Take these records out of their entity."""
-    _decide(user, reason, keys, lambda desk, keys, by: desk.split(keys, by))
+    _decide(user, reason, keys, lambda acting: acting.decide("split", keys))
 
 
 @app.command()
 def undo(decision: Annotated[int, typer.Argument(help="Its number.")], user: User, reason: Reason) -> None:
     """Take a decision back, or withdraw a proposal."""
-    _decide(user, reason, [], lambda desk, _, by: desk.undo(decision, by))
+    _decide(user, reason, [], lambda acting: acting.undo(decision))
 
 
 @app.command()
@@ -94,7 +97,7 @@ def log(
 
 @app.command()
 def erase_reason(decisions: Annotated[list[int], typer.Argument(help="Their numbers.")], user: User) -> None:
-    """Erase the reasons of decisions from the warehouse. The decisions stand."""
+    """Erase the reasons of decisions, or the notes of escalations, from the warehouse. The decisions stand."""
     from fincrime_graph.access import Permission, require
     from fincrime_graph.review.record import erase_reasons
 
@@ -103,19 +106,18 @@ def erase_reason(decisions: Annotated[list[int], typer.Argument(help="Their numb
     print(f"Erased the reason of {_numbered(decisions)}.")
 
 
-def _decide(
-    user: str, reason: str, keys: list[str], act: Callable[["Desk", list[str], "Reviewer"], "Outcome"]
-) -> None:
+def _decide(user: str, reason: str, keys: list[str], act: Callable[["Acting"], "Outcome"]) -> None:
     from fincrime_graph.access import Permission, reading
-    from fincrime_graph.review.desk import Reviewer, open_desk, position
+    from fincrime_graph.review.acting import Acting
+    from fincrime_graph.review.desk import open_desk, position
 
     root = places.warehouse()
     with reading(root, user, "review", " ".join(keys), tables=None, permission=Permission.decide) as read:
         session = read.session
         assert session.user
-        by = Reviewer(session.user.name, reason, position(root), session.sees)
+        looked_at = position(root)
         with open_desk(root) as desk:
-            outcome = act(desk, [session.stored_key(key.strip()) for key in keys], by)
+            outcome = act(Acting(desk, session, session.user.name, reason, looked_at))
     decision = outcome.decision
     if decision.is_proposal:
         print(

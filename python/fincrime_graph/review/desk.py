@@ -1,50 +1,25 @@
 """Takes decisions. Each is checked and recorded under the ledger's lock, and never waits for a run."""
 
-import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.access import Denied
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import Ledger, open_ledger
 from fincrime_graph.ledger.store import RESTORE
-from fincrime_graph.review import tables
-from fincrime_graph.review.chains import contradictions
+from fincrime_graph.review import checks, tables
+from fincrime_graph.review.checks import Conflict as Conflict
+from fincrime_graph.review.checks import Reviewer as Reviewer
 from fincrime_graph.review.entries import Action, Book, Decision, Pair, Verdict, Verdicts
 from fincrime_graph.review.pairs import Publication
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.reader import published
 from fincrime_graph.warehouse.runs import now
 
-LONGEST_USER = 200
-LONGEST_REASON = 10_000
 MOST_PAIRS = 1_000
-
-
-class Conflict(Refusal):
-    """Someone else decided the pair after the reviewer looked at it."""
-
-
-@dataclass(frozen=True)
-class Reviewer:
-    """Who decides and why. `looked_at` is the ledger's position when they saw the pair."""
-
-    user: str
-    reason: str
-    looked_at: int
-    # Whether they may see all these nodes, given by type and key.
-    sees: Callable[[Collection[tuple[str, str]]], bool] = lambda _: True
-
-    def __post_init__(self) -> None:
-        check_user(self.user)
-        if not 0 < len(self.reason.strip()) <= LONGEST_REASON or "Cs" in map(
-            unicodedata.category, self.reason
-        ):
-            raise Refusal(f"Give a reason, as UTF-8 text of at most {LONGEST_REASON:,} characters.")
 
 
 @dataclass(frozen=True)
@@ -52,17 +27,6 @@ class Outcome:
     decision: Decision
     # The decisions whose verdicts it replaced.
     superseded: list[int]
-
-
-def check_user(user: str) -> None:
-    if not (0 < len(user.strip()) <= LONGEST_USER and user.isprintable()):
-        raise Refusal(f"Name the user, in at most {LONGEST_USER} printable characters.")
-
-
-def same_person(one: str, other: str) -> bool:
-    return (
-        len({"".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in (one, other)}) == 1
-    )
 
 
 def position(root: Path) -> int:
@@ -86,6 +50,10 @@ class Desk:
         self._root = root
         self._publication = Publication(con, root, manifest)
         self._read = tables.positions_read(con, root, manifest)[-1]
+
+    def prepare(self) -> None:
+        """For a desk that is kept: makes decisions on the queue's pairs quick."""
+        self._publication.prepare()
 
     def approve(self, one: str, other: str, by: Reviewer) -> Outcome:
         return self._judge("approve", self._publication.pair(one, other), by)
@@ -133,9 +101,7 @@ class Desk:
         """Put back what a decision replaced, wherever it still stands, or withdraw a proposal."""
         with self._writing() as ledger:
             book = Book(ledger)
-            target = book.decision(number)
-            if target is None:
-                raise Refusal(f"There is no decision {number}. See fcg review log.")
+            target = checks.visible_decision(book, number, by)
             keys = {pair.left_key for pair in target.verdicts}
             earlier = book.standing(keys, before=number)
             verdicts = {
@@ -148,6 +114,25 @@ class Desk:
             if not verdicts and not (target.is_proposal and book.last(target.pair) == target):
                 raise Refusal(f"Decision {number} no longer stands, so there is nothing to undo.")
             return self._record(ledger, replace(_new("undo", target.pair, by, verdicts), undoes=number), by)
+
+    def pair(self, one: str, other: str) -> Pair:
+        return self._publication.pair(one, other)
+
+    def second(self, number: int, by: Reviewer) -> Outcome:
+        """Give the command of a proposal again, as the second person."""
+        with open_ledger(self._root) as ledger:
+            book = Book(ledger)
+            proposal = checks.visible_decision(book, number, by)
+            if not (proposal.is_proposal and book.last(proposal.pair) == proposal):
+                raise Conflict(f"Decision {number} no longer awaits a second person. Nothing was recorded.")
+        by = replace(by, looked_at=number)
+        if proposal.undoes:
+            return self.undo(proposal.undoes, by)
+        if proposal.action == "split":
+            return self.split(proposal.keys, by)
+        if proposal.action == "merge":
+            return self.merge(proposal.pair.left_key, proposal.pair.right_key, by)
+        return self._judge(proposal.action, proposal.pair, by)
 
     def _judge(self, action: Action, pair: Pair, by: Reviewer) -> Outcome:
         decision = _new(action, pair, by, self._verdicts({pair}, action == "approve"))
@@ -184,11 +169,11 @@ class Desk:
 
     def _record(self, ledger: Ledger, decision: Decision, by: Reviewer) -> Outcome:
         book = Book(ledger)
-        _refuse_unseen(decision, by)
-        _refuse_conflicts(book, decision, by)
-        _refuse_contradictions(book, decision.verdicts)
+        checks.refuse_unseen(decision, by)
+        checks.refuse_conflicts(book, decision, by)
+        checks.refuse_contradictions(book, decision.verdicts)
         if decision.verdicts and self._publication.needs_two(decision.action, decision.pair):
-            decision = _proposed_or_seconded(decision, book.last(decision.pair))
+            decision = checks.proposed_or_seconded(decision, book.last(decision.pair))
         standing = book.standing({pair.left_key for pair in decision.verdicts})
         superseded = {standing[pair].decision_id or 0 for pair in decision.verdicts if pair in standing}
         number = ledger.append([decision.to_entry()]).sequence
@@ -197,47 +182,3 @@ class Desk:
 
 def _new(action: Action, pair: Pair, by: Reviewer, verdicts: Verdicts) -> Decision:
     return Decision(action, pair, by.user.strip(), now(), by.reason.strip(), verdicts)
-
-
-def _refuse_unseen(decision: Decision, by: Reviewer) -> None:
-    pairs = {decision.pair, *decision.verdicts}
-    if not by.sees({(p.left_type, p.left_key) for p in pairs} | {(p.right_type, p.right_key) for p in pairs}):
-        raise Denied(f"This would decide on a record that {by.user} may not see. Nothing was recorded.")
-
-
-def _refuse_conflicts(book: Book, decision: Decision, by: Reviewer) -> None:
-    pairs = {decision.pair, *decision.verdicts}
-    for other in book.made_since(by.looked_at, {pair.left_key for pair in pairs}):
-        if pairs & {other.pair, *other.verdicts} and not same_person(other.decided_by, by.user):
-            raise Conflict(
-                f"{other.decided_by} made decision {other.decision_id} ({other.action}) on this pair in the "
-                "meantime. Nothing was recorded. Look at it again, with fcg review log."
-            )
-
-
-def _refuse_contradictions(book: Book, changes: Verdicts) -> None:
-    keys = {key for pair in changes if pair.is_of_customers for key in pair.subjects}
-    links = [
-        (pair.left_key, pair.right_key, bool(one.is_match), "" if pair in changes else str(one.decision_id))
-        for pair, one in book.chained(keys, changes).items()
-    ]
-    for rejection, *approvals in contradictions(links):
-        if rejection:
-            raise Refusal(
-                f"This would join two records that decision {rejection} keeps apart. Nothing was recorded. "
-                f"Undo {' or '.join(filter(None, [rejection, *approvals]))} first."
-            )
-        raise Refusal(
-            "Approvals join records that this would keep apart. Nothing was recorded. "
-            f"Undo {' or '.join(approvals)} first, or use fcg review split."
-        )
-
-
-def _proposed_or_seconded(decision: Decision, last: Decision | None) -> Decision:
-    """The same command from another person is the second approval."""
-    same = ("action", "pair", "keys", "undoes")
-    if not (last and last.is_proposal and all(getattr(last, n) == getattr(decision, n) for n in same)):
-        return replace(decision, is_proposal=True, verdicts={})
-    if same_person(last.decided_by, decision.decided_by):
-        raise Refusal(f"You proposed this as decision {last.decision_id}. Another person must approve it.")
-    return replace(decision, proposed_by=last.decided_by)

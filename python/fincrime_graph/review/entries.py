@@ -26,6 +26,10 @@ class Pair(NamedTuple):
         return self.left_type == self.right_type == "customer"
 
     @property
+    def ends(self) -> list[tuple[str, str]]:
+        return [self[:2], self[2:]]
+
+    @property
     def subjects(self) -> list[str]:
         """The keys that it is found by. A list entry can have any number of hits, so it is not one."""
         return [self.left_key, self.right_key] if self.left_type == self.right_type else [self.left_key]

@@ -50,21 +50,59 @@ def typed_pairs(rows: str, nodes: str, rulesets: str) -> str:
         from ordered semi join compared using (left_type, right_type)"""
 
 
+def decidable_types(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> set[str]:
+    rulesets = tables.stored(root, manifest, "config.rulesets")
+    ends = con.execute(f"select unnest([source_type, target_type]) from ({rulesets})").fetchall()
+    return {*_SCREENED_TYPES, *evidence.LIST_TYPES, *(node_type for (node_type,) in ends)}
+
+
 class Publication:
     """Look-ups of a few records in a mounted publication."""
 
     def __init__(self, con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> None:
         self._con, self._manifest = con, manifest
         self._groups = tables.stored(root, manifest, "resolution.groups", GROUP_COLUMNS)
-        ends = self._rows("select unnest([source_type, target_type]) from config.rulesets")
-        self._types = {*_SCREENED_TYPES, *evidence.LIST_TYPES, *(node_type for (node_type,) in ends)}
+        self._types = decidable_types(con, root, manifest)
+        self._is_prepared = False
         approvals = tables.stored(root, manifest, "config.approvals", _APPROVAL_COLUMNS)
         self._needing_two = set(
             self._rows(f"select subject, action from ({approvals}) where second_approver")
         )
 
+    def prepare(self) -> None:
+        """Work out ahead what a decision needs of each pair in the queue, which otherwise costs a pass over files."""
+        queued = """
+            select left_type as one_type, left_key as one, right_type as other_type, right_key as other
+            from matching.matches where route = 'review' or decision_id is not null
+            union
+            select record_type, record_key, list_type, list_key from matching.screening_hits"""
+        in_order = f"({_rank('one_type')}, one) < ({_rank('other_type')}, other)"
+        pairs = f"""
+            select one_type as left_type, one as left_key, other_type as right_type, other as right_key
+            from ({queued}) where {in_order}
+            union select other_type, other, one_type, one from ({queued}) where not {in_order}"""
+        with self._con.cursor() as cursor:
+            cursor.execute(f"""
+                create schema if not exists prepared;
+                create or replace table prepared.groups as {self._groups};
+                create temporary table queued as {pairs};
+                create or replace table prepared.pairs as
+                from ({self._seen("from queued")}) where seen is not null order by left_key""")
+        self._groups, self._is_prepared = "from prepared.groups", True
+
     def pair(self, one: str, other: str) -> Pair:
         """Where the keys fit nodes of several types, the pair that is a match, or else that of customers."""
+        if self._is_prepared:
+            given = f"left_key in ({literals([one, other])}) and right_key in ({literals([one, other])})"
+            if (
+                len(
+                    ready := self._rows(
+                        f"select {PAIR} from prepared.pairs where {given} and left_key <> right_key"
+                    )
+                )
+                == 1
+            ):
+                return Pair(*ready[0])
         nodes = self._nodes([one, other])
         refuse_all(
             [
@@ -98,12 +136,12 @@ class Publication:
 
     def verdicts(self, pairs: Collection[Pair], is_match: bool) -> Verdicts:
         """New verdicts, each with what its reviewer could see."""
-        wanted = self._wanted({end for pair in pairs for end in (pair[:2], pair[2:])})
-        observed = evidence.observed(_values(pairs, PAIR), wanted=wanted)
-        rows = self._rows(
-            f"select {PAIR}, {evidence.sight(literal(self._manifest.run_id))} from ({observed})"
-        )
-        seen, shown = {Pair(*pair): seen for *pair, seen in rows}, self._shown(pairs)
+        ready = f"from prepared.pairs where left_key in ({literals({pair.left_key for pair in pairs})})"
+        seen = {Pair(*pair): seen for *pair, seen in (self._rows(ready) if self._is_prepared else [])}
+        if rest := {*pairs} - seen.keys():
+            wanted = self._wanted({end for pair in rest for end in pair.ends})
+            seen |= {Pair(*pair): seen for *pair, seen in self._rows(self._seen(_values(rest, PAIR), wanted))}
+        shown = self._shown(pairs)
         return {pair: Verdict(is_match, None, seen[pair], shown.get(pair)) for pair in sorted(pairs)}
 
     def needs_two(self, action: str, pair: Pair) -> bool:
@@ -116,6 +154,10 @@ class Publication:
         hit = f"record_key = {literal(pair.left_key)} and list_key = {literal(pair.right_key)}"
         is_hit = bool(self._rows(f"select 1 from matching.screening_hits where {hit}"))
         return is_hit if for_hits else not is_hit or bool(self._shown([pair]))
+
+    def _seen(self, pairs: str, wanted: str = "") -> str:
+        seen = evidence.sight(literal(self._manifest.run_id))
+        return f"select {PAIR}, {seen} as seen from ({evidence.observed(pairs, wanted=wanted)})"
 
     def _shown(self, pairs: Collection[Pair]) -> dict[Pair, dict[str, Any]]:
         """Each pair's best match, if it has one."""

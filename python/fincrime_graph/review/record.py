@@ -9,15 +9,18 @@ from duckdb import DuckDBPyRelation
 from fincrime_graph.access import Session
 from fincrime_graph.access.redaction import MASK
 from fincrime_graph.errors import refuse_all
-from fincrime_graph.ledger import open_ledger
-from fincrime_graph.review.desk import check_user
+from fincrime_graph.ledger import Ledger, open_ledger
+from fincrime_graph.review.checks import check_user
 from fincrime_graph.review.entries import Book
+from fincrime_graph.review.handling import HANDLING
+from fincrime_graph.review.tables import DECISION
+from fincrime_graph.sql import literals
 
 _TEXTS = ("action", "left_key", "right_key", "state", "decided_by", "decided_at", "proposed_by")
 _LOG = pa.schema(
     {"decision_id": pa.int64()}
     | dict.fromkeys(_TEXTS, pa.string())
-    | {"undoes": pa.int64(), "is_imported": pa.bool_(), "reason": pa.string()}
+    | {"undoes": pa.int64(), "is_proposal": pa.bool_(), "is_imported": pa.bool_(), "reason": pa.string()}
 )
 
 
@@ -39,24 +42,36 @@ def decision_log(root: Path, keys: Collection[str]) -> pa.Table:
 
 
 def visible_log(root: Path, session: Session, keys: Collection[str]) -> DuckDBPyRelation:
-    """`decision_log` as a session's user may see it. A reason is free text, so redaction masks it."""
-    log = session.con.from_arrow(decision_log(root, [session.stored_key(key) for key in keys]))
-    if not (session.user and session.is_restricted):
+    """`decision_log` as a session's user may see it, by the keys that they were shown."""
+    log = decision_log(root, [session.stored_key(key) for key in keys])
+    if session.is_restricted:
+        session.show("review.decisions")
+    return restricted_log(session, log)
+
+
+def restricted_log(session: Session, decisions: pa.Table) -> DuckDBPyRelation:
+    """For a session that shows `review.decisions`. A reason is free text, so redaction masks it."""
+    log = session.con.from_arrow(decisions)
+    if not (session.user and session.is_restricted and len(decisions)):
         return log
-    session.show("review.decisions")
     reason = f"if(reason is null, null, '{MASK}')" if session.user.is_redacted else "reason"
+    shown = f"from review.decisions where decision_id in ({literals(decisions['decision_id'].to_pylist())})"
     return log.query(
         "log",
         f"""select log.* replace (shown.left_key as left_key, shown.right_key as right_key, {reason} as reason)
-        from log inner join review.decisions as shown using (decision_id) order by decision_id""",
+        from log inner join ({shown}) as shown using (decision_id) order by decision_id""",
     )
 
 
 def erase_reasons(root: Path, numbers: Collection[int], user: str) -> None:
     check_user(user)
     with open_ledger(root) as ledger:
-        book = Book(ledger)
         refuse_all(
-            [f"There is no decision {n}. See fcg review log." for n in numbers if not book.decision(n)]
+            [f"There is no decision {n}. See fcg review log." for n in numbers if not _has_reason(ledger, n)]
         )
         ledger.erase_text(numbers, user.strip())
+
+
+def _has_reason(ledger: Ledger, number: int) -> bool:
+    entries = ledger.entries(number - 1, number) if 0 < number <= ledger.position().sequence else ()
+    return any(entry.kind in (DECISION, HANDLING) for entry in entries)

@@ -71,7 +71,7 @@ def show(
 ) -> None:
     needed = _needed(manifest, query)
     is_affected = decisions and not as_of and overlay.CHANGED & needed
-    if is_affected and overlay.load(con, root, manifest):
+    if is_affected and overlay.is_due(con, root, manifest):
         mount(con, root, _with_only(manifest, needed | overlay.READ))
         overlay.apply(con, root, manifest)
     else:

@@ -45,6 +45,7 @@ class Viewpoint:
         with ExitStack() as stack:
             self._session = stack.enter_context(open_session(root, user_name))
             self._session.show()
+            self._session.show_decisions()
             self._stack = stack.pop_all()
         if user := self._session.user:
             # Who is asking, and what they may do, is the visit's to say.
