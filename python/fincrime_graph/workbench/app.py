@@ -12,11 +12,13 @@ from fastapi.staticfiles import StaticFiles
 from fincrime_graph.errors import Refusal
 from fincrime_graph.workbench import guards
 from fincrime_graph.workbench.api import (
+    decisions,
     documents,
     entity,
     graph,
     proposals,
     questions,
+    review,
     rulesets,
     runs,
     screen,
@@ -44,6 +46,8 @@ _ROUTERS: list[APIRouter] = [
     proposals.router,
     runs.router,
     subjects.router,
+    review.router,
+    decisions.router,
 ]
 
 

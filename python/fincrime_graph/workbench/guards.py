@@ -65,9 +65,11 @@ class Guard:
 
 
 def refused(request: Request, error: Exception) -> JSONResponse:
-    return _problem(
-        next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400), str(error)
-    )
+    return _problem(status_of(error), str(error))
+
+
+def status_of(refusal: Exception) -> int:
+    return next((code for kind, code in _STATUSES.items() if isinstance(refusal, kind)), 400)
 
 
 def invalid(request: Request, error: Exception) -> JSONResponse:
