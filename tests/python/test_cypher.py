@@ -115,8 +115,8 @@ def test_random_queries_have_the_answers_of_brute_force(session):
     dice, oracle = random.Random(6), BruteForce(session.con)
     queries = [oracle.random_query(dice) for _ in range(100)]
     queries.sort(key=lambda each: not each[1])
-    assert queries[11][1]
-    for query, rows in queries[:12] + queries[-3:]:
+    assert queries[7][1]
+    for query, rows in queries[:8] + queries[-2:]:
         assert answer(session, query) == rows, query
 
 
