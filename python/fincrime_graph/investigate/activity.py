@@ -1,7 +1,6 @@
-"""What is too much to hold in memory: transactions, the properties of edges, and metrics."""
+"""What is too much to hold in memory: transactions, and the properties of edges."""
 
 from dataclasses import dataclass
-from datetime import date
 
 from duckdb import DuckDBPyConnection
 
@@ -13,7 +12,6 @@ from fincrime_graph.network import Network
 from fincrime_graph.sql import identifier, literals
 
 _OF_ENDS = {*IDS["edge"], *REQUIRED["edge"], "edge_key", "evidence"}
-_MOST_MEASURED = 12
 
 
 @dataclass(frozen=True)
@@ -27,16 +25,6 @@ class Transaction:
     amount: str | None
     currency: str | None
     channel: str | None
-
-
-@dataclass(frozen=True)
-class Metrics:
-    node: Link
-    degree: int
-    pagerank: float
-    component_size: int
-    community_size: int
-    computed_on: date
 
 
 def account_ids(directory: Directory, subject: Subject) -> list[int]:
@@ -81,12 +69,3 @@ def edges(con: DuckDBPyConnection, edge_type: str, source: int, target: int) -> 
     shown = [name for name in found.column_names if name not in _OF_ENDS]
     found = found.sort_by([(name, "descending") for name in ("ts", "edge_id") if name in found.column_names])
     return Some(len(found), [facts(row, shown) for row in found[:MOST_LISTED].to_pylist()])
-
-
-def metrics(con: DuckDBPyConnection, nodes: list[Link]) -> list[Metrics]:
-    """Of those of the first few nodes that have any."""
-    links = {int(node.id): node for node in nodes[:_MOST_MEASURED]}
-    rows = con.execute(f"""
-        select node_id, degree, pagerank, component_size, community_size, computed_on from graph.node_metrics
-        where node_id in ({literals(links)}) and degree is not null order by pagerank desc, node_id""").fetchall()
-    return [Metrics(links[node_id], *values) for node_id, *values in rows]

@@ -6,6 +6,8 @@ from typing import Annotated
 from fastapi import Query
 
 from fincrime_graph.investigate.directory import Directory
+from fincrime_graph.investigate.metrics import read_metrics
+from fincrime_graph.investigate.packed import Packed
 from fincrime_graph.investigate.search import Search
 from fincrime_graph.investigate.subjects import Subject, subjects
 from fincrime_graph.network import Network
@@ -30,6 +32,11 @@ def directory(viewpoint: Viewpoint) -> Directory:
 def search(viewpoint: Viewpoint) -> Search:
     with viewpoint.cursor() as con:
         return Search(viewpoint.kept(directory), con)
+
+
+def metrics(viewpoint: Viewpoint) -> Packed:
+    with viewpoint.cursor() as con:
+        return read_metrics(con)
 
 
 def subject(viewpoint: Viewpoint, key: str, node_type: str | None) -> Subject:

@@ -9,12 +9,14 @@ from fincrime_graph.access import open_session
 from fincrime_graph.entities import history as past
 from fincrime_graph.graph.types import ENTITY
 from fincrime_graph.investigate import activity, likenesses
-from fincrime_graph.investigate.activity import Metrics, Transaction
-from fincrime_graph.investigate.directory import ACCOUNT, CUSTOMER
+from fincrime_graph.investigate.activity import Transaction
+from fincrime_graph.investigate.directory import CUSTOMER
 from fincrime_graph.investigate.likenesses import Likeness
-from fincrime_graph.investigate.profile import Profile, Some, account_keys, profile
-from fincrime_graph.investigate.subjects import Link, link_to, resolved, subjects
+from fincrime_graph.investigate.metrics import Metrics, metrics_of
+from fincrime_graph.investigate.profile import Profile, Some, profile
+from fincrime_graph.investigate.subjects import Link, resolved, subjects
 from fincrime_graph.lineage.trace import trace
+from fincrime_graph.network.tables import NODE_METRICS
 from fincrime_graph.workbench import indexes
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.indexes import NO_SUCH_NODE, Key, NodeType
@@ -129,13 +131,9 @@ def transactions(
 @router.get("/metrics")
 def metrics(visit: Visiting, key: Key, type: NodeType = None) -> list[Metrics]:
     """Those of the node, or of a party's records and accounts. None for a user whose records are limited."""
-    with visit.reading("entity metrics", key) as read, read.viewpoint.cursor() as con:
-        subject, directory = (
-            indexes.subject(read.viewpoint, key, type),
-            read.viewpoint.kept(indexes.directory),
-        )
-        if not (visit.user.sees_all_records and "graph.node_metrics" in read.viewpoint.manifest.tables):
+    with visit.reading("entity metrics", key) as read:
+        viewpoint = read.viewpoint
+        subject = indexes.subject(viewpoint, key, type)
+        if not (visit.user.sees_all_records and NODE_METRICS in viewpoint.manifest.tables):
             return []
-        nodes = [link_to(CUSTOMER, member) for member in subject.members] or [subject.node]
-        accounts = directory.rows(ACCOUNT, account_keys(directory, subject))
-        return activity.metrics(con, nodes + [link_to(ACCOUNT, row) for row in accounts.values()])
+        return metrics_of(viewpoint.kept(indexes.metrics), viewpoint.kept(indexes.directory), subject)

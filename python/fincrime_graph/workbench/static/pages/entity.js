@@ -4,7 +4,7 @@ import { useApi } from "../api.js";
 import { Badge, Card, counted, Empty, go, link, Page, Problem, Spinner, Tabs } from "../ui.js";
 import { History, Transactions } from "./entity/activity.js";
 import { Overview } from "./entity/overview.js";
-import { address, Icon, look, NodeLink } from "./entity/parts.js";
+import { address, Icon, look, NodeLink, Waiting } from "./entity/parts.js";
 import { Records } from "./entity/records.js";
 
 const PAYING = ["entity", "customer", "account", "derived_entity"];
@@ -14,7 +14,7 @@ export default function Entity({ params }) {
   const page = useApi(params.key && "api/entity", { key: params.key, type: params.type });
   if (!params.key || page.error?.status === 404) return html`<${Missing} params=${params} />`;
   if (page.error) return html`<${Problem} error=${page.error} />`;
-  if (!page.data) return html`<${Spinner} />`;
+  if (!page.data) return html`<${Waiting} />`;
   const { profile, earlier_id: earlier } = page.data;
   const notice = earlier && html`<div class="notice warn">
     The ID <bdi>${params.key}</bdi> ${EARLIER[earlier]}. ${profile ? "This is the entity that its records belong to now." : "None of its records is left for you to see."}

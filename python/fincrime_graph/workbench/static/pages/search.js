@@ -1,8 +1,8 @@
 // Search by name or identifier.
 import { html, useContext, useEffect, useRef } from "../vendor/preact-htm.js";
 import { Me, useApi } from "../api.js";
-import { Badge, Card, counted, Empty, go, number, Page, Problem, replace, Spinner, Tabs, Value } from "../ui.js";
-import { address, Icon, look, offsetIn, Pager, propertyName } from "./entity/parts.js";
+import { Badge, Card, counted, Empty, go, number, Page, Problem, replace, Tabs, Value } from "../ui.js";
+import { address, Icon, look, offsetIn, Pager, propertyName, Waiting } from "./entity/parts.js";
 
 const SIZE = 20;
 const PAUSE_MS = 250;
@@ -52,7 +52,7 @@ export default function Search({ params }) {
       ${found.error ? html`<${Problem} error=${found.error} />`
         : !q.trim() ? html`<${Card}><${Empty} title="Find a party, an account or a listed name">
             Typing slips, word order, accents and other scripts make no difference. Nor does the spacing of a number.<//><//>`
-        : !shown ? html`<${Spinner} />`
+        : !shown ? html`<${Waiting} />`
         : html`<${Results} found=${shown} isStale=${!found.data} params=${{ q, type, born }} offset=${offset} />`}
     <//>`;
 }

@@ -1,10 +1,10 @@
 // The neighbourhood graph: what is open, the filter, and the path to a listed party.
 import { html, useContext, useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { api, Me } from "../../api.js";
-import { counted, Problem, Spinner, toast } from "../../ui.js";
+import { counted, Problem, toast } from "../../ui.js";
 import { Canvas } from "./canvas.js";
 import { EdgePanel, GroupPanel, NodePanel, PathPanel } from "./panels.js";
-import { edgeName, Icon, look } from "./parts.js";
+import { edgeName, Icon, look, Waiting } from "./parts.js";
 import { folded, groupId, PAGE, picture } from "./picture.js";
 
 const HOPS = 8;
@@ -40,7 +40,7 @@ export function Network({ node: root, members }) {
   useEffect(reset, [publication]);
   const drawing = useMemo(() => opened && picture(root, { opened, hidden, path }), [opened, hidden, path]);
   if (error) return html`<${Problem} error=${error} />`;
-  if (!drawing) return html`<${Spinner} />`;
+  if (!drawing) return html`<${Waiting} />`;
 
   const expand = (id) => groupsOf([id]).then((found) => setOpened((last) => new Map([...last, ...found])), failed);
   const collapse = (id) => setOpened((last) => new Map([...last].filter(([other]) => other !== id)));

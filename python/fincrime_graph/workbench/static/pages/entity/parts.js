@@ -1,6 +1,6 @@
 // How nodes, values and edges are named and drawn, on every page about them.
 import { html } from "../../vendor/preact-htm.js";
-import { link, number, Value, words } from "../../ui.js";
+import { link, number, Spinner, Value, words } from "../../ui.js";
 
 const PERSON = "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 21c1-4 4-6 8-6s7 2 8 6";
 const TYPES = {
@@ -87,5 +87,9 @@ export const Pager = ({ offset, size, total, onChange }) => total > size && html
 /** Says so when a list was cut. */
 export const Rest = ({ of: { total, items } }) =>
   total > items.length && html`<p class="pager muted small">The first ${items.length} of ${number(total)}.</p>`;
+
+/** The note fades in when the wait is long. */
+export const Waiting = () => html`
+  <div><${Spinner} /><p class="waiting muted">The first request after a start builds an index, which can take a minute on a large bank.</p></div>`;
 
 export const offsetIn = (params) => Math.max(parseInt(params.offset) || 0, 0);
