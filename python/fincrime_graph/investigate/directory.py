@@ -53,6 +53,7 @@ class Directory:
     golden: Packed
     attributes: list[Attribute]
     earlier_ids: Packed
+    # The latest come first.
     alerts: Packed
 
     @classmethod
@@ -76,7 +77,7 @@ class Directory:
             Packed(con, _GOLDEN, "entity_id"),
             list(attributes_of(types[CUSTOMER].columns).values()),
             Packed(con, _EARLIER_IDS, "id"),
-            Packed(con, _ALERTS, "customer_key", "account_key", "case_key"),
+            Packed(con, f"from ({_ALERTS}) order by ts desc, key", "customer_key", "account_key", "case_key"),
         )
 
     def members(self, entity_key: str) -> list[Row]:

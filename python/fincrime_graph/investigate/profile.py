@@ -19,6 +19,8 @@ from fincrime_graph.investigate.subjects import MOST_LISTED, Fact, Link, Subject
 T = TypeVar("T")
 
 _UNSHOWN = {"node_id", "record_key", "label", "birth_periods", ENTITY_ID, ENTITY_KEY, ENTITY_NODE}
+# Of a hub's edges. The rest are only counted, parallel ones too.
+_MOST_READ = 200
 _OF_A_TIE = ("account_type", "currency", "card_number", "opened_on", "closed_on")
 
 
@@ -113,9 +115,12 @@ def account_keys(directory: Directory, subject: Subject) -> list[str]:
 
 def _ties(directory: Directory, subject: Subject, edge_type: str) -> Some[Tie]:
     edges: dict[tuple[str, str, str], list[Row]] = {}
+    stored, unread = directory.ties[edge_type], 0
     for direction, (near, far) in (("out", ENDS), ("in", ENDS[::-1])):
-        for edge in directory.ties[edge_type].find(f"{near}_key", subject.keys):
-            if edge[f"{near}_type"] == subject.record_type:
+        numbers = stored.numbers(f"{near}_key", subject.keys).tolist()
+        unread += len(numbers[_MOST_READ:])
+        for edge in stored.take(numbers[:_MOST_READ]):
+            if edge[f"{near}_type"] == subject.record_type and edge[f"{near}_key"] in subject.keys:
                 edges.setdefault((direction, edge[f"{far}_type"], edge[f"{far}_key"]), []).append(edge)
     shown = sorted(edges)[:MOST_LISTED]
     rows = {
@@ -129,16 +134,13 @@ def _ties(directory: Directory, subject: Subject, edge_type: str) -> Some[Tie]:
             how = sorted({edge["how"] for edge in parallel if edge["how"]})
             share = max((edge["share"] for edge in parallel if edge["share"] is not None), default=None)
             ties.append(Tie(link_to(kind, row), direction, how, share, facts(row, _OF_A_TIE)))
-    return Some(len(edges), ties)
+    return Some(len(edges) + unread, ties)
 
 
 def _alerts(directory: Directory, subject: Subject) -> Some[Alert]:
     """The latest of those on the node itself or on its accounts."""
-    about = {"account_key": set(account_keys(directory, subject))}
+    about = {"account_key": account_keys(directory, subject)}
     if subject.record_type in (CUSTOMER, "case"):
-        about[f"{subject.record_type}_key"] = set(subject.keys)
+        about[f"{subject.record_type}_key"] = subject.keys
     numbers = {n for column, keys in about.items() for n in directory.alerts.numbers(column, keys).tolist()}
-    rows = directory.alerts.take(sorted(numbers))
-    rows = [row for row in rows if any(row[column] in keys for column, keys in about.items())]
-    rows.sort(key=lambda row: (str(row["ts"] or ""), row["key"]), reverse=True)
-    return Some(len(rows), [Alert(**row) for row in rows[:MOST_LISTED]])
+    return Some(len(numbers), [Alert(**row) for row in directory.alerts.take(sorted(numbers)[:MOST_LISTED])])

@@ -24,10 +24,14 @@ export default function Entity({ params }) {
   return html`<${Found} key=${profile.node.id} ...${page.data} notice=${notice} params=${params} reload=${page.reload} />`;
 }
 
-function Missing({ params: { key } }) {
-  return html`<${Card}><${Empty} title="Nothing has this key">
-    It may have been deleted, or lie outside what you may see. <a href=${link("search", { q: key })}>Search</a>
-  <//><//>`;
+function Missing({ params }) {
+  const { key, tab } = params;
+  return html`
+    <${Card}><${Empty} title="Nothing has this key">
+      It may have been deleted, or lie outside what you may see. <a href=${link("search", { q: key })}>Search</a>
+      ${key && html`, or <a href=${link("entity", { key, tab: "history" })}>look for its history</a>`}.
+    <//><//>
+    ${key && tab === "history" && html`<${History} of=${key} params=${params} />`}`;
 }
 
 function Found({ profile, hits, others, notice, params, reload }) {

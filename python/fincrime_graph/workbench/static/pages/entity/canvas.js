@@ -29,7 +29,7 @@ const STYLE = Object.entries({
   // Edges leave and enter by the cards' sides.
   "edge.onward": { "source-endpoint": "50% 0", "target-endpoint": "-50% 0" },
   "edge.back": { "source-endpoint": "-50% 0", "target-endpoint": "50% 0" },
-  "edge.onward, edge.back": { label: "data(label)" },
+  "edge.onward, edge.back, edge.path": { label: "data(label)" },
   "edge.beside": { "curve-style": "unbundled-bezier", "control-point-distances": "data(bend)", "source-endpoint": "50% 0", "target-endpoint": "50% 0" },
   "edge[type = 'similar_to']": { "line-style": "dotted", "target-arrow-shape": "none" },
   "edge.group": { "line-style": "dashed" },
@@ -50,15 +50,15 @@ function iconOf(type) {
 const named = (flags) => Object.keys(flags).filter((name) => flags[name]);
 
 function elements({ nodes, edges }, opened) {
-  const drawn = [...nodes].map(([id, { node, group, depth, position, has_hit: hit, isOnPath: path }]) => {
+  const drawn = [...nodes].map(([id, { node, group, position, has_hit: hit, isOnPath: path }], place) => {
     const type = node?.type ?? group.node_type;
     const data = { id, label: node?.label ?? several(group.nodes, type), icon: iconOf(type), colour: look(type).colour };
-    return { data, position, classes: named({ group, hit, path, root: depth === 0, open: opened.has(id) }) };
+    return { data, position, classes: named({ group, hit, path, root: place === 0, open: opened.has(id) }) };
   });
   for (const { id, type, source, target, count, group, isOnPath: path } of edges.values()) {
     const [from, to] = [source, target].map((end) => nodes.get(end).position);
     const label = type === "transaction" ? counted(count, "payment") : edgeName(type) + (count > 1 ? ` ×${number(count)}` : "");
-    const classes = named({ group, path, onward: to.x > from.x, back: to.x < from.x, beside: to.x === from.x });
+    const classes = named({ group, path, onward: to.x > from.x, back: to.x < from.x, beside: to.x === from.x && !path });
     drawn.push({ data: { id, type, source, target, label, bend: to.y > from.y ? -150 : 150 }, classes });
   }
   return drawn;
@@ -100,7 +100,8 @@ export function Canvas({ drawing, opened, chosen, onChoose }) {
     const before = new Set(cy.nodes().map((node) => node.id()));
     cy.batch(() => (cy.elements().remove(), cy.add(elements(drawing, opened))));
     const added = cy.nodes().filter((node) => !before.has(node.id()));
-    frame(cy, before.size ? added.union(cy.getElementById(chosen)) : cy.$(".root"));
+    const inHand = cy.getElementById(chosen);
+    frame(cy, !before.size ? cy.$(".root") : inHand.length ? added.union(inHand) : cy.$(".root, node.path"));
   }, [drawing]);
   useEffect(() => {
     graph.current.$(".chosen").removeClass("chosen");

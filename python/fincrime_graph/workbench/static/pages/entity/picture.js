@@ -6,6 +6,8 @@ export const PAGE = 10;
 const FEW = 2;
 const COLUMN = 262;
 const ROW = 44;
+// The rows between two nodes of a path, for the label.
+const STEP = 0.75;
 
 export const groupId = (group) => [group.of, group.edge_type, group.direction, group.node_type].join(" ");
 
@@ -18,7 +20,9 @@ export const folded = (group) =>
  * neighbours from its other pages, which stay while they are open themselves.
  */
 export function picture(root, { opened, hidden, path }) {
-  const nodes = new Map([[root.id, { node: root, depth: 0, children: [] }]]);
+  // A path runs down the first column, where a long one still fits.
+  const spine = path.length ? path.map((step) => step.node) : [root];
+  const nodes = new Map(spine.map((node) => [node.id, { node, depth: 0, children: [], isOnPath: path.length > 0 }]));
   const edges = new Map();
   function join(parent, id, item, { edge_type: type, direction, edges: count }) {
     if (!nodes.has(id)) {
@@ -30,7 +34,7 @@ export function picture(root, { opened, hidden, path }) {
     const edge = `${type} ${source} ${target}`;
     if (id !== parent && !edges.has(edge)) edges.set(edge, { id: edge, type, source, target, count, group: item.group, isOnPath: item.isOnPath });
   }
-  path.slice(1).forEach((step, place) => join(path[place].node.id, step.node.id, { node: step.node, isOnPath: true }, step));
+  path.slice(1).forEach((step, place) => join(path[place].node.id, step.node.id, { isOnPath: true }, step));
   // A map's loop reaches what is added during it, which makes this a search by breadth.
   for (const id of nodes.keys()) {
     for (const group of opened.get(id) ?? []) {
@@ -42,7 +46,7 @@ export function picture(root, { opened, hidden, path }) {
       if (group.nodes > WHOLE) join(id, groupId(group), { group }, group);
     }
   }
-  place(nodes, root.id, 0);
+  spine.reduce((row, { id }) => place(nodes, id, row) + STEP, 0);
   return { nodes, edges };
 }
 

@@ -27,7 +27,7 @@ export function Records({ profile: { node, facts, members }, onDecided }) {
   }
   const tick = (key) => setTicked(ticked.includes(key) ? ticked.filter((each) => each !== key) : [...ticked, key]);
   const actions = html`
-    <span class="muted small">Green values are in the golden record</span>
+    <span class="muted small">Green values went into the golden record</span>
     ${mayDecide && members.total > 1 && html`
       <button class="small" disabled=${!ticked.length || ticked.length === members.total} title="Tick the records that are another party's"
         onClick=${() => setAsking("split")}>Split off</button>`}
