@@ -246,7 +246,7 @@ def test_a_hub_is_folded_and_paged(page, ask, client, staffed, monkeypatch):
             create table config.lists (list varchar, category varchar, enabled boolean);
             create table graph.nodes as
             select range as node_id, 'account' as node_type, 'A' || range as record_key, 'A' || range as label
-            from range({SPOKES}) union all select {hub}, 'customer', 'bank:S1', 'Hub';
+            from range({SPOKES}) union all select {hub}, 'customer', 'bank:S1', 'Viktor Zorbanov';
             create table graph.edges as
             select 'has_account' as edge_type, {hub} as source_node_id, range as target_node_id from range({SPOKES})""")
         network = Network.read(con)

@@ -45,21 +45,24 @@ def matches(con: DuckDBPyConnection, directory: Directory, subject: Subject) -> 
 def _likenesses(
     con: DuckDBPyConnection, directory: Directory, subject: Subject, pairs: str, wanted: str
 ) -> Some[Likeness]:
-    own = f"{{0}}_type = {literal(subject.record_type)} and {{0}}_key in (select unnest($keys))"
+    # Written out, the keys are applied before a limited user's joins.
+    is_left, is_right = (
+        f"{end}_type = {literal(subject.record_type)} and list_contains([{literals(subject.keys)}], {end}_key)"
+        for end in ("left", "right")
+    )
     rows = con.execute(
         f"""
         select {_COLUMNS}, is_left, count(*) over ()
         from (
-            select *, {own.format("left")} as is_left, {own.format("right")} as is_right
+            select *, {is_left} as is_left, {is_right} as is_right
             from ({pairs}) as pairs({_COLUMNS}))
         where (is_left or is_right) and {wanted}
         order by list_position([{literals(["pending", "accepted"])}], status), score desc, left_key, right_key, kind
         limit {MOST_LISTED}""",
-        {"keys": subject.keys},
     ).fetchall()
     found = []
-    for left_type, left, right_type, right, *outcome, is_left, _ in rows:
-        node_type, key = (right_type, right) if is_left else (left_type, left)
+    for left_type, left, right_type, right, *outcome, is_own_left, _ in rows:
+        node_type, key = (right_type, right) if is_own_left else (left_type, left)
         if row := directory.rows(node_type, [key]).get(key):
             found.append(Likeness(left, right, link_to(node_type, row), *outcome))
     return Some(rows[0][-1] if rows else 0, found)

@@ -30,6 +30,13 @@ const STYLE = Object.entries({
   "edge.onward": { "source-endpoint": "50% 0", "target-endpoint": "-50% 0" },
   "edge.back": { "source-endpoint": "-50% 0", "target-endpoint": "50% 0" },
   "edge.onward, edge.back, edge.path": { label: "data(label)" },
+  // A node's children hang on one stem, so that each label lies by its own card.
+  "edge.branch": {
+    "curve-style": "round-taxi", "taxi-direction": "horizontal", "taxi-radius": 6, "taxi-turn-min-distance": 4, label: "",
+    "source-endpoint": "outside-to-node", "target-endpoint": "outside-to-node",
+  },
+  "edge.branch.onward": { "taxi-turn": "16px", "target-label": "data(label)", "target-text-offset": 42 },
+  "edge.branch.back": { "taxi-turn": "-16px", "source-label": "data(label)", "source-text-offset": 42 },
   "edge.beside": { "curve-style": "unbundled-bezier", "control-point-distances": "data(bend)", "source-endpoint": "50% 0", "target-endpoint": "50% 0" },
   "edge[type = 'similar_to']": { "line-style": "dotted", "target-arrow-shape": "none" },
   "edge.group": { "line-style": "dashed" },
@@ -37,7 +44,7 @@ const STYLE = Object.entries({
   "edge.path": { width: 3, "line-color": "#d97706", "target-arrow-color": "#d97706", color: "#8f5a00", "z-index": 2 },
   "node.path": { "border-color": "#d97706", "border-width": 2.5 },
   "node.chosen": { "underlay-color": "#3557d4", "underlay-opacity": 0.2, "underlay-padding": 4 },
-  "edge.chosen": { width: 2.5, "line-color": "#3557d4", "target-arrow-color": "#3557d4", label: "data(label)", "z-index": 3 },
+  "edge.chosen": { width: 2.5, "line-color": "#3557d4", "target-arrow-color": "#3557d4", "z-index": 3 },
 }).map(([selector, style]) => ({ selector, style }));
 
 function iconOf(type) {
@@ -55,10 +62,14 @@ function elements({ nodes, edges }, opened) {
     const data = { id, label: node?.label ?? several(group.nodes, type), icon: iconOf(type), colour: look(type).colour };
     return { data, position, classes: named({ group, hit, path, root: place === 0, open: opened.has(id) }) };
   });
+  // Further edges between the same two would hide behind the first.
+  const joined = new Set();
+  const isFirst = (...ends) => joined.size < joined.add(ends.sort().join()).size;
   for (const { id, type, source, target, count, group, isOnPath: path } of edges.values()) {
     const [from, to] = [source, target].map((end) => nodes.get(end).position);
     const label = type === "transaction" ? counted(count, "payment") : edgeName(type) + (count > 1 ? ` ×${number(count)}` : "");
-    const classes = named({ group, path, onward: to.x > from.x, back: to.x < from.x, beside: to.x === from.x && !path });
+    const branch = nodes.get(source).children.includes(target) || nodes.get(target).children.includes(source);
+    const classes = named({ group, path, branch: branch && isFirst(source, target), onward: to.x > from.x, back: to.x < from.x, beside: to.x === from.x && !path });
     drawn.push({ data: { id, type, source, target, label, bend: to.y > from.y ? -150 : 150 }, classes });
   }
   return drawn;

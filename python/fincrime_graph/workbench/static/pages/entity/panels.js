@@ -38,7 +38,7 @@ export const GroupPanel = ({ group, of, onChoose, onTurn }) => html`
   <${Head} type=${group.node_type} title=${several(group.nodes, group.node_type)}>
     ${wayOf(group)} · <bdi>${of.label}</bdi> · ${counted(group.edges, "edge")}
   <//>
-  <div><h3>Those with a hit first, then by number of edges</h3>${neighbourChoices(group, onChoose)}</div>
+  <div><h3>Those with a hit first, then the busiest</h3>${neighbourChoices(group, onChoose)}</div>
   <${Pager} offset=${group.offset ?? 0} size=${PAGE} total=${group.nodes} onChange=${onTurn} />`;
 
 export function EdgePanel({ edge: { type, source, target, count }, nodes }) {

@@ -4,7 +4,7 @@
 export const WHOLE = 4;
 export const PAGE = 10;
 const FEW = 2;
-const COLUMN = 262;
+const COLUMN = 280;
 const ROW = 44;
 // The rows between two nodes of a path, for the label.
 const STEP = 0.75;
