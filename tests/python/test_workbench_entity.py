@@ -190,7 +190,9 @@ def drawn(page, selector="node"):
 
 
 def click_on_canvas(page, selector):
-    centre = "(s) => { const e = document.querySelector('.canvas')._cyreg.cy.$(s)[0]; return e.isNode() ? e.renderedPosition() : e.renderedMidpoint(); }"
+    centre = """(s) => {
+        const e = document.querySelector('.canvas')._cyreg.cy.$(s)[0];
+        return e.isNode() ? e.renderedPosition() : e.renderedMidpoint(); }"""
     page.locator(".canvas").click(position=page.evaluate(centre, selector))
 
 
