@@ -107,7 +107,9 @@ class Reception:
 def _settling(box: Ledger, source: _Source) -> Iterator[_Settled]:
     """Waiting documents settle formats too: one with the day first and one with the month first would stop a run."""
     subject = f"{_FORMATS} {source.name}"
-    noted = next((json.loads(entry.body) for entry in reversed(box.about(subject))), {})
+    noted: dict[str, dict[str, list[str]]] = next(
+        (json.loads(entry.body) for entry in reversed(box.about(subject))), {}
+    )
     settled: _Settled = {}
     for table in source.extracts:
         waiting = {column: set(forms) for column, forms in noted.get(table, {}).items()}
