@@ -1,9 +1,9 @@
 // The rulesets, and the way from an edit to the seed files.
-import { html, useContext, useEffect, useState } from "../vendor/preact-htm.js";
+import { html, useContext, useEffect, useRef, useState } from "../vendor/preact-htm.js";
 import { Me, queryString, useApi } from "../api.js";
 import { Badge, Card, counted, Empty, link, Loaded, number, Page, Table } from "../ui.js";
 import { Differences, PreviewCard } from "./admin/change.js";
-import { Editor, NEW_RULESET, Propose } from "./admin/editor.js";
+import { Editor, NEW_RULESET, Propose, unplaced } from "./admin/editor.js";
 import { isUndecided, NoApprover, Proposal, ProposalTable } from "./admin/proposals.js";
 import { typeName } from "./admin/words.js";
 
@@ -16,13 +16,10 @@ export default function Rulesets({ params }) {
 
 function Addressed({ params }) {
   const mayEdit = useContext(Me).permissions.includes("edit_rules");
-  const all = useApi("api/rulesets");
-  const book = useApi(mayEdit ? "api/proposals" : null);
+  const all = useLastGood(useApi("api/rulesets"));
+  const book = useLastGood(useApi(mayEdit ? "api/proposals" : null));
   useEffect(() => scrollTo(0, 0), []);
-  // A reload that fails must not cost the user what they have typed.
-  const [files, setFiles] = useState();
-  useEffect(() => void (all.data && setFiles(all.data)), [all.data]);
-  return html`<${Loaded} from=${files ? { data: files } : all}>${({ rulesets, version, problems }) => html`
+  return html`<${Loaded} from=${all}>${({ rulesets, version, problems }) => html`
     <${Loaded} from=${mayEdit ? book : NONE}>${({ proposals, approvers }) => {
       const numbered = (given) => proposals.find((each) => String(each.number) === given);
       const named = (name) => rulesets.find((each) => each.ruleset === name);
@@ -46,11 +43,12 @@ function Addressed({ params }) {
     }}<//>`}<//>`;
 }
 
-/** An old proposal's rows may since have moved in the files. */
-const unplaced = (form) => ({
-  ...form,
-  rules: form.rules.map((rule) => ({ ...rule, origin: null, comparisons: rule.comparisons.map((each) => ({ ...each, origin: null })) })),
-});
+/** A reload that fails must not cost the user what they have typed. */
+function useLastGood(from) {
+  const last = useRef();
+  last.current = from.data ?? last.current;
+  return last.current ? { data: last.current, reload: from.reload } : from;
+}
 
 function Status({ row }) {
   if (!row.in_files) return html`<${Badge} tone="warn">Deleted, not yet run<//>`;

@@ -12,7 +12,7 @@ const STATUSES = {
   interrupted: ["bad", "Interrupted"], partial: ["warn", "Partly run"],
 };
 const GATES = {
-  sources_checked: "Sources are declared rightly", landed: "Files are whole and readable", access_checked: "Users and roles are valid", ruleset_problems: "Rulesets are valid",
+  sources_checked: "Source declarations are valid", landed: "Files are whole and readable", access_checked: "Users and roles are valid", ruleset_problems: "Rulesets are valid",
   redaction_checked: "Redaction rules fit the graph", reconciliation_checked: "Rows and money reconcile",
 };
 const OUTCOMES = { passed: "good", overridden: "warn", failed: "bad", not_reached: "" };
@@ -73,7 +73,7 @@ function Run({ run, day, params }) {
   const meanwhile = `The workbench shows ${shown}, as last published.`;
   const unfinished = {
     running: ["info", `Running for ${duration(run.seconds)}${run.models_left ? `, with ${counted(run.models_left, "model")} to go` : ""}.`],
-    failed: ["bad", "This run failed, and published nothing."],
+    failed: ["bad", `The run of ${run.business_date} failed, and published nothing.`],
     interrupted: ["bad", "This run was stopped before it ended. The next run takes up its work."],
     partial: ["warn", "Only some stages ran, so nothing was published."],
   }[run.status];
@@ -81,7 +81,7 @@ function Run({ run, day, params }) {
   const tab = Object.hasOwn(tabs, params.tab ?? "") ? params.tab : "changes";
   return html`<div class="stack">
     ${unfinished && html`<div class="notice ${unfinished[0]}" role="status">
-      <strong>${run.business_date}: ${unfinished[1]}</strong> ${meanwhile}${run.message && html`<p class="reason"><bdi>${run.message}</bdi></p>`}
+      <strong>${unfinished[1]}</strong> ${meanwhile}${run.message && html`<p class="reason"><bdi>${run.message}</bdi></p>`}
     </div>`}
     ${run.notices.length > 0 && html`<${Card} title="Notices"><div class="notices">
       ${run.notices.map(({ kind, message }) => html`

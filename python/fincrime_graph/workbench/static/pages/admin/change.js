@@ -28,11 +28,10 @@ export const Differences = ({ of }) => html`<ul class="differences">
 export const Faults = ({ of }) =>
   of.length > 0 && html`<div class="notice bad" role="alert">${of.map((each) => plain(each.message)).join("\n")}</div>`;
 
+const ONE = { matches: "match", hits: "hit", entities: "entity" };
 const CHANGES = {
-  "gained as auto": "new, automatic", "gained as review": "new, for review",
-  "lost from auto": "lost, were automatic", "lost from review": "lost from review",
-  "rerouted to auto": "become automatic", "rerouted to review": "go to review",
-  merges: "formed by merging", splits: "split",
+  "gained as auto": "gained as automatic", "gained as review": "gained for review", "lost from auto": "lost from automatic",
+  "rerouted to auto": "made automatic", "rerouted to review": "sent to review", merges: "formed by merging", splits: "split",
 };
 
 function Outcome({ result }) {
@@ -46,14 +45,17 @@ function Outcome({ result }) {
     ${changes.map((each) => html`<details class="outcome">
       <summary>
         <strong>${number(each.count)}</strong>
-        <span>${words(each.subject)}: ${CHANGES[each.change] ?? each.change}<br />
+        <span>${each.count === 1 ? ONE[each.subject] : each.subject} ${CHANGES[each.change] ?? each.change}<br />
           ${each.name && html`<bdi class="muted small">${each.name}</bdi>`}</span>
       </summary>
       ${each.examples.map((keys) => html`<div class="example">
         ${keys.map((key) => html`<a class="key" href=${link("entity", { key })} target="_blank"><bdi>${key}</bdi></a>`)}
       </div>`)}
     </details>`)}
-    <p class="muted small">Against ${result.business_date} as published. ${result.notes.join(" ")}</p>`;
+    <details class="outcome muted small">
+      <summary><span class="wide">Against ${result.business_date} as published</span></summary>
+      <bdi>${result.notes.join(" ") || "No file has changed since."}</bdi>
+    </details>`;
 }
 
 /** `outcome` names the files that `change` would give. Without one there is nothing to try. */

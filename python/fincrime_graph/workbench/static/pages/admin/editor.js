@@ -13,6 +13,12 @@ export const NEW_RULESET = {
   review_threshold: 0.7, auto_threshold: 0.8, min_compared_weight: 0.6, max_block_pairs: 5000, merges: false, rules: [NEW_RULE],
 };
 
+/** For a form whose rows may have moved in the files since it was read. */
+export const unplaced = (form) => ({
+  ...form,
+  rules: form.rules.map((rule) => ({ ...rule, origin: null, comparisons: rule.comparisons.map((each) => ({ ...each, origin: null })) })),
+});
+
 /** The server's refusal of a field's type, as faults at their places. */
 const unreadable = (message) =>
   [...message.matchAll(/form\.(?:rules\.(\d+)\.)?(?:comparisons\.(\d+)\.)?(\w+): ([^.]*)/g)].map(([, rule, comparison, field, why]) => ({
@@ -79,7 +85,7 @@ export function Editor({ start, isNew, listed, version: opened }) {
         <aside class="stack">
           <${Card} title="Your change"><div class="stack tight">
             ${hasMoved && html`<div class="notice warn">The rule files have changed since you opened this, and the list below may undo that.
-              <button class="small" onClick=${() => setVersion(check.version)}>I have checked it</button></div>`}
+              <button class="small" onClick=${() => (setVersion(check.version), setForm(unplaced))}>I have checked it</button></div>`}
             <${Problem} error=${check.error} />
             <${Faults} of=${faults} />
             ${check.differences.length > 0 && html`<${Differences} of=${check.differences} />`}
