@@ -97,9 +97,9 @@ def _time(port: int, pid: int, warehouse: Path, user: str, calls_of: Calls) -> d
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for call in calls:
             spent, started = _cpu_seconds(pid), time.perf_counter()
-            status, answer = _send(connection, token, call)
+            status = _send(connection, token, call)
             if status >= 400:
-                return {"refused": f"{status} {answer.decode()[:70]}"}
+                return {"refused": str(status)}
             seconds.append(time.perf_counter() - started)
             cpu.append(_cpu_seconds(pid) - spent)
             if sum(seconds[1:]) > MOST_SECONDS:
@@ -122,7 +122,7 @@ def _cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
-def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> tuple[int, bytes]:
+def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> int:
     connection.request(
         call.method,
         f"{call.path}?{urlencode(call.params or {}, doseq=True)}",
@@ -130,4 +130,5 @@ def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> tup
         {"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
     )
     response = connection.getresponse()
-    return response.status, response.read()
+    response.read()
+    return response.status
