@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +15,11 @@ from fincrime_graph.editing import proposals
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.run.seeds import check_settled
+from fincrime_graph.trial.preview import Preview
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.runs import RunRecord
-from fincrime_graph.workbench.api.rulesets import preview_job
+from fincrime_graph.workbench.api import rulesets
 from fincrime_graph.workbench.jobs import Jobs
 from fincrime_graph.workbench.visits import Visit
 from workbench_support import api_client, bearer
@@ -150,22 +152,26 @@ def test_without_edit_rules_one_only_reads_rules_and_counts_visible_matches(call
     assert [(counted,)] == seen(staffed, user, "select count(*) from matching.matches")
 
 
-def test_a_preview_runs_alone_and_takes_typed_text_as_text(call, seeds, staffed):
-    text = "{{ 1 / 0 }}'); {% raw"
-    condition = "name = '{}'".format(text.replace("'", "''"))
-    form = listed(call, "customer_derived")["in_files"] | {"description": text, "source_filter": condition}
-    change, before = {"ruleset": "customer_derived", "form": form}, texts(seeds)
+def test_a_preview_runs_alone_on_edited_copies_and_is_for_equal_rights(call, seeds, staffed, monkeypatch):
+    """The dbt run that a preview makes is tested in test_trials."""
+    may_end, before = threading.Event(), texts(seeds)
+
+    def trial(project, warehouse, folder, progress, user):
+        may_end.wait(60)
+        return Preview("2024-01-04", [user, texts(folder)["rules.csv"]], [], 0, 0)
+
+    monkeypatch.setattr(rulesets, "preview", trial)
+    change = {"ruleset": "customer_derived", "form": None}
     outcome = call("admin", "rulesets/preview", change)["outcome"]
     call("ada", "rulesets/preview", change, 409)
+    may_end.set()
 
-    result = ended(lambda: call("ada", "rulesets/preview", outcome=outcome))["result"]
+    user, rules = ended(lambda: call("ada", "rulesets/preview", outcome=outcome))["result"]["notes"]
 
-    lost = {e["change"]: e["count"] for e in result["changes"] if e["name"] == "customer_derived"}
-    matches = listed(call, "customer_derived")["matches"]
-    assert lost == {f"lost from {route}": count for route, count in matches.items()} != {}
+    assert user == "admin" and "customer_derived," not in rules and "derived_derived," in rules
     assert texts(seeds) == before
     limited = replace(published_user(staffed.warehouse, "gwen"), permissions=frozenset(Permission))
-    assert preview_job(Visit(limited, call.workbench), outcome) is None
+    assert rulesets.preview_job(Visit(limited, call.workbench), outcome) is None
 
 
 def test_an_erasure_or_a_publication_stops_a_preview(tmp_path):
@@ -273,9 +279,12 @@ def test_retention_and_holds_show_and_stop_an_erasure(call, staffed):
 
 
 def test_an_erasure_ends_although_this_server_reads_and_leaves_no_copy(call, staffed):
-    named = propose(call, "customer_derived", description="For Marit Oldervik")
-    for user in USERS:
-        call(user, "runs/dates")
+    # The erasure's run also shows that what was typed into a ruleset stays text in Jinja and in SQL.
+    text = "{{ 1 / 0 }}'); {% raw"
+    condition = "name = '{}'".format(text.replace("'", "''"))
+    assert listed(call, "customer_derived")["matches"]
+    decide(call, "ada", propose(call, "customer_derived", description=text, source_filter=condition))
+    named = propose(call, "derived_derived", description="For Marit Oldervik")
     asked = {"key": "bank:M1", "confirmed": ["bank:M2"], "reason": "Marit Oldervik asked"}
     recorded = call("admin", "subjects/erasure", asked)
     assert recorded["files"] == ["bank/2024-01-04/customers.csv"]
@@ -292,3 +301,5 @@ def test_an_erasure_ends_although_this_server_reads_and_leaves_no_copy(call, sta
     ]
     assert "erasure has removed" in decide(call, "ada", named, status=400)["detail"]
     assert call("admin", "subjects", q="Oldervik") == []
+    typed = listed(call, "customer_derived")
+    assert (typed["published"]["description"], typed["matches"], typed["not_yet_run"]) == (text, {}, [])

@@ -83,7 +83,7 @@ def test_a_failed_run_and_a_report_show_hostile_text_as_text(page_of, staffed):
 
 
 def test_a_restricted_user_gets_counts_and_rules_to_read(page_of):
-    with page_of("gil") as page:
+    with page_of("analyst") as page:
         page.goto("#/runs")
         page.get_by_role("img", name="Entities by date").wait_for()
         assert not page.locator(".reason").count() and not page.get_by_text("Subject requests").count()

@@ -80,7 +80,7 @@ function Attribute({ label, value, properties, empty, onChange }) {
   };
   const options = (sign) => properties.map((name) => html`<option value=${sign + name}>${words(name)}</option>`);
   return html`<div class="chips">
-    ${parts.map((part, index) => html`<span class="chip"><bdi>${words(part).replaceAll("+", " + ")}</bdi>
+    ${parts.map((part, index) => html`<span class="attribute"><bdi>${words(part).replaceAll("+", " + ")}</bdi>
       <button type="button" aria-label="Remove ${part}" onClick=${() => onChange(without(parts, index).join("|"))}>×</button></span>`)}
     ${parts.length === 0 && html`<span class="faint small">${empty}</span>`}
     <select aria-label=${label} title="Add a property" onChange=${add}>
