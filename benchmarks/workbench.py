@@ -96,6 +96,8 @@ def _time(port: int, pid: int, warehouse: Path, user: str, calls_of: Calls) -> d
     token, seconds, cpu = Credentials(warehouse).issue_token(user, 1), list[float](), list[float]()
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for call in calls:
+            if call.after:
+                _send(connection, token, call.after)
             spent, started = _cpu_seconds(pid), time.perf_counter()
             status = _send(connection, token, call)
             if status >= 400:

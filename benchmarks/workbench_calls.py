@@ -14,6 +14,8 @@ class Call(NamedTuple):
     params: Mapping[str, object] | None = None
     # Sent as JSON.
     body: object = None
+    # Sent first, and not timed.
+    after: "Call | None" = None
 
 
 Calls = Callable[[DuckDBPyConnection, Random, int], Iterable[Call]]
@@ -113,8 +115,30 @@ def subject(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Cal
         yield Call("GET", "/api/subjects/person", {"key": key})
 
 
+def decide(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    pending = "select distinct left_key, right_key from matching.matches where status = 'pending'"
+    ((last,),) = con.execute("select coalesce(max(decision_id), 0) from review.decisions").fetchall()
+    for left, right in sample(con, pending, random, count):
+        body = {"left": left, "right": right, "action": "reject", "reason": "Timed", "looked_at": last}
+        yield Call("POST", "/api/review/decide", body=body)
+
+
+def queue(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """Each is the first read after a decision, and so takes that in."""
+    return (Call("GET", "/api/review", after=decision) for decision in decide(con, random, count))
+
+
+def pair(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    pending = "select left_key, right_key from matching.matches where status = 'pending'"
+    for left, right in sample(con, pending, random, count):
+        yield Call("GET", "/api/review/pair", {"left": left, "right": right})
+
+
 ENDPOINTS: dict[str, Calls] = {
     "me": me,
+    "queue": queue,
+    "pair": pair,
+    "decide": decide,
     "rulesets": repeated("/api/rulesets"),
     "check-ruleset": check_ruleset,
     "runs": repeated("/api/runs"),

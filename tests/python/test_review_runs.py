@@ -7,6 +7,7 @@ import pytest
 from dbt_project import DbtProject
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import open_desk
+from fincrime_graph.review.handling import Handling, handle
 from review_support import CUSTOMERS, D1, D2, D3, LISTED, Office, land, rows
 
 # Not routes and scores: a rule need not score a decided pair again.
@@ -53,6 +54,12 @@ def story(tmp_path_factory):
         ):
             office.decide(*decision.split())
         office.decide("approve", "C", "ofac:2")
+        # Runs and readers must pass over these.
+        for handling in (
+            Handling("assign", "ann", "bo"),
+            Handling("escalate", "ann", note="met in Zanzibar"),
+        ):
+            handle(project.warehouse, [desk.pair("bank:H4", "ofac:4")], handling, looked_at=0)
     states["overlaid"] = state(project)
     project.run(D2)
     states["folded"] = state(project)
@@ -131,4 +138,4 @@ def test_decisions_survive_a_rebuild_and_a_rewind_and_a_lost_ledger_stops_the_ru
     project.fcg("review", "split", "bank:A1", "--user", "admin", "--reason", "a twin")
     project.dbt("test", "-s", "test_type:singular")
     shutil.rmtree(project.warehouse / "ledger")
-    assert "no longer holds entry 10" in project.run(D2, "-s", "+verdicts", ok=False).stdout
+    assert "no longer holds entry 12" in project.run(D2, "-s", "+verdicts", ok=False).stdout

@@ -76,6 +76,8 @@ def begin(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest, in_mem
         con.execute(f"""
             create {copy} recent.stored_{name} as {tables.stored(root, manifest, table)};
             create table recent.{name} as from recent.stored_{name} limit 0""")
+    if in_memory:
+        con.execute("create index by_left_key on recent.stored_matches (left_key)")
     con.execute(f"""
         create table recent.position (run_id varchar, sequence bigint, hash varchar);
         insert into recent.position values ({literals([manifest.run_id, *read])})""")
@@ -179,10 +181,12 @@ def _judge(con: duckdb.DuckDBPyConnection, sequence: int) -> None:
         create or replace temporary table near_hits as
         from recent.stored_hits semi join new_records on record_key = touched_key where score is not null;
         create or replace temporary table near_matches as
-        from recent.stored_matches semi join new_records on left_key = touched_key where score is not null
-        union
-        from recent.stored_matches semi join new_records on right_key = touched_key
-        where score is not null and left_type <> 'customer' and left_type <> right_type;
+        from recent.stored_matches where score is not null and left_key in (
+            select touched_key from new_records
+            union all
+            select left_key from recent.stored_matches semi join new_records on right_key = touched_key
+            where left_type <> 'customer' and left_type <> right_type
+        );
         create or replace temporary table near_groups as
         from recent.groups where record_key in (
             select unnest([left_key, right_key]) from near_matches

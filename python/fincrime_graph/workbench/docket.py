@@ -117,8 +117,13 @@ class Docket:
 
     def page(self, wanted: Filter, order: Order, offset: int, limit: int) -> list[Row]:
         # Sorting whole rows takes several times as long.
-        first = f"from ({_ITEMS}) where {wanted.condition} order by {_ORDERS[order]} limit {limit} offset {offset}"
-        return self.rows(f"from ({_ITEMS}) semi join ({first}) using (item_row) order by {_ORDERS[order]}")
+        return self.rows(f"""
+            select items.*, assigned_to, escalated_by from docket.items
+            inner join (
+                select item_row, assigned_to, escalated_by from ({_ITEMS}) where {wanted.condition}
+                order by {_ORDERS[order]} limit {limit} offset {offset}
+            ) on items.rowid = item_row
+            order by {_ORDERS[order]}""")
 
     def counts(self, **filters: Filter) -> Row:
         each = ", ".join(f"count(*) filter ({one.condition}) as {name}" for name, one in filters.items())

@@ -48,6 +48,11 @@ export function Sheet({ sheet: { item, lines, absent, findings, events }, onSeco
       <tbody>${compared.map((line) => html`<${Line} line=${line} />`)}</tbody>
     </table>
     ${findings.map((finding) => html`<${Finding} finding=${finding} />`)}
+    ${events.length > 0 && html`
+      <section>
+        <h3>History</h3>
+        <ol class="review-events">${events.map((event) => html`<${Event} event=${event} item=${item} onUndo=${onUndo} />`)}</ol>
+      </section>`}
     ${lines.length > compared.length && html`
       <section>
         <h3>Other details</h3>
@@ -55,11 +60,6 @@ export function Sheet({ sheet: { item, lines, absent, findings, events }, onSeco
           <dl>${lines.filter((line) => line[side].length && !compared.includes(line)).map((line) => html`
             <dt>${line.title}</dt><dd><${Values} line=${line} side=${side} /></dd>`)}</dl>`)}
         </div>
-      </section>`}
-    ${events.length > 0 && html`
-      <section>
-        <h3>History</h3>
-        <ol class="review-events">${events.map((event) => html`<${Event} event=${event} item=${item} onUndo=${onUndo} />`)}</ol>
       </section>`}`;
 }
 
