@@ -39,7 +39,8 @@ class Packed:
     """A query's rows, numbered from 0. It never changes, so threads can share it."""
 
     def __init__(self, con: DuckDBPyConnection, query: str, *keys: str) -> None:
-        reader = con.execute(query).to_arrow_reader(_BLOCK)
+        # DuckDB can spin for ever while it streams a large view of a limited user.
+        reader = con.sql(query).to_arrow_table().to_reader(_BLOCK)
         self.schema: pa.Schema = reader.schema
         self._blocks: list[bytes] = []
         sizes = [0]

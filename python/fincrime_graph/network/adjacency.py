@@ -48,9 +48,7 @@ def positions(known: Array, wanted: Array) -> Array:
 
 
 def edge_types(con: DuckDBPyConnection) -> list[str]:
-    return [
-        name for (name,) in con.execute("select distinct edge_type from graph.edges order by all").fetchall()
-    ]
+    return [name for (name,) in con.sql("select distinct edge_type from graph.edges order by all").fetchall()]
 
 
 def read_ends(con: DuckDBPyConnection, node_ids: Array, condition: str) -> tuple[Array, Array]:
@@ -58,7 +56,7 @@ def read_ends(con: DuckDBPyConnection, node_ids: Array, condition: str) -> tuple
     edges = f"select source_node_id, target_node_id from graph.edges where {condition}"
     source, target = (
         positions(node_ids, ids.to_numpy()).astype(np.int32, copy=False)
-        for ids in con.execute(edges).to_arrow_table().columns
+        for ids in con.sql(edges).to_arrow_table().columns
     )
     has_both = (source >= 0) & (target >= 0)
     return source[has_both], target[has_both]

@@ -24,7 +24,7 @@ _UNUSED = ("matplotlib", "sklearn", "pandas", "tabulate", "plotly", "ipycytoscap
 
 def measured(con: DuckDBPyConnection) -> pa.Table:
     """A row for each node that `con` shows."""
-    nodes = con.execute("select node_id, node_type from graph.nodes order by node_id").to_arrow_table()
+    nodes = con.sql("select node_id, node_type from graph.nodes order by node_id").to_arrow_table()
     ids = nodes["node_id"].to_numpy()
     return pa.table(
         {"node_id": ids, "node_type": nodes["node_type"], **metrics(len(ids), *read_ends(con, ids, COUNTED))}
