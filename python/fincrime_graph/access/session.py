@@ -1,5 +1,6 @@
 """A connection that shows one user exactly what they may see."""
 
+import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import date
@@ -187,9 +188,10 @@ class Session:
             return {key: key for key in shown}
         with self.unrestricted(f"graph.{label}") as con:
             pairs = f"select {self.shown(label, 'record_key')} as shown, record_key from graph.{identifier(label)}"
-            return dict(
-                con.execute(f"from ({pairs}) where shown in (select unnest(?))", [[*shown]]).fetchall()
-            )
+            # Binding a long list takes far longer than parsing one text.
+            wanted = """select unnest(from_json(?, '["varchar"]'))"""
+            found = con.execute(f"from ({pairs}) where shown in ({wanted})", [json.dumps([*shown])])
+            return dict(found.fetchall())
 
     def shown(self, label: str, column: str) -> str:
         """SQL on a stored node or edge for what the user is shown of one column."""

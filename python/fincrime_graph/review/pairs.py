@@ -162,11 +162,9 @@ class Publication:
     def _shown(self, pairs: Collection[Pair]) -> dict[Pair, dict[str, Any]]:
         """Each pair's best match, if it has one."""
         keys = literals({key for pair in pairs for key in (pair.left_key, pair.right_key)})
-        # An index is used only for a condition that stands alone.
         rows = self._rows(f"""
-            select {PAIR}, struct_pack(ruleset, score, route, evidence)
-            from (from matching.matches where left_key in ({keys}) offset 0)
-            where right_key in ({keys}) and score is not null
+            select {PAIR}, struct_pack(ruleset, score, route, evidence) from matching.matches
+            where list_contains([{keys}], left_key) and right_key in ({keys}) and score is not null
             order by route = 'auto', score, ruleset""")
         best = {Pair(*way): shown for *ends, shown in rows for way in (ends, ends[2:] + ends[:2])}
         return {pair: best[pair] for pair in pairs if pair in best}

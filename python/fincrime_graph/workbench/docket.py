@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
+import pyarrow as pa
+
 from fincrime_graph.access import Session
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review import overlay, queue
@@ -12,12 +14,13 @@ from fincrime_graph.review.desk import Desk, position
 from fincrime_graph.review.handling import show_handling
 from fincrime_graph.review.queue import HANDLED, ORDER, STATES, Kind, State
 from fincrime_graph.review.tables import PAIR
-from fincrime_graph.sql import identifier, literal, literals
+from fincrime_graph.sql import identifier, literal, literals, registered
 from fincrime_graph.workbench.viewpoints import Viewpoint
 
 Row = dict[str, Any]
 Order = Literal["priority", "oldest", "newest", "lowest"]
 
+_KEYS = pa.schema({"record_key": pa.string(), "stored_key": pa.string()})
 _OPEN = STATES[State.open]
 _ORDERS = {
     "priority": ORDER,
@@ -133,7 +136,7 @@ class Docket:
     def item(self, one: str, other: str) -> Row | None:
         keys = literals([one, other])
         found = self.rows(
-            f"from ({_ITEMS}) where left_key in ({keys}) and right_key in ({keys}) order by {ORDER}"
+            f"from ({_ITEMS}) where list_contains([{keys}], left_key) and right_key in ({keys}) order by {ORDER}"
         )
         return next((row for row in found if {row["left_key"], row["right_key"]} == {one, other}), None)
 
@@ -200,13 +203,11 @@ class Docket:
             stored: dict[str, str] = {}
             if session.redaction(node_type, "record_key") != "show":
                 stored = session.stored_keys(node_type, [key for (key,) in con.execute(keys).fetchall()])
-            con.execute(
-                f"""insert into new_labels
-                select ?, record_key, label, coalesce(stored_key, record_key) from ({nodes})
-                left join (select unnest(?::varchar[]) as record_key, unnest(?::varchar[]) as stored_key)
-                    using (record_key)""",
-                [node_type, [*stored], [*stored.values()]],
-            )
+            with registered(con, known=pa.table([[*stored], [*stored.values()]], schema=_KEYS)):
+                con.execute(f"""
+                    insert into new_labels
+                    select {literal(node_type)}, record_key, label, coalesce(stored_key, record_key)
+                    from ({nodes}) left join known using (record_key)""")
         con.execute(
             "insert into docket.nodes from new_labels semi join new_nodes using (node_type, record_key)"
         )
