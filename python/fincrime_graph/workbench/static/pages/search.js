@@ -46,8 +46,8 @@ export default function Search({ params }) {
         <button class="primary">Search</button>
       </form>
       ${me.is_redacted && html`<div class="notice info">
-        Your role sees redacted values, and you can search only what you are shown: keys, pseudonyms and the names on
-        public lists. A masked name, or the real value behind a pseudonym, finds nothing.
+        Your role sees redacted values, and you can search only what you are shown: keys, pseudonyms and the names on public lists.
+        A masked name, or the real value behind a pseudonym, finds nothing.
       </div>`}
       ${found.error ? html`<${Problem} error=${found.error} />`
         : !q.trim() ? html`<${Card}><${Empty} title="Find a party, an account or a listed name">
