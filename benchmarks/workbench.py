@@ -71,9 +71,11 @@ def _generate(folder: Path, customers: int) -> None:
 
 
 def _users(warehouse: Path) -> list[str]:
-    """One for each role."""
+    """One for each role of people."""
     with connect(warehouse) as con:
-        query = "select arg_min(user_name, line) from config.users group by lower(role) order by min(line)"
+        query = """
+            select arg_min(user_name, line) from config.users where role <> 'fraud_desk'
+            group by lower(role) order by min(line)"""
         return [name for (name,) in con.execute(query).fetchall()]
 
 

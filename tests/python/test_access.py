@@ -409,7 +409,7 @@ def test_the_gate_names_each_bad_row(project):
     output = project.run(D1, "-s", "access_checked", ok=False).stdout
     for problem in [
         "role boss",
-        "line 5: an earlier line has this user",
+        "line 6: an earlier line has this user",
         "has this role",
         "FR is not",
         "X is not",

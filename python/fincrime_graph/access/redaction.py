@@ -20,6 +20,10 @@ _REDACTIONS = {
 }
 
 
+def last_four(value: str) -> str:
+    return _REDACTIONS["last_four"].format(value=value)
+
+
 class Redactor:
     def __init__(self, user: User, key: str, node_types: Collection[str]) -> None:
         self._user = user
