@@ -18,6 +18,7 @@ from fincrime_graph.cli import (
     provenance,
     review,
     serve,
+    stream,
     subject,
     trial,
 )
@@ -37,6 +38,7 @@ app.add_typer(review.app, name="review")
 app.add_typer(imports.app, name="import")
 app.add_typer(key.app, name="key")
 app.add_typer(subject.app, name="subject")
+app.add_typer(stream.app, name="stream")
 app.add_typer(serve.app, name="user")
 
 Names = list[str] | None

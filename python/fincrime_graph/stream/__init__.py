@@ -1,0 +1,1 @@
+"""Fraud rules and scores on a stream of transactions."""
