@@ -1,0 +1,138 @@
+"""Gives messages' fields the types and values that the daily load gives them.
+
+Arrow reads the usual spellings. The others go to the daily load's own readers, with every format
+fixed beforehand, so that a value never depends on its neighbours.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fincrime_graph.landing.config import split
+from fincrime_graph.landing.dates import ISO, DateReader, to_utc
+from fincrime_graph.landing.delimited import read_rows
+from fincrime_graph.landing.expressions import sandbox
+from fincrime_graph.landing.numbers import ARROW_TYPES, COMMA, POINT, read_numbers
+
+TIME = pa.timestamp("us")
+# Without a declared format, none in which the day could be taken for the month.
+_CLEAR_DATES = (ISO, "YYYY/MM/DD", "YYYYMMDD", "D.M.YYYY", "DD-MON-YYYY", "D MON YYYY", "MON D, YYYY")
+_DAY = (
+    r"20(\d\d-((0[1-9]|1[012])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[012])-(29|30)|(0[13578]|1[02])-31)"
+    r"|([02468][048]|[13579][26])-02-29)"
+)
+_WALL = rf"^{_DAY}[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{{1,9}})?"
+_OFFSET = r"(Z|[+-](0\d|1[0-4]):?[0-5]\d)"
+_EPOCH = r"^[1-9]\d{9}(\d{3}){0,3}(\.\d+)?$"
+_PLAIN = {"money": r"^-?\d{1,14}(\.\d{1,4})?$", "number": r"^-?\d{1,3}(\.\d+)?$"}
+# 1,234 is a thousand in London and little more than one in Paris.
+_AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2},\d{3}[^\d.,]*$"
+_DECIMAL_COMMA = r",(\d\d?|\d{4,})[^\d.,]*$"
+
+Reader = Callable[[pa.Array], pa.Array | pa.ChunkedArray]
+
+
+@dataclass(frozen=True)
+class Formats:
+    """How the bank's transactions write their times."""
+
+    time_zone: str = "UTC"
+    dates: tuple[str, ...] = _CLEAR_DATES
+
+    @classmethod
+    def of(cls, project: Path) -> "Formats":
+        zones = [row.get("time_zone") or "UTC" for row in _declared(project, "source_files")]
+        dates = [
+            form
+            for row in _declared(project, "source_columns")
+            if row.get("column_name") == "ts"
+            for form in split((row.get("format") or "").upper())
+            if not form.startswith("Y")
+        ]
+        return cls(zones[0] if zones else "UTC", (ISO, dates[0]) if dates else _CLEAR_DATES)
+
+
+def _declared(project: Path, seed: str) -> list[dict[str, str | None]]:
+    rows = read_rows(project / "seeds" / "sources" / f"{seed}.csv", ["source", "input_table"]).to_pylist()
+    return [row for row in rows if (row["source"], row["input_table"]) == ("bank", "transactions")]
+
+
+class Fields:
+    """Reads columns of text. A value that cannot have the type becomes null."""
+
+    def __init__(self, formats: Formats) -> None:
+        self._formats = formats
+
+    @cached_property
+    def _con(self) -> duckdb.DuckDBPyConnection:
+        return sandbox()
+
+    def times(self, text: pa.Array) -> pa.Array:
+        readers: list[tuple[str, Reader]] = [
+            (f"{_WALL}{_OFFSET}$", partial(_iso, zone="UTC")),
+            (f"{_WALL}$", self._wall_times),
+            (_EPOCH, _epoch),
+            (r"\p{N}{4}", self._other_times),
+        ]
+        return _read(text, TIME, readers)
+
+    def numbers(self, text: pa.Array, data_type: str) -> pa.Array:
+        kind = ARROW_TYPES[data_type]
+        readers: list[tuple[str, Reader]] = [
+            (_PLAIN[data_type], lambda plain: plain.cast(kind)),
+            (_AMBIGUOUS, lambda unclear: pa.nulls(len(unclear), kind)),
+            (_DECIMAL_COMMA, partial(self._other_numbers, data_type=data_type, form=COMMA)),
+            (r"\p{N}", partial(self._other_numbers, data_type=data_type, form=POINT)),
+        ]
+        return _read(text, kind, readers)
+
+    def _wall_times(self, text: pa.Array) -> pa.Array | pa.ChunkedArray:
+        zone = self._formats.time_zone
+        return _iso(text, None) if zone == "UTC" else to_utc(_iso(text, None), zone, self._con)
+
+    def _other_times(self, text: pa.Array) -> pa.ChunkedArray:
+        # The first value is no time, which keeps the reader from its own, more lenient, fast path.
+        values = pa.chunked_array([["-"], text])
+        reader = DateReader(self._formats.dates, set())
+        return reader.times(values, self._formats.time_zone, self._con)[1:]
+
+    def _other_numbers(self, text: pa.Array, data_type: str, form: str) -> pa.ChunkedArray:
+        values = pa.chunked_array([["-"], text])
+        return read_numbers(values, data_type, self._con, declared=form, settled=set(), point_is_usual=True)[
+            1:
+        ]
+
+
+def _read(text: pa.Array, kind: pa.DataType, readers: Sequence[tuple[str, Reader]]) -> pa.Array:
+    """Each value goes to the first reader whose pattern it matches."""
+    if not readers or text.null_count == len(text):
+        return pa.nulls(len(text), kind)
+    (pattern, read), *others = readers
+    matches = pc.match_substring_regex(text, pattern).fill_null(False)
+    if matches.true_count == len(text):
+        return _whole(read(text))
+    rest = _read(pc.if_else(matches, None, text) if matches.true_count else text, kind, others)
+    return (
+        pc.replace_with_mask(rest, matches, _whole(read(text.filter(matches))))
+        if matches.true_count
+        else rest
+    )
+
+
+def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _iso(text: pa.Array, zone: str | None) -> pa.Array:
+    return text.cast(pa.timestamp("ns", zone)).cast(TIME, safe=False)
+
+
+def _epoch(text: pa.Array) -> pa.Array:
+    """Whatever the unit, the first ten digits are the seconds, and the next six the microseconds."""
+    digits = pc.ascii_rpad(pc.replace_substring(text, ".", ""), 16, "0")
+    return pc.utf8_slice_codeunits(digits, 0, 16).cast(pa.int64()).cast(TIME)
