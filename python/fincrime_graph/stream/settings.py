@@ -31,6 +31,14 @@ class Settings:
     # Where a new store begins: `earliest` or `latest`.
     start: str = "earliest"
     registry_url: str = field(default="", repr=False)
+    # An ONNX file or a service's URL. By default, the shipped model.
+    model: str = field(default="", repr=False)
+    # 0 takes the model's own.
+    fraud_threshold: float = 0
+    model_timeout_seconds: float = 2
+    model_retries: int = 2
+    # The ONNX file that scores while the service is down, or `none` to stop instead.
+    fallback_model: str = ""
     # Whose sight the customers in alerts follow.
     user: str = "stream"
     source: str = "bank"

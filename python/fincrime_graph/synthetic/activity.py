@@ -26,7 +26,7 @@ HISTORY_DAYS = 30
 CARD, CASH, PAYMENT, TRANSFER = range(4)
 _PER_DAY = 2**32  # keeps the rows of different days apart
 # The share of a day's rows that has happened by each of these hours.
-_SHARES, _HOURS = [0, 0.04, 0.45, 0.92, 1], [0, 7, 13, 20, 24]
+SHARES, HOURS = [0, 0.04, 0.45, 0.92, 1], [0, 7, 13, 20, 24]
 
 
 def counterparty_count(population: Population) -> int:
@@ -69,7 +69,7 @@ class Activity:
         dice, span = self.population.dice(self.day * _PER_DAY + rows), 1 if self.day else HISTORY_DAYS
         share, days = np.modf((rows + dice.uniform("time")) / count * span)
         late = (self.day > 0) * dice.chance("late", 0.02) * (1 + dice.below("days late", 5))
-        return ((self.day + 1 - span + days - late) * DAY + np.interp(share, _SHARES, _HOURS) * 3600).astype(
+        return ((self.day + 1 - span + days - late) * DAY + np.interp(share, SHARES, HOURS) * 3600).astype(
             np.int64
         )
 
@@ -125,7 +125,7 @@ class Activity:
                 ),
                 "ts": times(population.start, seconds),
                 "account_id": account_ids(population, account),
-                "amount": _money(np.where(incoming | credit_side, cents, -cents)),
+                "amount": money(np.where(incoming | credit_side, cents, -cents)),
                 "currency": when(abroad, "EUR", currencies(population, payer)),
                 "channel": pick(["card", "cash", "transfer", "transfer"], kind),
                 **other,
@@ -178,5 +178,5 @@ class Activity:
         )
 
 
-def _money(cents: Ints) -> pa.Array:
+def money(cents: Ints) -> pa.Array:
     return pa.array(cents).cast(pa.decimal128(19, 0)).view(pa.decimal128(19, 2)).cast(pa.decimal128(18, 2))

@@ -14,6 +14,7 @@ from pyarrow import csv, parquet
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.synthetic import activity, books, systems
+from fincrime_graph.synthetic.cards import cardholders
 from fincrime_graph.synthetic.dice import Ints
 from fincrime_graph.synthetic.icij import Leak
 from fincrime_graph.synthetic.population import PARTY, Population, is_customer
@@ -106,6 +107,10 @@ class Bank:
     def counterparty_links(self) -> pa.Table:
         """Each spelling of a counterparty, and its party_id, which is in `truth` if it is a customer."""
         return self._counterparties
+
+    def cards(self) -> pa.Table:
+        """The customers' current accounts on day 0, for `card_stream`."""
+        return cardholders(self._population, self._founding[is_customer(self._founding)])
 
     def _records(self, day: int) -> Ints:
         _require("day", day, 0, 3_650)
