@@ -57,6 +57,9 @@ models:
     questions:
       +schema: questions
       +tags: matching
+    monitoring:
+      +schema: monitoring
+      +tags: matching
     audit:
       +schema: audit
       +tags: [edges, matching]

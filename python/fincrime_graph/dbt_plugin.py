@@ -21,6 +21,7 @@ from fincrime_graph import places
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.types import window
 from fincrime_graph.landing.views import signed_inputs
+from fincrime_graph.monitoring.files import ProjectFiles
 from fincrime_graph.review import status
 from fincrime_graph.run import active, lifecycle, models
 from fincrime_graph.run.project import Project
@@ -107,6 +108,10 @@ class Bridge:
     def window_start(self, name: str) -> str:
         span = window(self._con, name) if self._manifest.tables else None
         return span.start if span else "date '-infinity'"
+
+    def rule_setting(self, rule: str, name: str) -> object:
+        with _reported():
+            return ProjectFiles(self._root).setting(rule, name)
 
     def with_status(self, kind: str, scored: str) -> str:
         return status.hits(f"from {scored}") if kind == "hits" else status.matches(f"from {scored}")

@@ -71,3 +71,15 @@ def folded(text):
 
 def letters(text):
     return f"lower({text})"
+
+
+def rule_setting(name):
+    return "1"
+
+
+def distance_km(one, other):
+    return f"abs({one}.lat - {other}.lat)"
+
+
+def is_online(*channels):
+    return f"isnan({channels[0]})"

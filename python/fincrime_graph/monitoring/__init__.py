@@ -1,0 +1,1 @@
+"""Monitoring rules: one SQL file each, for the daily run, the stream and back-tests."""
