@@ -27,6 +27,18 @@ SOURCE = "bank"
 STREAM_ACCOUNT_KEY = f"'{SOURCE}:' || account_id"
 
 
+def whole_copy(table: str) -> str:
+    return f"published.{identifier(table)}"
+
+
+def event_column(name: str) -> str:
+    """SQL for a column of transactions, from the stream's `events`."""
+    if name.endswith("_key"):
+        own = "transaction_id" if name == "record_key" else name.removesuffix("_key") + "_id"
+        return f"'{SOURCE}:' || events.{own}"
+    return literal(SOURCE) if name == "source" else f"events.{identifier(name)}"
+
+
 @dataclass(frozen=True)
 class Mention:
     """A place where a rule's SQL reads a table."""
@@ -73,11 +85,11 @@ class Rule:
         """The rule's SQL over a table of the stream's events, or a query in brackets, after `prepare`."""
         return self.over_each([events] * self.references)
 
-    def over_each(self, events: Sequence[str]) -> str:
+    def over_each(self, events: Sequence[str], tables: Callable[[str], str] = whole_copy) -> str:
         """The same, with other events for each mention of transactions."""
         left = iter(events)
         return self.sql(
-            lambda table: self._completed(next(left)) if table == "transactions" else _copy(table)
+            lambda table: self._completed(next(left), tables) if table == "transactions" else tables(table)
         )
 
     def sql(self, relation: Callable[[str], str]) -> str:
@@ -89,26 +101,17 @@ class Rule:
         # The line break ends a comment on the last line.
         return "".join(map(text, self.parts)) + "\n"
 
-    def _completed(self, events: str) -> str:
+    def _completed(self, events: str, tables: Callable[[str], str]) -> str:
         """Events with what the daily load adds to its rows."""
-        columns = {name: f"events.{identifier(name)}" for name in self.reads}
-        for name in columns:
-            if name.endswith("_key"):
-                own = "transaction_id" if name == "record_key" else name.removesuffix("_key") + "_id"
-                columns[name] = f"'{SOURCE}:' || events.{own}"
-        columns |= {"source": literal(SOURCE)} if "source" in columns else {}
+        columns = {name: event_column(name) for name in self.reads}
         joined = ""
         if "currency" in columns:
             columns["currency"] = "coalesce(events.currency, accounts.currency)"
             joined = (
-                f" left join {_copy('accounts')} on '{SOURCE}:' || events.account_id = accounts.record_key"
+                f" left join {tables('accounts')} on '{SOURCE}:' || events.account_id = accounts.record_key"
             )
         selected = ", ".join(f"{value} as {identifier(name)}" for name, value in columns.items())
         return f"(select {selected} from {events} as events{joined})"
-
-
-def _copy(table: str) -> str:
-    return f"published.{identifier(table)}"
 
 
 def read_rules(project: Path) -> list[Rule]:
