@@ -1,5 +1,31 @@
 """`fcg stream`: the rules and the fraud model on transactions as they come."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer(help="Apply the rules and the fraud model to a stream.", no_args_is_help=True)
+
+
+@app.command()
+def train(
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            help="Transactions with is_fraud: CSV, Parquet or JSON lines. By default, synthetic ones."
+        ),
+    ] = None,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the model goes.")] = Path("fraud.onnx"),
+    look_back_minutes: Annotated[
+        int, typer.Option(min=1, max=7 * 24 * 60, help="How much of an account's history the model sees.")
+    ] = 60,
+    events: Annotated[
+        int, typer.Option(min=10_000, max=20_000_000, help="Without a file: how many.")
+    ] = 1_000_000,
+    seed: Annotated[int, typer.Option(min=0, help="Without a file: another seed is another bank.")] = 0,
+) -> None:
+    """Train a fraud model, and measure it on held-out transactions. See docs/scoring.md."""
+    from fincrime_graph.cli.fraud import train_fraud_model
+
+    train_fraud_model(file, output, events, seed, look_back_minutes)

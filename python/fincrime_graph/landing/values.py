@@ -20,7 +20,7 @@ TYPES = ARROW_TYPES | {
     "timestamp": pa.timestamp("us"),
     "list": pa.list_(pa.string()),
 }
-_BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
+BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0"], False
 )
 _QUOTED = '"(?:[^"]|"")*"'
@@ -98,7 +98,7 @@ class Converter:
             case "list":
                 return as_lists(text, self.con)
             case "boolean":
-                return _look_up(text, _BOOLEANS)
+                return _look_up(text, BOOLEANS)
             case "date" | "timestamp":
                 reader = DateReader(column.formats or self.extract.date_formats, settled)
                 if pa.types.is_temporal(stored_as):

@@ -30,11 +30,14 @@ _WALL = rf"^{_DAY}[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{{1,9}})?"
 _OFFSET = r"(Z|[+-](0\d|1[0-4]):?[0-5]\d)"
 _EPOCH = r"^[1-9]\d{9}(\d{3}){0,3}(\.\d+)?$"
 _PLAIN = {"money": r"^-?\d{1,14}(\.\d{1,4})?$", "number": r"^-?\d{1,3}(\.\d+)?$"}
+# The slow readers would refuse these too, at a cost of milliseconds for the batch.
+_NO_TIME = r"^20\d\d-\d\d-\d\d[T ][\d:]{8}(\.\d{1,9})?(Z|[+-]\d\d:?\d\d)?$|^-?(\d{1,7}|\d{9,})(\.\d+)?$"
+_NO_MONEY = r"^-?([1-9]\d{14,}(\.\d+)?|\d+\.\d{4,7}[1-9])$"
 # 1,234 is a thousand in London and little more than one in Paris.
 _AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2},\d{3}[^\d.,]*$"
 _DECIMAL_COMMA = r",(\d\d?|\d{4,})[^\d.,]*$"
 
-Reader = Callable[[pa.Array], pa.Array | pa.ChunkedArray]
+Reader = Callable[[pa.Array], pa.Array | pa.ChunkedArray] | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,8 @@ class Fields:
             (f"{_WALL}{_OFFSET}$", partial(_iso, zone="UTC")),
             (f"{_WALL}$", self._wall_times),
             (_EPOCH, _epoch),
-            (r"\p{N}{4}", self._other_times),
+            (_NO_TIME, None),
+            (r"[0-9０-９]{4}", self._other_times),
         ]
         return _read(text, TIME, readers)
 
@@ -85,9 +89,9 @@ class Fields:
         kind = ARROW_TYPES[data_type]
         readers: list[tuple[str, Reader]] = [
             (_PLAIN[data_type], lambda plain: plain.cast(kind)),
-            (_AMBIGUOUS, lambda unclear: pa.nulls(len(unclear), kind)),
+            (f"{_AMBIGUOUS}|{_NO_MONEY}" if data_type == "money" else _AMBIGUOUS, None),
             (_DECIMAL_COMMA, partial(self._other_numbers, data_type=data_type, form=COMMA)),
-            (r"\p{N}", partial(self._other_numbers, data_type=data_type, form=POINT)),
+            (r"[0-9０-９]", partial(self._other_numbers, data_type=data_type, form=POINT)),
         ]
         return _read(text, kind, readers)
 
@@ -109,19 +113,17 @@ class Fields:
 
 
 def _read(text: pa.Array, kind: pa.DataType, readers: Sequence[tuple[str, Reader]]) -> pa.Array:
-    """Each value goes to the first reader whose pattern it matches."""
+    """Each value goes to the first reader whose pattern it matches. A reader of None refuses it."""
     if not readers or text.null_count == len(text):
         return pa.nulls(len(text), kind)
     (pattern, read), *others = readers
     matches = pc.match_substring_regex(text, pattern).fill_null(False)
-    if matches.true_count == len(text):
+    if read and matches.true_count == len(text):
         return _whole(read(text))
-    rest = _read(pc.if_else(matches, None, text) if matches.true_count else text, kind, others)
-    return (
-        pc.replace_with_mask(rest, matches, _whole(read(text.filter(matches))))
-        if matches.true_count
-        else rest
-    )
+    values = _read(pc.if_else(matches, None, text) if matches.true_count else text, kind, others)
+    if read and matches.true_count:
+        return pc.replace_with_mask(values, matches, _whole(read(text.filter(matches))))
+    return values
 
 
 def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:

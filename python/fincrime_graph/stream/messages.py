@@ -123,21 +123,31 @@ class Decoder:
     def _column(self, column: Column, raw: list[Any]) -> tuple[pa.Array, list[tuple[NDArray[np.int64], str]]]:
         """The column, and the rows that have each problem."""
         problems = []
-        given = _floats(raw) if column.data_type == "number" else None
-        if given is not None:
-            typed = given
+        if column.data_type == "number":
+            is_given, typed = self._coordinates(raw, column)
         else:
-            given, mistyped = _text(raw, is_text=column.data_type in ("text", "code"))
+            text, mistyped = _text(raw, is_text=column.data_type in ("text", "code"))
             problems.append((mistyped, f"{column.name} has the wrong type"))
-            typed = self._typed(given, column)
-        if column.maximum is not None:
-            typed = pc.if_else(pc.less_equal(pc.abs(typed), float(column.maximum)), typed, None)
-        if column.is_required and given.null_count:
-            problems.append((_rows(given.is_null()), f"{column.name} is missing or empty"))
-        if typed.null_count > given.null_count:
-            unread = _rows(pc.and_(given.is_valid(), typed.is_null()))
-            problems.append((unread, f"{column.name} is not {expectation(column)}"))
+            is_given, typed = text.is_valid(), self._typed(text, column)
+        if column.is_required and is_given.false_count:
+            problems.append((_rows(pc.invert(is_given)), f"{column.name} is missing or empty"))
+        if typed.null_count > is_given.false_count:
+            problems.append(
+                (_rows(pc.and_(is_given, typed.is_null())), f"{column.name} is not {expectation(column)}")
+            )
         return typed, [problem for problem in problems if len(problem[0])]
+
+    def _coordinates(self, raw: list[Any], column: Column) -> tuple[pa.Array, pa.Array]:
+        """Which are given, and those that are possible."""
+        try:
+            numbers = pa.array(raw, pa.float64())
+            is_given = numbers.is_valid()
+        except pa.ArrowException:
+            numbers = pa.array([None if type(value) is str else value for value in raw], pa.float64())
+            text = tidy(pa.array([value if type(value) is str else None for value in raw], pa.string()))
+            is_given = pc.or_(numbers.is_valid(), text.is_valid())
+            numbers = pc.coalesce(numbers, self._typed(text, column))
+        return is_given, pc.if_else(pc.less_equal(pc.abs(numbers), column.maximum), numbers, None)
 
     def _typed(self, text: pa.Array, column: Column) -> pa.Array:
         match column.data_type:
@@ -172,14 +182,6 @@ def _plain(values: Sequence[bytes | None]) -> list[bool]:
 
 def _is_utf8(value: bytes | None) -> bool:
     return value is not None and value.decode(errors="ignore").encode() == value
-
-
-def _floats(raw: list[Any]) -> pa.Array | None:
-    """None when some of the values are text."""
-    try:
-        return pa.array(raw, pa.float64())
-    except pa.ArrowException:
-        return None
 
 
 def _text(raw: list[Any], is_text: bool) -> tuple[pa.Array, NDArray[np.int64]]:
