@@ -17,6 +17,7 @@ from fincrime_graph.graph.types import stable_id
 from fincrime_graph.review import overlay
 from fincrime_graph.review.pairs import decidable_types
 from fincrime_graph.sql import identifier, literal, literals
+from fincrime_graph.stream import scores
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.mount import create_view, set_business_date
 from fincrime_graph.warehouse.queries import no_pattern, qualified_names
@@ -93,7 +94,9 @@ class Session:
         """Give `con` the tables that a query names, or all of them."""
         named = qualified_names(query)
         if self._views:
-            for name, rows in self._queries(self._views, named if query else self._views.names).items():
+            # Scores are copied into memory, so only a query that names them gets them.
+            every = [name for name in self._views.names if name != scores.TABLE]
+            for name, rows in self._queries(self._views, named if query else every).items():
                 create_view(self.con, name, rows)
             return
         show(self.con, self.root, self.manifest, self.as_of, query)
@@ -148,7 +151,7 @@ class Session:
         else:
             self.show(" ".join(statement.tables))
             listing = "select schema_name || '.' || view_name from duckdb_views() where not internal"
-            known = [log.TABLE, *(name for (name,) in self.con.execute(listing).fetchall())]
+            known = [log.TABLE, scores.TABLE, *(name for (name,) in self.con.execute(listing).fetchall())]
         if unknown := sorted(statement.tables.keys() - {name.lower() for name in known}):
             tables = sorted(
                 {name for name in known if name.startswith(("graph.", "matching.", "resolution."))}

@@ -18,6 +18,7 @@ from fincrime_graph.lineage.consent import CONSENTS, ENTITY_CONSENTS, PURPOSE_EN
 from fincrime_graph.lineage.sharing import SHARING
 from fincrime_graph.network.tables import GROUP_IDS, METRICS, NODE_METRICS
 from fincrime_graph.sql import identifier, identifiers
+from fincrime_graph.stream import scores
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.segments import describe
 
@@ -97,6 +98,7 @@ class Views:
             stored, {*self._queries}, lambda name: self._unmasked.query(name)
         )
         self._queries |= {name: partial(self.questions.query, name) for name in self.questions.names}
+        self._queries[scores.TABLE] = self._scores
         self.names = list(self._queries)
 
     def query(self, name: str) -> str:
@@ -132,6 +134,16 @@ class Views:
     def _runs(self) -> str:
         self._stored.mount("config.users")
         return f"select * replace (null::varchar as message) from {CATALOG}.{_RUNS}"
+
+    def _scores(self) -> str:
+        """A score goes with its account, and is redacted as a transaction and an event's score are."""
+        self._stored.mount(scores.TABLE)
+        is_visible = self.now.key("account", "'bank:' || account_id")
+        shown = self.redactor.edges("transaction", scores.OF_TRANSACTION)
+        shown = {name: shown[name] for name in scores.OF_TRANSACTION}
+        if self.redactor.rule("node", "event", "score") != "show":
+            shown |= {name: f"null::{kind}" for name, kind in scores.OF_MODEL.items()}
+        return _selected(f"from {CATALOG}.{scores.TABLE} where {is_visible}", shown)
 
     def _node_metrics(self) -> str:
         """Each metric depends on the whole graph, so a user who sees a part of it gets none."""

@@ -29,3 +29,22 @@ def train(
     from fincrime_graph.cli.fraud import train_fraud_model
 
     train_fraud_model(file, output, events, seed, look_back_minutes)
+
+
+@app.command()
+def run(
+    brokers: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT,…", help="Kafka's address, or set FCG_STREAM_BROKERS.")
+    ] = None,
+    topic: Annotated[str | None, typer.Option(metavar="NAME", help="By default, transactions.")] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=65535, help="Serve Prometheus metrics on loopback.")
+    ] = None,
+    accept_gap: Annotated[
+        bool, typer.Option("--accept-gap", help="Go on although messages are gone or the topic is another.")
+    ] = False,
+) -> None:
+    """Score the transactions of a Kafka topic and apply the rules, until it is stopped. See docs/stream.md."""
+    from fincrime_graph.cli.stream_run import run_worker
+
+    run_worker(accept_gap, brokers=brokers, topic=topic, metrics_port=metrics_port)

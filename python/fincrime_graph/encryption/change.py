@@ -13,7 +13,9 @@ import duckdb
 from fincrime_graph.encryption import engine
 from fincrime_graph.encryption.keyring import State
 from fincrime_graph.encryption.keys import Key
+from fincrime_graph.errors import refuse_all
 from fincrime_graph.ledger import open_ledger
+from fincrime_graph.stream import upkeep
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.mount import configure
@@ -58,6 +60,7 @@ def _check_readable(folder: Folder) -> None:
         with open_ledger(folder.root, file=file, key=folder.key) as ledger:
             for _ in ledger.entries():
                 pass
+    refuse_all(upkeep.problems(folder.root, folder.key))
 
 
 def _copied(folder: Folder, key: Key) -> Manifest:
@@ -83,3 +86,4 @@ def _rewrite_records(folder: Folder, key: Key) -> None:
     for file in _ledgers(folder.root):
         with open_ledger(folder.root, file=file, key=key) as ledger:
             ledger.change_key(key)
+    upkeep.change_key(folder.root, key)

@@ -12,7 +12,7 @@ from fincrime_graph.encryption.keys import NO_KEY, VARIABLE, Altered, Key
 from fincrime_graph.errors import Refusal
 
 STATE = "encryption.json"
-_STORED = ("published/*.json", "runs/*.json", "draft.json", "ledger/*", "data/*/*")
+_STORED = ("published/*.json", "runs/*.json", "draft.json", "ledger/*", "stream/*", "data/*/*")
 _HEADER = b"encrypted with key "
 
 

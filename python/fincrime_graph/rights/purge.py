@@ -23,6 +23,7 @@ from fincrime_graph.rights.store import Store
 from fincrime_graph.rights.withholding import ERASURES, READMISSIONS, erasure_ids
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literals, registered
+from fincrime_graph.stream.erasure import erase_from_stream
 from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.segments import SegmentWriter, describe
@@ -58,6 +59,7 @@ def apply_erasures(run: Run) -> bool:
         return False
     with draft.session(), marking(draft.con, due):
         erase_parties(draft.folder.root, due, _their_documents(draft), due[-1].user)
+        erase_from_stream(draft.folder.root, due)
         remains = _Purge(draft, digests_of(due, Mark.phrase)).run(due[-1].user)
         _record(draft, due)
     # What was derived on those dates took the person into account, so no run may build on it.

@@ -121,6 +121,11 @@ class Engine:
         return None if self._clock.watermark == NEVER else self._clock.watermark
 
     @property
+    def partition_times(self) -> dict[int, int]:
+        """In microseconds since 1970, for those that hold the watermark back."""
+        return {int(name): time for name, time in self._clock.times().items()}
+
+    @property
     def horizon(self) -> int:
         """In microseconds since 1970. `restore` needs no earlier event."""
         return self._clock.watermark - self._reach

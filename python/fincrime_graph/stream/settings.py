@@ -41,9 +41,8 @@ class Settings:
     fallback_model: str = ""
     # Whose sight the customers in alerts follow.
     user: str = "stream"
-    source: str = "bank"
     lateness_seconds: float = 60
-    idle_seconds: float = 60
+    idle_seconds: float = 30
     batch_seconds: float = 0.05
     largest_batch: int = 50_000
     retention_days: float = 7

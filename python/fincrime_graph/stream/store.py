@@ -3,12 +3,13 @@
 Every worker of a warehouse writes to it, one at a time. A batch's number is the microsecond at which it was stored.
 """
 
+import fcntl
 import os
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import pyarrow.compute as pc
 
 from fincrime_graph.encryption.keys import Altered, Key
 from fincrime_graph.errors import Refusal
-from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.warehouse.folder import Folder, locked
 
 FILE = Path("stream", "store.sqlite")
 RESTORE = "Restore the warehouse's stream folder from a backup."
@@ -36,6 +37,7 @@ _SCHEMA = """
         kind text not null, sequence integer not null, rows integer not null, newest integer,
         key_id text not null, checksum integer not null, data blob not null, primary key (kind, sequence)
     );
+    create index if not exists sizes on parts (kind, sequence, rows, newest);
     create table if not exists outbox (sequence integer primary key, lane integer not null, received_at real);
     create table if not exists partitions (partition integer primary key, owner text, position integer, ending integer);
     create table if not exists counts (
@@ -80,11 +82,15 @@ class Store:
     def __init__(self, db: sqlite3.Connection, folder: Folder) -> None:
         self.db, self.folder, self._keys = db, folder, folder.keys()
 
+    def alone(self) -> AbstractContextManager[None]:
+        """SQLite's own wait is a series of ever longer sleeps, in which a busy worker would starve the others."""
+        return locked(self.folder.root / FILE.parent, fcntl.LOCK_EX)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be the only writer. What is written within is stored as a whole at the end, or not at all."""
-        self.db.execute("begin immediate")
-        with self.db:
+        with self.alone(), self.db:
+            self.db.execute("begin immediate")
             # Asked under the lock, so that nothing is written with a key that a rotation has finished with.
             self._keys = self.folder.keys()
             yield
@@ -116,13 +122,13 @@ class Store:
             numbers = pa.repeat(pa.scalar(sequence, pa.int64()), len(table))
             self.put(kind, sequence, table.append_column(SEQUENCE, numbers))
 
-    def put(self, kind: Kind, sequence: int, table: pa.Table, compression: str | None = None) -> None:
+    def put(self, kind: Kind, sequence: int, table: pa.Table) -> None:
         """Replace a part. One without rows is removed."""
         if not len(table):
             self.rows("delete from parts where kind = ? and sequence = ?", kind, sequence)
             return
-        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression=compression)
-        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table.combine_chunks())
         newest = pc.max(table["ts"]).value if "ts" in table.column_names else None
         self.put_bytes(kind, sequence, sink.getvalue().to_pybytes(), len(table), newest)

@@ -15,6 +15,7 @@ from fincrime_graph.ledger import open_ledger
 from fincrime_graph.ledger.store import ACCESS_FILE
 from fincrime_graph.network.tables import lagging
 from fincrime_graph.sql import literal
+from fincrime_graph.stream import upkeep
 from fincrime_graph.trial.compare import Difference, compare
 from fincrime_graph.trial.copy import Trial, open_trial
 from fincrime_graph.trial.segments import damaged_segments
@@ -118,6 +119,7 @@ def _is_readable(trial: Trial, found: Verification) -> bool:
         damage = list(damaged_segments(con, root, trial.published))
     found.problems += map(str, damage)
     readable = all(each.is_readable for each in damage)
+    found.problems += upkeep.problems(root)
     try:
         with open_ledger(root) as ledger:
             found.problems += ledger.problems(trial.ledger_positions() if readable else ())

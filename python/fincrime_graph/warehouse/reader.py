@@ -14,6 +14,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.lineage import sharing
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
+from fincrime_graph.stream import scores
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.mount import configure, create_view, mount
@@ -78,6 +79,8 @@ def show(
         mount(con, root, _with_only(manifest, needed), as_of)
     if decisions and sharing.SHARING in needed:
         sharing.show_exports(con, root, as_of)
+    if scores.TABLE in qualified_names(query):
+        scores.mount_scores(con, root, as_of)
     mount_runs(con, Folder(root))
     _mount_pair_providers(con, manifest, query)
 

@@ -1,0 +1,39 @@
+"""`fcg stream run`: a worker as a process, with its log and its signals."""
+
+import gc
+import logging
+import signal
+import threading
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from fincrime_graph import places
+from fincrime_graph.dbt_process import check_project
+from fincrime_graph.errors import Refusal, describe_failure
+from fincrime_graph.stream.settings import Settings
+
+
+def run_worker(accept_gap: bool, **given: object) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    settings = Settings.from_environment(**given)
+    settings.check()
+    check_project(Path())
+    try:
+        from fincrime_graph.stream import worker
+    except ModuleNotFoundError:
+        raise Refusal(
+            "The stream needs an extra. Install it with: pip install --editable '.[stream]'"
+        ) from None
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # A batch is many objects that all live until its end, so collecting within one is waste.
+    gc.set_threshold(4 * settings.largest_batch)
+    try:
+        worker.run(Path(), places.warehouse(), settings, stop, accept_gap)
+    except (duckdb.Error, pa.ArrowException) as error:
+        raise Refusal(
+            f"The worker has stopped, and its batch was not stored: {describe_failure(error)}"
+        ) from None

@@ -1,0 +1,72 @@
+"""What the worker writes to each topic."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+from confluent_kafka import Message, Producer
+
+from fincrime_graph.sql import identifier
+from fincrime_graph.stream.settings import Settings
+from fincrime_graph.stream.store import SEQUENCE, Kind
+
+# A dead letter that a broker refused for its size would stop all that comes after it.
+MOST_BYTES = 256 * 1024
+_DEAD_LETTERS = pa.schema(
+    {"key": pa.binary(), "value": pa.large_binary(), "reason": pa.string()}
+    | dict.fromkeys(("partition", "offset", "bytes"), pa.int64())
+)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """The batches of one Kafka transaction."""
+
+    tables: dict[Kind, pa.Table]
+    # For each alert that a message brought, the time of the first message of its batch.
+    received_at: list[float]
+
+
+def dead_letters(messages: Sequence[Message], faults: Sequence[tuple[int, str]]) -> pa.Table:
+    def row(message: Message, reason: str) -> dict[str, object]:
+        key, value = (each and each[:MOST_BYTES] for each in (message.key(), message.value()))
+        place = {"partition": message.partition(), "offset": message.offset(), "bytes": len(message)}
+        return {"key": key, "value": value, "reason": reason, **place}
+
+    return pa.Table.from_pylist([row(messages[position], why) for position, why in faults], _DEAD_LETTERS)
+
+
+class Letters:
+    def __init__(self, settings: Settings, enrich: Callable[[pa.Table], pa.Table]) -> None:
+        self._settings, self._enrich = settings, enrich
+        self._con = duckdb.connect(config={"threads": 1, "temp_directory": ""})
+
+    def post(self, producer: Producer, parcel: Parcel) -> None:
+        settings = self._settings
+        if alerts := parcel.tables.get(Kind.alerts):
+            self._post(producer, settings.alerts_topic, self._enrich(alerts))
+        if scores := parcel.tables.get(Kind.scores):
+            self._post(producer, settings.fraud_topic, scores.filter(scores["is_fraud"]))
+            self._post(producer, settings.scored_topic, scores)
+        for letter in parcel.tables.get(Kind.dead_letters, _DEAD_LETTERS.empty_table()).to_pylist():
+            told = {"topic": settings.topic} | {
+                n: letter[n] for n in ("partition", "offset", "bytes", "reason")
+            }
+            headers = {f"fcg.{name}": str(value) for name, value in told.items()}
+            producer.produce(
+                settings.dead_letter_topic, letter["value"], letter["key"], headers=[*headers.items()]
+            )
+
+    def _post(self, producer: Producer, topic: str, rows: pa.Table) -> None:
+        if not len(rows):
+            return
+        shown = {name: identifier(name) for name in rows.column_names if name != SEQUENCE}
+        shown["ts"] = "strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ')"
+        shown |= {"evidence": "evidence::json"} if "evidence" in shown else {}
+        members = ", ".join(f"{identifier(name)} := {value}" for name, value in shown.items())
+        texts = self._con.from_arrow(rows).select(f"account_id, to_json(struct_pack({members}))::varchar")
+        keys, values = (column.cast(pa.binary()).to_numpy() for column in texts.to_arrow_table().columns)
+        produce = producer.produce
+        for key, value in zip(keys.tolist(), values.tolist(), strict=True):
+            produce(topic, value, key)
