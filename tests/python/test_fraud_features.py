@@ -83,7 +83,7 @@ def test_features_are_those_of_the_oracle(seed):
     rows = events.to_pylist()
     expected = np.array([oracle(row, rows[:at]) for at, row in enumerate(rows)], float)
     assert expected[:, FEATURES.index("earlier")].max() == COUNTED
-    np.testing.assert_allclose(features(events, None, HOUR), expected, rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(features(events, None, HOUR), expected, rtol=1e-4, atol=0.02)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from dataclasses import replace
 from decimal import Decimal
 
 import msgspec
@@ -34,6 +35,11 @@ def own_model(*nodes, width=1, initializers=(), **notes):
     model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
     helper.set_model_props(model, {"features": "amount"} | notes)
     return model.SerializeToString()
+
+
+def with_amounts(*amounts):
+    column = pa.array(map(Decimal, amounts), STREAM.field("amount").type)
+    return STREAM[: len(amounts)].drop_columns("amount").append_column("amount", column)
 
 
 def node(operator, *more, **options):
@@ -133,16 +139,20 @@ def test_a_file_that_cannot_train_is_refused(tmp_path, name, text, problem):
 def test_a_users_model_takes_the_features_and_threshold_that_it_names(tmp_path):
     path = tmp_path / "own.onnx"
     path.write_bytes(own_model(node("Softsign"), threshold="0.75"))
-    amounts = pa.array(map(Decimal, (-1, -3, 9)), STREAM.field("amount").type)
-    events = STREAM[:3].drop_columns("amount").append_column("amount", amounts)
+    events = with_amounts(-1, -3, 9)
     scores = open_scorer(Settings(model=str(path))).score(events).to_pydict()
     assert (scores["score"], scores["is_fraud"]) == ([0.5, 0.75, 0.9], [False, False, True])
     assert open_scorer(Settings(model=str(path), fraud_threshold=0.4)).score(events)["is_fraud"][0].as_py()
-    path.write_bytes(own_model(node("Identity")))
-    scorer = open_scorer(Settings(model=str(path)))
-    with pytest.raises(Refusal, match="not from 0 to 1"):
-        scorer.score(events)
-    assert Model.read(path).version != scores["model"][0]
+
+
+def test_a_transaction_that_a_model_fails_on_gets_the_fallbacks_score(tmp_path):
+    (tmp_path / "own.onnx").write_bytes(own_model(node("Div", "x")))
+    settings, events = Settings(model=str(tmp_path / "own.onnx")), with_amounts(5, 0)
+    good, failed = open_scorer(settings).score(events).to_pylist()
+    assert good["score"] == 1 and good["model"].startswith("own@")
+    assert failed == open_scorer(Settings()).score(events).to_pylist()[1]
+    with pytest.raises(Refusal, match="not from 0 to 1, and no fallback"):
+        open_scorer(replace(settings, fallback_model="none")).score(events)
 
 
 def test_an_unsafe_or_unfit_model_is_refused_at_the_start():
@@ -162,7 +172,7 @@ def test_an_unsafe_or_unfit_model_is_refused_at_the_start():
         (own_model(node("Sigmoid"), width=3, features=",".join(FEATURES[:3])), "does not give one score"),
         (own_model(node("Sigmoid"), features="age"), "the feature 'age'"),
         (own_model(node("Sigmoid"), threshold="nan"), "has a threshold that"),
-        (own_model(node("Div", "x")), "not from 0 to 1"),
+        (own_model(node("Identity")), "not from 0 to 1"),
     ]
     for content, problem in cases:
         with pytest.raises(Refusal, match=problem):

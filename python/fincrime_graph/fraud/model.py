@@ -17,10 +17,11 @@ from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.fraud.features import FEATURES, Matrix
+from fincrime_graph.fraud.features import FEATURES, UNKNOWN, Matrix
 
 SHIPPED = Path(__file__).parent / "cards.onnx"
 MAX_BYTES = 100_000_000
+THRESHOLD = 0.5
 LOOK_BACK, LONGEST_LOOK_BACK = timedelta(hours=1), timedelta(days=7)
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
@@ -35,7 +36,7 @@ class Model:
         self.version = (
             f"{notes.get('name', Path(where).stem)[:60]}@{hashlib.sha256(content).hexdigest()[:12]}"
         )
-        self.threshold = self._number(notes, "threshold", 0.5, 1)
+        self.threshold = self._number(notes, "threshold", THRESHOLD, 1)
         seconds = self._number(
             notes, "look_back_seconds", LOOK_BACK.total_seconds(), LONGEST_LOOK_BACK.total_seconds()
         )
@@ -45,7 +46,8 @@ class Model:
             raise self._refusal(f"asks for the feature {unknown[0]!r}, which does not exist")
         self._columns = [FEATURES.index(name) for name in names]
         self._open(content)
-        self.predict(np.zeros((3, len(FEATURES)), np.float32))
+        if np.isnan(self.predict(_first_payments())).any():
+            raise self._refusal("gives a score that is not from 0 to 1")
 
     @classmethod
     def read(cls, path: Path) -> "Model":
@@ -56,6 +58,7 @@ class Model:
             raise Refusal(f"The model {path} cannot be read: {error.strerror}. Give an ONNX file.") from None
 
     def predict(self, features: Matrix) -> NDArray[np.float64]:
+        """NaN where the model gives anything but a number from 0 to 1."""
         given = features.take(self._columns, axis=1).astype(self._type, copy=False)
         try:
             [answer] = self._session.run([self._output], {self._input: given})
@@ -72,9 +75,7 @@ class Model:
             raise self._refusal("does not give one score, or two probabilities, for each row")
         scores = scores[:, -1] if scores.ndim == 2 else scores
         # Sums in single precision can pass the ends by a hair.
-        if not (np.abs(scores - 0.5) <= 0.50001).all():
-            raise self._refusal("gives a score that is not from 0 to 1")
-        return scores.clip(0, 1)
+        return np.where(np.abs(scores - 0.5) <= 0.50001, scores.clip(0, 1), np.nan)
 
     def _checked(self, content: bytes) -> onnx.ModelProto:
         if len(content) > MAX_BYTES:
@@ -121,6 +122,14 @@ class Model:
 
     def _refusal(self, problem: str) -> Refusal:
         return Refusal(f"The model {self._where} {problem}. Export it as docs/scoring.md describes.")
+
+
+def _first_payments() -> Matrix:
+    """Three payments without a history, to try a model on."""
+    rows = np.zeros((3, len(FEATURES)), np.float32)
+    rows[:, FEATURES.index("amount")] = 0.5, 20, 5_000
+    rows[:, FEATURES.index("earlier_least") :] = UNKNOWN
+    return rows
 
 
 def _parts(message: Any) -> Iterator[Any]:

@@ -6,13 +6,13 @@ import os
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import httpx2
 import jsonschema_rs
 import msgspec
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
 from fastavro.schema import SchemaParseException
 
@@ -27,10 +27,10 @@ RETRY_UNKNOWN = 30
 MOST_SCHEMAS, MOST_REFERENCES = 1_000, 100
 # The first byte says what follows: a schema's id, or its GUID.
 _PREFIX_BYTES = {0: 5, 1: 17}
+_NO_SCHEMA = "an answer that is no schema"
 _NOT_FOUND = (40401, 40402, 40403)
 
 Reader = Callable[[bytes], Record]
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -42,8 +42,6 @@ class Registry:
             for name, value in os.environ.items()
             if name.startswith(PREFIX) and value
         }
-        if "basic.auth.user.info" in settings:
-            settings.setdefault("basic.auth.credentials.source", "USER_INFO")
         try:
             self._client = SchemaRegistryClient(settings | {"url": url, "timeout": TIMEOUT, "max.retries": 0})
         except (ValueError, TypeError, OSError) as error:
@@ -105,21 +103,24 @@ class Registry:
             seen.add(name)
             if len(seen) > MOST_REFERENCES:
                 raise BadMessage(f"the message's schema refers to more than {MOST_REFERENCES} others")
-            # Messages outlive the soft deletion of their schemas.
-            get = partial(
-                self._client.get_version, str(reference.subject), reference.version or 0, deleted=True
-            )
-            other = self._ask(get).schema
+            other = self._ask(partial(self._referenced, reference))
             self._references(other, found, seen)
             found[name] = json.loads(other.schema_str or "")
         return found
 
-    def _ask(self, question: Callable[[], T]) -> T:
+    def _referenced(self, reference: SchemaReference) -> Schema:
+        # Messages outlive the soft deletion of their schemas.
+        return self._client.get_version(str(reference.subject), reference.version or 0, deleted=True).schema
+
+    def _ask(self, question: Callable[[], Schema]) -> Schema:
         """Only the registry's own "not found" is the message's fault."""
         seconds = 0.25
         while True:
             try:
-                return question()
+                if (schema := question()).schema_str:
+                    return schema
+                self._client.clear_caches()
+                cause = _NO_SCHEMA
             except SchemaRegistryError as error:
                 status = error.http_status_code
                 if status == 404 and error.error_code in _NOT_FOUND:
@@ -133,7 +134,7 @@ class Registry:
             except (httpx2.HTTPError, OAuthTokenError) as error:
                 cause = type(error).__name__
             except (ValueError, TypeError, AttributeError):
-                cause = "an answer that is no schema"
+                cause = _NO_SCHEMA
             log.warning("The schema registry is down (%s). Trying again in %g s.", cause, seconds)
             self._pause(seconds)
             seconds = min(2 * seconds, LONGEST_PAUSE)

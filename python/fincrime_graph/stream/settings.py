@@ -37,7 +37,7 @@ class Settings:
     fraud_threshold: float = 0
     model_timeout_seconds: float = 2
     model_retries: int = 2
-    # The ONNX file that scores while the service is down, or `none` to stop instead.
+    # The ONNX file that scores what the model cannot, or `none` to stop instead.
     fallback_model: str = ""
     # Whose sight the customers in alerts follow.
     user: str = "stream"
