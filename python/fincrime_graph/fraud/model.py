@@ -81,7 +81,7 @@ class Model:
         if len(content) > MAX_BYTES:
             raise self._refusal(f"is larger than {MAX_BYTES // 10**6} MB")
         try:
-            graph = onnx.ModelProto.FromString(content)
+            graph: onnx.ModelProto = onnx.ModelProto.FromString(content)
         except DecodeError:
             graph = onnx.ModelProto()
         # Bytes 4 to 8 would make onnxruntime read the file in its own format, unchecked.

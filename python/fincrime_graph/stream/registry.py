@@ -119,7 +119,7 @@ class Registry:
             try:
                 if (schema := question()).schema_str:
                     return schema
-                self._client.clear_caches()
+                self._client.clear_caches()  # type: ignore[no-untyped-call]
                 cause = _NO_SCHEMA
             except SchemaRegistryError as error:
                 status = error.http_status_code

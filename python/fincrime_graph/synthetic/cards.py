@@ -98,7 +98,7 @@ def card_stream(
     def walk(steps: Floats) -> Floats:
         """Each episode's steps so far."""
         total = steps.cumsum()
-        return total - total[np.arange(events) - step]
+        return np.asarray(total - total[np.arange(events) - step])
 
     pace = (60 * episodes.typical("minutes_apart", 0.5))[of]
     seconds = episodes.seconds[of] + walk(5 + pace * _scatter(dice, "pause", 0.6))
