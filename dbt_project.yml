@@ -44,7 +44,9 @@ models:
       edges:
         +materialized: edge
         +tags: edges
-        +pre-hook: "{% do ref('graph_types') %}{% do ref('int_nodes_loaded') %}"
+        +pre-hook: >-
+          {% do ref('graph_types') %}{% do ref('int_nodes_loaded') %}
+          {% do ref('event') if "'event'" in model.raw_code %}
     matching:
       +schema: matching
       +tags: matching
@@ -58,6 +60,10 @@ models:
       +schema: questions
       +tags: matching
     monitoring:
+      # The model `alerts` applies them.
+      +materialized: ephemeral
+      +tags: matching
+    alerts:
       +schema: monitoring
       +tags: matching
     audit:

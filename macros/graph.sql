@@ -3,20 +3,26 @@
     models/graph/nodes/ or edges/, so that adding a file is all that an analyst does.
     A retired type has lost its file and its rows, but not its history.
 #}
-{% macro graph_types(element, retired=true) %}
-    {% if execute %}
-        {% do return(fincrime().graph_types(element, retired)) %}
+{% macro graph_types(element, retired=true, but=[]) %}
+    {% do depend_on_files('graph/' ~ element ~ 's/', but) %}
+    {% do return(fincrime().graph_types(element, retired) | reject('in', but) | list if execute else []) %}
+{% endmacro %}
+
+
+{# Makes the caller depend on every model in a folder under models/. #}
+{% macro depend_on_files(folder, but=[]) %}
+    {% if not execute %}
+        {% set manifest = builtins.ref.manifest %}
+        {% for file in manifest.files.values() if file.parse_file_type == 'model' %}
+            {% set name = file.path.relative_path.split('/')[-1].rsplit('.', 1)[0] %}
+            {% if file.path.relative_path.startswith(folder) and name not in but %}
+                {% do ref(file.project_name, name) %}
+            {% endif %}
+        {% endfor %}
+        {# An environment variable that seems to change each time keeps dbt's parse cache from missing a new file. #}
+        {% do env_var('FCG_REPARSE', '') %}
+        {% do manifest.env_vars.update({'FCG_REPARSE': invocation_id}) %}
     {% endif %}
-    {% set manifest = builtins.ref.manifest %}
-    {% for file in manifest.files.values() if file.parse_file_type == 'model' %}
-        {% if file.path.relative_path.startswith('graph/' ~ element ~ 's/') %}
-            {% do ref(file.project_name, file.path.relative_path.split('/')[-1].rsplit('.', 1)[0]) %}
-        {% endif %}
-    {% endfor %}
-    {# An environment variable that seems to change each time keeps dbt's parse cache from missing a new file. #}
-    {% do env_var('FCG_REPARSE', '') %}
-    {% do manifest.env_vars.update({'FCG_REPARSE': invocation_id}) %}
-    {% do return([]) %}
 {% endmacro %}
 
 

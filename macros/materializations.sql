@@ -13,6 +13,8 @@
 
 {% materialization edge, default %}{% do return(build_model()) %}{% endmaterialization %}
 
+{% materialization alerts, default %}{% do return(build_model()) %}{% endmaterialization %}
+
 {% materialization stored, default, supported_languages=['sql', 'python'] %}
     {% do return(build_model()) %}
 {% endmaterialization %}

@@ -42,6 +42,7 @@ in_graph as (
     {%- for type in types %}
     union all by name
     select '{{ table }}' as input_table, count(*) as row_count from {{ ref(type) }}
+    {{ "where not starts_with(record_key, 'alert:')" if type == 'event' }}
     {%- endfor %}
     union all by name
     select '{{ table }}' as input_table, count(*) as row_count from {{ ref('dangling_edges') }}

@@ -30,7 +30,7 @@ withholding as (
         flatten(list(types.properties)) || ['*'] as known_properties
     from rules
     left join types on rules.element = types.element and list_has_any(rules.labels, ['*', types.label])
-    where rules.redaction <> 'show'
+    where rules.redaction <> 'show' and rules.element <> 'alert'
     group by all
 ),
 

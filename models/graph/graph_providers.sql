@@ -3,7 +3,7 @@
 -- depends_on: {{ ref('int_nodes_loaded') }}
 
 with node_types as (
-    select unnest({{ graph_types('node', retired=false) + ['entity'] }}) as node_type
+    select unnest({{ graph_types('node', retired=false, but=['event']) + ['entity', 'event'] }}) as node_type
 ),
 
 declared as (

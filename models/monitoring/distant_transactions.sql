@@ -1,5 +1,6 @@
 -- One alert per pair of an account's transactions that are far apart in space and close in time.
-{{ config(meta={'look_back': rule_setting('window_minutes') ~ ' minutes', 'severity': 'high'}) }}
+{% set window = rule_setting('window_minutes') ~ ' minutes' %}
+{{ config(meta={'look_back': window, 'severity': 'high'}) }}
 
 with pairs as (
     select
@@ -15,8 +16,8 @@ with pairs as (
     inner join {{ ref('transactions') }} as earlier
         on
             later.account_key = earlier.account_key
-            and earlier.ts between later.ts - to_seconds({{ rule_setting('window_minutes') }} * 60) and later.ts
-            and (earlier.ts < later.ts or earlier.transaction_id < later.transaction_id)
+            and earlier.ts between later.ts - interval '{{ window }}' and later.ts
+            and (later.ts > earlier.ts or later.transaction_id > earlier.transaction_id)
     where
         later.lat is not null
         and earlier.lat is not null

@@ -1,5 +1,6 @@
 -- One alert when payments out of several accounts of one entity reach the limit within the window.
-{{ config(meta={'look_back': rule_setting('window_minutes') ~ ' minutes', 'severity': 'medium'}) }}
+{% set window = rule_setting('window_minutes') ~ ' minutes' %}
+{{ config(meta={'look_back': window, 'severity': 'medium'}) }}
 
 -- An entity can hold an account through several of its records.
 with paid as (
@@ -26,10 +27,10 @@ counted as (
     from paid
     window
         own as (partition by entity_id order by ts),
-        recent as (own range between to_seconds({{ rule_setting('window_minutes') }} * 60) preceding and current row),
+        recent as (own range between interval '{{ window }}' preceding and current row),
         earlier as (
-            own range between to_seconds({{ rule_setting('window_minutes') }} * 60) preceding
-            and interval 1 microsecond preceding
+            own range between interval '{{ window }}' preceding
+            and interval '1 microsecond' preceding
         ),
         at_once as (own range between current row and current row)
 )

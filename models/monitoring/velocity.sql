@@ -1,5 +1,6 @@
 -- One alert when an account's payments out within the window reach the limit, and none for the rest of that burst.
-{{ config(meta={'look_back': rule_setting('window_minutes') ~ ' minutes', 'severity': 'medium'}) }}
+{% set window = rule_setting('window_minutes') ~ ' minutes' %}
+{{ config(meta={'look_back': window, 'severity': 'medium'}) }}
 
 select
     account_id,
@@ -10,7 +11,7 @@ from {{ ref('transactions') }}
 where amount < 0
 window
     own as (partition by account_key order by ts),
-    recent as (own range between to_seconds({{ rule_setting('window_minutes') }} * 60) preceding and current row),
+    recent as (own range between interval '{{ window }}' preceding and current row),
     at_once as (own range between current row and current row)
 qualify
     payments >= {{ rule_setting('least_payments') }}

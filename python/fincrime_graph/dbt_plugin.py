@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +112,11 @@ class Bridge:
 
     def rule_setting(self, rule: str, name: str) -> object:
         with _reported():
-            return ProjectFiles(self._root).setting(rule, name)
+            return self._files.setting(rule, name)
+
+    @cached_property
+    def _files(self) -> ProjectFiles:
+        return ProjectFiles(self._root)
 
     def with_status(self, kind: str, scored: str) -> str:
         return status.hits(f"from {scored}") if kind == "hits" else status.matches(f"from {scored}")

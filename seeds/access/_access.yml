@@ -94,9 +94,9 @@ seeds:
         data_type: integer
         config: {meta: {required: true}}
       - name: element
-        description: Whether the label is a node's or an edge's.
+        description: Whether the label is a node type, an edge type, or the rule of an alert whose evidence is meant.
         data_type: varchar
-        config: {meta: {required: true, values: [node, edge]}}
+        config: {meta: {required: true, values: [node, edge, alert]}}
       - name: label
         description: "Node or edge types, separated by `|`, or `*` for all."
         data_type: varchar

@@ -25,8 +25,12 @@ def signed_changes(table):
     return f"select * from {table}"
 
 
-def graph_types(element, retired=True):
+def graph_types(element, retired=True, but=()):
     return ["one", "other"]
+
+
+def depend_on_files(folder):
+    return ""
 
 
 def stored_tables(pattern):

@@ -1,5 +1,5 @@
 -- One row per event that belongs to a case.
-{{ config(meta={'scope': {'source_key': ['events.record_key']}}) }}
+{{ config(tags=['matching'], meta={'scope': {'source_key': ['events.record_key']}}) }}
 
 select
     'event' as source_type,

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from fincrime_graph.access.users import ALL, User
 from fincrime_graph.graph.types import ENDS, stable_id
+from fincrime_graph.monitoring.tables import SEVERITIES
 from fincrime_graph.sql import identifier, literal, literals
 
 MASK = "****"
@@ -74,6 +75,36 @@ class Redactor:
         shown = {name: self._value(redaction, name, "varchar") for name, redaction in fixed.items()}
         return shown | {"record_key": self.key("'customer'", "record_key")}
 
+    def alerts(self, columns: Mapping[str, str]) -> dict[str, str]:
+        """An alert's columns follow the rules for the event and the transaction that have the same values."""
+        if not self._user.is_redacted:
+            return {name: name for name in columns}
+        like = {
+            **dict.fromkeys(
+                ("transaction_id", "related_transaction_id"), ("edge", "transaction", "transaction_id")
+            ),
+            **{name: ("node", "event", name) for name in ("account_id", "account_key", "ts")},
+            "alert_id": ("node", "event", "event_id"),
+        }
+        return {name: self._value(self.rule(*each), name, columns[name]) for name, each in like.items()} | {
+            "record_key": self.key("'event'", "record_key"),
+            # A rule can select any text as the severity.
+            "severity": f"if(list_contains([{literals(SEVERITIES)}], severity), severity, null)",
+            "evidence": self._evidence(),
+        }
+
+    def _evidence(self) -> str:
+        """Each key of the object follows the first rule that names it."""
+        cases = "when false then null::json"
+        for rule in (rule for rule in self._user.rules if rule.element == "alert"):
+            redacted = f"to_json({self._value(rule.redaction, '(evidence ->> _name)', 'varchar')})"
+            value = "(evidence -> _name)" if rule.redaction == "show" else redacted
+            cases += (
+                f" when {_among('rule', rule.labels)} and {_among('_name', rule.properties)} then {value}"
+            )
+        entries = f"list_transform(json_keys(evidence), lambda _name: (_name, case {cases} end))"
+        return f"to_json(map_from_entries({entries}))::varchar"
+
     def metrics(self, group_ids: Collection[str]) -> dict[str, str]:
         """Groups of one size are numbered in the order of their stored ids, which would tell of those."""
         shown = {name: self._scrambled(name) for name in group_ids if self._user.is_redacted}
@@ -115,6 +146,10 @@ class Redactor:
         for part in others:
             mixed = f"xor(hash({mixed}), {part})"
         return f"({mixed} >> 1)::bigint"
+
+
+def _among(text: str, names: Collection[str]) -> str:
+    return "true" if ALL in names else f"list_contains([{literals(names)}], {text})"
 
 
 def _item(value: str, kind: str) -> str:

@@ -73,6 +73,13 @@ class Sight:
             return "true"
         return f"{key} in (select record_key from ({self.nodes(label)}))"
 
+    def account(self, key: str) -> str:
+        """As `key`, for an account that may not be in the graph yet. It then has no jurisdiction or domain."""
+        if self._user.sees_all_records:
+            return "true"
+        is_absent = f"{key} not in (select record_key from ({self.rows('graph.account')}))"
+        return f"({self.key('account', key)} or ({self._grants(set())} and {is_absent}))"
+
     def entity(self, entity_id: str) -> str:
         """An entity is visible when one of its records is."""
         if self._user.sees_all_records:

@@ -7,6 +7,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.lineage.sharing import SHARING
+from fincrime_graph.monitoring.tables import RAISED
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
 from fincrime_graph.warehouse import queries
@@ -56,7 +57,7 @@ class Stored:
         if name not in self.tables:
             return self.versions(next(each for each in self.tables if queries.history_name(each) == name))
         table = self.tables[name]
-        if name == SHARING:
+        if name in (SHARING, RAISED):
             self.mount(name)
             return f"from {CATALOG}.{name}"
         if table.kind == "view":

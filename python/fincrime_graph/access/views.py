@@ -16,6 +16,7 @@ from fincrime_graph.entities.tables import FEED, FORMER, MEMBERS, RETIRED, SURVI
 from fincrime_graph.graph.types import ENTITY, stable_id
 from fincrime_graph.lineage.consent import CONSENTS, ENTITY_CONSENTS, PURPOSE_ENTITIES, PURPOSE_RECORDS
 from fincrime_graph.lineage.sharing import SHARING
+from fincrime_graph.monitoring.tables import ALERTS_VIEW, RAISED, RULES
 from fincrime_graph.network.tables import GROUP_IDS, METRICS, NODE_METRICS
 from fincrime_graph.sql import identifier, identifiers
 from fincrime_graph.stream import scores
@@ -29,13 +30,13 @@ _OPEN = (
     *("config.rulesets", "config.rules", "config.comparisons", "config.lists", "config.approvals"),
     *("config.survival", "config.graph_types", "config.providers", "config.redaction_rules"),
     *("config.jurisdictions", "config.business_domains", "config.data_classes", "audit.screening_runs"),
-    *("config.purposes", *questions.SEEDS),
+    *("config.purposes", *questions.SEEDS, "config.rule_settings", RULES),
     *("config.words", "config.sounds", "config.nicknames", "config.common_words", "config.placeholders"),
 )
 # Views that are safe once the tables that they read are the user's.
 _DERIVED = (
     *("graph.nodes", "graph.edges", "graph.changes", "graph.providers"),
-    *("resolution.merge_map", "resolution.entity_ids", "audit.screenings", PURPOSE_ENTITIES),
+    *("resolution.merge_map", "resolution.entity_ids", "audit.screenings", PURPOSE_ENTITIES, ALERTS_VIEW),
 )
 # A row that was not loaded has no jurisdiction, and a file can be named after a person.
 _OF_FILES = ("audit.rejected_rows", "audit.ignored_values")
@@ -79,6 +80,7 @@ class Views:
             SUBJECT_FINDINGS: self._subject_findings,
             **dict.fromkeys((CONSENTS, SHARING, PURPOSE_RECORDS), self._of_parties),
             ENTITY_CONSENTS: self._entity_consents,
+            RAISED: self._alerts,
             questions.CONTACTS: self._contacts,
             **dict.fromkeys(_OPEN, lambda name, sight: (sight.rows(name), {})),
         }
@@ -236,6 +238,17 @@ class Views:
     def _contacts(self, name: str, sight: Sight) -> Shape:
         rows = f"from ({sight.rows(name)}) where {sight.key('customer', 'record_key')}"
         return questions.contacts(rows, self.redactor, self._user.is_redacted), {}
+
+    def _alerts(self, name: str, sight: Sight) -> Shape:
+        """What a rule tells of other accounts or tables may be of records that the user cannot see."""
+        rows = f"from ({sight.rows(name)}) where {sight.account('account_key')}"
+        shown = self.redactor.alerts(self._stored.tables[name].columns)
+        if not self._user.sees_all_records:
+            own = f"select rule from ({self._ever.rows(RULES)}) group by rule having bool_and(reads_own_account)"
+            shown |= {
+                c: f"if(rule in ({own}), {shown[c]}, null)" for c in ("related_transaction_id", "evidence")
+            }
+        return rows, shown
 
     def _of_files(self, name: str, sight: Sight) -> Shape:
         rows = f"from ({sight.rows(name)}) where {self._user.sees_all_records}"

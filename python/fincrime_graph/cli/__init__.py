@@ -17,6 +17,7 @@ from fincrime_graph.cli import (
     network,
     provenance,
     review,
+    rules,
     serve,
     stream,
     subject,
@@ -38,6 +39,7 @@ app.add_typer(review.app, name="review")
 app.add_typer(imports.app, name="import")
 app.add_typer(key.app, name="key")
 app.add_typer(subject.app, name="subject")
+app.add_typer(rules.app, name="rules")
 app.add_typer(stream.app, name="stream")
 app.add_typer(serve.app, name="user")
 

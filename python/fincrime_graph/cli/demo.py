@@ -36,6 +36,7 @@ _FINDINGS = {
         ) as members (sources)
         group by all order by all
     """,
+    "Alerts": "select rule, severity, count(*) as alerts from monitoring.alerts group by all order by all",
     "Some matches, with names that differ": """
         select matches.ruleset, one.label as record, other.label as resembles, matches.score, matches.route
         from matching.matches

@@ -8,8 +8,10 @@ from duckdb import DuckDBPyConnection
 from fincrime_graph.entities.rules import Attribute, attributes_of
 from fincrime_graph.graph.types import ENTITY
 from fincrime_graph.investigate.packed import Packed, Row
+from fincrime_graph.monitoring.tables import RAISED, RAISED_COLUMNS
 from fincrime_graph.sql import identifier
 from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.warehouse.queries import no_rows
 
 CUSTOMER, ACCOUNT = "customer", "account"
 # A source's column can have any name, so those added here have a space in theirs.
@@ -33,13 +35,14 @@ _GOLDEN = "select * replace (entity_id::varchar as entity_id) from resolution.en
 _EARLIER_IDS = (
     "select id, kind, entity_id::varchar as entity_id from resolution.entity_ids where kind <> 'current'"
 )
-# Another kind of alert is one more branch with these columns.
 _ALERTS = """
     select
         'event' as kind, event.record_key as key, event.label as title,
         try_cast(event.ts::varchar as timestamp) as ts, try_cast(event.score as double) as score,
-        event.customer_key, event.account_key, event.case_key, "case".status as case_status
+        event.customer_key, event.account_key, event.case_key, "case".status as case_status,
+        raised.severity, raised.evidence
     from graph.event
+    left join ({raised}) as raised on event.record_key = raised.record_key
     left join graph."case" on event.case_key = "case".record_key"""
 
 
@@ -71,13 +74,20 @@ class Directory:
             for name in TIES
             if name in types
         }
+        raised = f"from {RAISED}" if RAISED in manifest.tables else no_rows(RAISED_COLUMNS)
         return cls(
             nodes,
             ties,
             Packed(con, _GOLDEN, "entity_id"),
             list(attributes_of(types[CUSTOMER].columns).values()),
             Packed(con, _EARLIER_IDS, "id"),
-            Packed(con, f"from ({_ALERTS}) order by ts desc, key", "customer_key", "account_key", "case_key"),
+            Packed(
+                con,
+                f"from ({_ALERTS.format(raised=raised)}) order by ts desc, key",
+                "customer_key",
+                "account_key",
+                "case_key",
+            ),
         )
 
     def members(self, entity_key: str) -> list[Row]:

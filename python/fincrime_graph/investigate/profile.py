@@ -60,6 +60,9 @@ class Alert:
     account_key: str | None
     case_key: str | None
     case_status: str | None
+    # Of a monitoring rule's alert. The evidence is a JSON object.
+    severity: str | None
+    evidence: str | None
 
 
 @dataclass(frozen=True)

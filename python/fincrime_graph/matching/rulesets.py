@@ -209,7 +209,8 @@ def node_types(con: DuckDBPyConnection) -> dict[str, dict[str, str]]:
     tables = con.sql("""
         select table_name, map(list(lower(column_name)), list(data_type))
         from duckdb_columns()
-        where database_name = current_database() and schema_name = 'graph' and table_name not in ('nodes', 'entity')
+        where database_name = current_database() and schema_name = 'graph'
+            and table_name not in ('nodes', 'entity', 'event')
         group by table_name
         having list_has_all(list(column_name), ['node_id', 'record_key'])
     """)

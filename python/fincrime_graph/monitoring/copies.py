@@ -12,7 +12,8 @@ from fincrime_graph.landing.delimited import read_rows
 from fincrime_graph.monitoring.facts import TRANSACTIONS
 from fincrime_graph.monitoring.files import ProjectFiles
 from fincrime_graph.monitoring.functions import Functions
-from fincrime_graph.monitoring.rules import SOURCE, Rule, alerts_query
+from fincrime_graph.monitoring.rules import Rule, alerts_query
+from fincrime_graph.monitoring.tables import SOURCE
 from fincrime_graph.monitoring.template import PUBLISHED
 from fincrime_graph.sql import identifier, identifiers, registered, relation
 from fincrime_graph.warehouse import reader
@@ -42,7 +43,7 @@ def copy_tables(con: duckdb.DuckDBPyConnection, project: Path, root: Path, rules
         manifest = Manifest()
         if wanted and Folder(root).runs.is_dir():
             manifest, _ = held.enter_context(reader.held(source, root, None))
-        stored = {table.owner.rpartition(".")[2]: name for name, table in manifest.tables.items()}
+        stored = relations_in(manifest)
         if needed := [stored[table] for table in wanted if table in stored]:
             reader.show(source, root, manifest, None, " ".join(needed), decisions=False)
         for table, words in wanted.items():
@@ -58,6 +59,11 @@ def copy_tables(con: duckdb.DuckDBPyConnection, project: Path, root: Path, rules
         con.execute(f"create or replace table {PUBLISHED}.account_entities as {entities}")
     events = f"({no_rows(files.columns(TRANSACTIONS))})"
     check_binding(con, [(rule, rule.over(events)) for rule in rules])
+
+
+def relations_in(manifest: Manifest) -> dict[str, str]:
+    """By the name of each model and seed, its table."""
+    return {table.owner.rpartition(".")[2]: name for name, table in manifest.tables.items()}
 
 
 def check_binding(con: duckdb.DuckDBPyConnection, queries: Iterable[tuple[Rule, str]]) -> None:

@@ -68,6 +68,10 @@ class ProjectFiles:
         value = self._settings[rule, name]
         return int(value) if value == int(value) else value
 
+    def override(self, rule: str, name: str, value: str) -> None:
+        self.setting(rule, name)
+        self._settings[rule, name] = _number(value, name)
+
     def columns(self, name: str) -> dict[str, str]:
         """The names and types of a model's or seed's columns, as far as the files say them."""
         if name in self._inputs:
@@ -112,10 +116,14 @@ class ProjectFiles:
     def _settings(self) -> dict[tuple[str, str], Decimal]:
         settings: dict[tuple[str, str], Decimal] = {}
         for row in self._rows("rule_settings", ["rule", "setting", "value"]):
-            where, value = f"rule_settings.csv line {row['line']}", row["value"] or ""
-            if not _NUMBER.fullmatch(value) or _THOUSANDS.fullmatch(value):
-                raise Refusal(f"{where}: value is not a number such as 1500 or 0.5.")
+            where = f"rule_settings.csv line {row['line']}"
             if (key := (row["rule"], row["setting"])) in settings:
                 raise Refusal(f"{where} repeats a rule and setting. Keep one of the rows.")
-            settings[key] = Decimal(value.replace(",", "."))
+            settings[key] = _number(row["value"] or "", f"{where}: value")
         return settings
+
+
+def _number(text: str, what: str) -> Decimal:
+    if not _NUMBER.fullmatch(text) or _THOUSANDS.fullmatch(text):
+        raise Refusal(f"{what} is not a number such as 1500 or 0.5.")
+    return Decimal(text.replace(",", "."))

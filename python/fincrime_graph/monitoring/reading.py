@@ -1,7 +1,7 @@
 """Reads and checks a project's rules."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import cache
 from math import ceil
@@ -21,6 +21,7 @@ from fincrime_graph.monitoring.functions import Functions
 from fincrime_graph.monitoring.lineage import Scope, Tracer
 from fincrime_graph.monitoring.reach import Reach
 from fincrime_graph.monitoring.rules import REQUIRED, Mention, Rule
+from fincrime_graph.monitoring.tables import SEVERITIES
 from fincrime_graph.monitoring.template import PUBLISHED, render
 
 LONGEST_LOOK_BACK = timedelta(days=400)
@@ -31,16 +32,15 @@ _FROM_TRANSACTIONS = ("transaction", "edges", "nodes", "changes", "alerts", "eve
 
 def rules_in(project: Path) -> list[Rule]:
     files = ProjectFiles(project)
-    return checked_rules(files, Functions.read(files))
+    return checked_rules(files, Functions.read(files), sorted(files.rules))
 
 
-def checked_rules(files: ProjectFiles, functions: Functions) -> list[Rule]:
+def checked_rules(files: ProjectFiles, functions: Functions, names: Iterable[str]) -> list[Rule]:
     rules, problems = [], []
-    for name, path in sorted(files.rules.items()):
+    for name in names:
+        path = files.rules[name]
         try:
-            sql, declared = render(files, name)
-            if declared.get("enabled", True):
-                rules.append(_rule(files, functions, name, sql, declared))
+            rules.append(_rule(files, functions, name, *render(files, name)))
         except (Refusal, SqlglotError) as error:
             problems.append(f"{files.shown(path)}: {error}")
         except RecursionError:
@@ -54,6 +54,10 @@ def _rule(
 ) -> Rule:
     if not _NAME.fullmatch(name):
         raise Refusal("name the file in lower case, digits and _.")
+    if (severity := str(declared.get("severity", "medium")).lower()) not in SEVERITIES:
+        raise Refusal(f"its severity must be one of {', '.join(SEVERITIES)}.")
+    if not declared.get("enabled", True):
+        raise Refusal("a rule cannot be disabled. Move the file out of models/ to switch it off.")
     match syntax.parse(sql):
         case [exp.Query() as query]:
             syntax.check(query, functions.names)
@@ -98,7 +102,7 @@ def _rule(
         tables={table: tuple(sorted(words)) for table in tables if table != TRANSACTIONS},
         reads=tuple(column for column in columns_of(TRANSACTIONS) if column in words),
         columns=columns,
-        severity=str(declared.get("severity") or "medium"),
+        severity=severity,
         parts=parts,
         is_separable=reach.is_eager and len(timed) == len(mentions) and len(branches) == 1,
         routes=tuple(sorted(reach.routes)),

@@ -9,7 +9,8 @@ from typing import Literal
 import duckdb
 import pyarrow as pa
 
-from fincrime_graph.sql import identifier, literal
+from fincrime_graph.monitoring.tables import SEVERITIES, SOURCE, STREAM_ACCOUNT_KEY
+from fincrime_graph.sql import identifier, literal, literals
 
 ALERTS = pa.schema(
     [
@@ -22,9 +23,6 @@ ALERTS = pa.schema(
 )
 REQUIRED = ("account_id", "transaction_id", "ts")
 OPTIONAL = ("related_transaction_id", "severity")
-# The stream's events are this source's.
-SOURCE = "bank"
-STREAM_ACCOUNT_KEY = f"'{SOURCE}:' || account_id"
 
 
 def whole_copy(table: str) -> str:
@@ -139,10 +137,10 @@ def alerts_query(rule: Rule, rows_sql: str, account_key: str | None = None) -> s
     `account_key` is SQL for the account's key where that need not be the stream's, and is then a column too.
     """
     related = "related_transaction_id" if "related_transaction_id" in rule.columns else "null"
-    severity = "severity::varchar" if "severity" in rule.columns else "null"
+    severity = "lower(severity::varchar)" if "severity" in rule.columns else "null"
     evidence = [name for name in rule.columns if name not in (*REQUIRED, *OPTIONAL)]
     pairs = ", ".join(f"{literal(name)}, {_json(identifier(name))}" for name in evidence)
-    rank = "list_position(['low', 'medium', 'high', 'critical'], severity)"
+    rank = f"list_position([{literals(SEVERITIES)}], severity)"
     return f"""
         select
             left(sha256(json_array(rule, account_key, transaction_id, related_transaction_id)::varchar), 32)

@@ -15,6 +15,7 @@ from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
 from fincrime_graph.landing.config import IMPORTED
+from fincrime_graph.monitoring.run import check_rules
 from fincrime_graph.rights.purge import apply_erasures
 from fincrime_graph.run.project import Node, Project
 from fincrime_graph.run.seeds import check_settled, load_seed
@@ -135,6 +136,7 @@ def _prepare(run: Run) -> None:
     if apply_erasures(run):
         changed |= project.nodes.keys()
     check_queries(run, edited)
+    check_rules(run)
     pending = {*manifest.pending, *changed, *project.descendants(changed)}
     manifest.pending = sorted(pending & {model.id for model in project.models})
     manifest.checksums = project.checksums

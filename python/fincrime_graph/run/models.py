@@ -8,6 +8,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.store import store_edges, store_nodes
 from fincrime_graph.graph.types import ELEMENTS, window
+from fincrime_graph.monitoring.run import raise_alerts
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.scope import scope_of, tallied
 from fincrime_graph.run.state import Run
@@ -119,4 +120,5 @@ _BUILDERS: dict[str, Callable[[Run, Node, str], str]] = {
     "gate": _gate,
     "node": store_nodes,
     "edge": store_edges,
+    "alerts": lambda run, model, query: raise_alerts(run),
 }

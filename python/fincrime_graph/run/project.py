@@ -63,6 +63,11 @@ class Project:
             for parent in node.parents:
                 self._children[parent].append(node.id)
 
+    @property
+    def root(self) -> Path:
+        """dbt lists the project that is run before its packages."""
+        return next(iter(self._roots.values()))
+
     def descendants(self, ids: Iterable[str]) -> set[str]:
         found: set[str] = set()
         todo = list(ids)
@@ -91,6 +96,6 @@ class Project:
         paths = {
             path.relative_to(root).as_posix(): path
             for root in self._roots.values()
-            for path in [root / "dbt_project.yml", *root.glob("macros/**/*.sql")]
+            for path in [root / "dbt_project.yml", *root.glob("macros/**/*.sql"), *root.glob("udfs/*.*")]
         }
         return {file: file_digest(path) for file, path in paths.items()} | {"python/": self.library}

@@ -52,7 +52,7 @@ def scope_of(
         raise Refusal(f"{model.file}: its scope can be by {' or '.join(columns)}, and not by {column}.")
     if not run.follows_on or _VARIABLE.search(model.code) or _ACROSS_ROWS.search(code_of(query)):
         return Scope(query)
-    touched = {name: rows for name in sources if (rows := _touched(run, name))}
+    touched = {name: rows for name in sources if (rows := touched_of(run, name))}
     rest = query
     for name in touched:
         rest = replace_table(rest, name, "touched")
@@ -88,7 +88,7 @@ def _values(rows: str, column: str) -> str:
     return f"select {identifier(column)}::varchar from ({rows})"
 
 
-def _touched(run: Run, name: str) -> str | None:
+def touched_of(run: Run, name: str) -> str | None:
     """A query for the table's touched rows, or None if they cannot be known."""
     table = run.draft.tables[name]
     if table.kind == "history":
@@ -115,7 +115,7 @@ def _sources(run: Run, model: Node, query: str, entries: list[object]) -> Iterat
     read = tables_named(query, run.draft.tables)
     for entry in entries:
         name, _, column = str(entry).rpartition(".")
-        table = relations.get(name, "")
+        table = relations.get(name, name)
         if table not in read or column not in describe(run.draft.con, f"from {relation(table)}"):
             raise Refusal(
                 f"{model.file}: its scope names {entry}, which is no column of a model that it reads."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.landing.config import Config, read_config
+from fincrime_graph.monitoring.rules import Rule, read_rules
 from fincrime_graph.run.project import Project
 from fincrime_graph.warehouse.draft import Draft
 from fincrime_graph.warehouse.runs import RunRecord
@@ -45,6 +46,10 @@ class Run:
     def sources(self) -> Config:
         """What the source seeds declare."""
         return read_config(self.draft.con)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return read_rules(self.project.root)
 
     @property
     def follows_on(self) -> bool:

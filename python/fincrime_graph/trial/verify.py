@@ -23,7 +23,7 @@ from fincrime_graph.warehouse import queries
 from fincrime_graph.warehouse.manifest import Manifest, Table
 from fincrime_graph.warehouse.mount import configure
 
-RECEIVED = ("received.*", "landing.*", "lines.*")
+RECEIVED = ("received.*", "landing.*", "lines.*", "monitoring.streamed_alerts")
 # What follows from the order of events. The rebuild computes the date in full, and takes earlier ones as given.
 GIVEN = (
     "matching.models",

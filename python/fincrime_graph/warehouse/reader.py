@@ -12,6 +12,7 @@ import duckdb
 from fincrime_graph.encryption.engine import add_keys
 from fincrime_graph.errors import Refusal
 from fincrime_graph.lineage import sharing
+from fincrime_graph.monitoring import tables as monitoring
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
 from fincrime_graph.stream import scores
@@ -38,7 +39,8 @@ def published(
     """Show the last published date to a connection, whole and unchanged for as long as this is held.
 
     Given the query that it is for, only the tables that the query needs are shown, which is quicker.
-    With `decisions`, the latest date shows those made since its run too, and sharing shows exports.
+    With `decisions`, the latest date shows those made since its run too, sharing shows exports, and
+    alerts show the stream's.
     """
     with held(con, root, as_of) as (manifest, day):
         show(con, root, manifest, day, query, decisions)
@@ -81,6 +83,8 @@ def show(
         sharing.show_exports(con, root, as_of)
     if scores.TABLE in qualified_names(query):
         scores.mount_scores(con, root, as_of)
+    if decisions and not as_of and monitoring.SHOWN & (needed | qualified_names(query)):
+        monitoring.show_streamed(con, root, manifest)
     mount_runs(con, Folder(root))
     _mount_pair_providers(con, manifest, query)
 

@@ -65,9 +65,19 @@ function Hits({ hits, byRecord }) {
   return html`<${Listed} title="Screening hits" some=${hits} columns=${columns} />`;
 }
 
+const SEVERITY = { medium: "warn", high: "bad", critical: "bad" };
+
+const told = (evidence) => Object.entries(JSON.parse(evidence))
+  .filter(([, value]) => value != null)
+  .map(([name, value]) => `${words(name)}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+  .join(" · ");
+
 function Alerts({ alerts }) {
   const columns = [
-    { title: "Alert", cell: ({ kind, key, title }) => html`<a href=${address({ key, type: kind })}><bdi>${words(title ?? key)}</bdi></a>` },
+    { title: "Alert", cell: ({ kind, key, title, severity, evidence }) => html`
+      <a href=${address({ key, type: kind })}><bdi>${words(title ?? key)}</bdi></a>
+      ${severity && html` <${Badge} tone=${SEVERITY[severity]}><bdi>${words(severity)}</bdi><//>`}
+      ${evidence && html`<div class="muted"><bdi>${told(evidence)}</bdi></div>`}` },
     { title: "When", cell: ({ ts }) => html`<span class="nowrap">${moment(ts)}</span>` },
     { title: "Score", numeric: true, cell: ({ score }) => html`<${Value} of=${score?.toFixed(2)} />` },
     { title: "Case", cell: ({ case_key: key, case_status: status }) => html`<${KeyLink} of=${key} type="case" /> ${status && html`<${Badge}><bdi>${status}</bdi><//>`}` },
