@@ -73,7 +73,7 @@ def _rule(
                 f"it reads {table}, which follows from transactions. Read ref('transactions') instead."
             )
     columns_of = cache(files.columns)
-    schema = {
+    schema: dict[str, object] = {
         PUBLISHED: {
             table: dict.fromkeys(columns_of(table), "unknown") or {"_": "unknown"} for table in tables
         }

@@ -117,7 +117,7 @@ def _has_one_order(node: exp.Expr, name: str) -> bool:
     if isinstance(window, exp.Window) and select:
         named = [each for each in select.args.get("windows") or [] if window.args.get("alias")]
         orders += [order for each in [window, *named] if (order := each.args.get("order"))]
-    if name in ("array_agg", "list") and isinstance(node.parent, exp.SortArray):
+    if name in ("array_agg", "list") and node.parent and node.parent.key == "sortarray":
         return True
     columns = [column.name.lower() for order in orders for column in order.find_all(exp.Column)]
     return any(column.endswith(("transaction_id", "record_key")) for column in columns)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fincrime_graph.monitoring.rules import SOURCE
+from fincrime_graph.monitoring.tables import SOURCE
 from fincrime_graph.rights import phrases
 from fincrime_graph.rights.entries import Erasure, Mark, digests_of, key_digest
 from fincrime_graph.stream.store import FILE, Kind, Store, open_store
