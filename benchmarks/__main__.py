@@ -9,6 +9,7 @@ from benchmarks import (
     delta,
     discovery,
     export,
+    flink,
     fraud,
     names,
     network,
@@ -38,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     ),
     "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
     "cypher": lambda args: cypher.run(args.customers or [2_000, 1_000_000], args.warehouse),
+    "flink": lambda args: flink.run(),
     "export": lambda args: export.run(args.customers or [1_000_000], args.warehouse),
 }
 

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
+from fincrime_graph.cli import replay
+
 app = typer.Typer(help="Apply the rules and the fraud model to a stream.", no_args_is_help=True)
+app.command()(replay.replay)
 
 
 @app.command()

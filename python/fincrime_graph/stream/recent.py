@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import duckdb
 import numpy as np
@@ -45,7 +45,7 @@ class Events:
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, rows: NDArray[Any]) -> "Events":
+    def take(self, rows: NDArray[np.intp]) -> "Events":
         return Events(self.table.take(rows), self.times[rows], self.accounts[rows], self.keys[rows])
 
     def where(self, is_kept: NDArray[np.bool_]) -> "Events":
