@@ -105,9 +105,7 @@ class Rule:
         joined = ""
         if "currency" in columns:
             columns["currency"] = "coalesce(events.currency, accounts.currency)"
-            joined = (
-                f" left join {tables('accounts')} on '{SOURCE}:' || events.account_id = accounts.record_key"
-            )
+            joined = f" left join {tables('accounts')} as accounts on '{SOURCE}:' || events.account_id = accounts.record_key"
         selected = ", ".join(f"{value} as {identifier(name)}" for name, value in columns.items())
         return f"(select {selected} from {events} as events{joined})"
 
