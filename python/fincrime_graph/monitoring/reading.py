@@ -104,7 +104,11 @@ def _rule(
         columns=columns,
         severity=severity,
         parts=parts,
-        is_separable=reach.is_eager and len(timed) == len(mentions) and len(branches) == 1,
+        is_separable=reach.is_eager
+        and len(timed) == len(mentions)
+        and len(branches) == 1
+        # A second row that satisfies an `exists` would bring the same alert again.
+        and not any(other.reads_transactions for other in branches[0].basis.consulted),
         routes=tuple(sorted(reach.routes)),
     )
 

@@ -102,7 +102,7 @@ class Recent:
 
     @property
     def nbytes(self) -> int:
-        return sum(each.events.table.get_total_buffer_size() for each in self._segments) + 32 * len(self)
+        return sum(int(each.events.table.get_total_buffer_size()) for each in self._segments) + 40 * len(self)
 
     def add(self, events: Events) -> None:
         events = events.where(events.times >= self._start)
