@@ -236,6 +236,7 @@ def test_the_engine_itself_opens_no_file_and_changes_nothing(tmp_path):
         ("MATCH (n) MATCH (n:case) RETURN n", {}, "first appears"),
         ("MATCH (n) OPTIONAL MATCH (n {label: 'a'})--() RETURN n", {}, "in WHERE"),
         ("MATCH (n:case) RETURN n.colour", {}, "Cannot find property colour"),
+        ("MATCH p = shortestPath((a)-[*]-(b)) RETURN p", {}, "SHORTEST 1..6"),
         ("RETURN $a", {}, r"\$a"),
         ("RETURN $a", {"a": {"b": 1}}, "as text, a number"),
         ("RETURN 'to_json($a)', $a", {"a": "1"}, "to_json"),

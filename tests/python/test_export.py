@@ -9,6 +9,7 @@ from datetime import date
 import pytest
 from typer.testing import CliRunner
 
+import fincrime_graph
 from dbt_project import DbtProject
 from export_support import (
     applied,
@@ -86,7 +87,7 @@ ODDITY = f"""
     from (values {", ".join(f"({n}, {text(each)})" for n, each in enumerate(TEXTS))}) as texts (n, t)"""
 ODD_EDGE = """
     select 'oddity' as source_type, record_key as source_key, 'customer' as target_type, 'bank:G1' as target_key,
-        'only' as edge_key, "order" as type, items, money, "key" as day
+        'only' as edge_key, "order" as type, items, money, "key" as day, id as "from", label as "To"
     from {{ ref('oddity') }}"""
 READERS = {
     "masked": {"user": "masked"},
@@ -255,6 +256,12 @@ def test_a_limited_users_delta_follows_what_they_may_see(bank, tmp_path, name):
     looked_back = shown(bank.warehouse, name, D1)
     assert "OUT" not in keys(looked_back, "customer")
     assert_same(applied(looked_back, changes), second)
+
+
+def test_cypher_reads_an_analysts_own_types(bank):
+    query = "MATCH (n:oddity)-[e:odd_edge]->(:customer) RETURN e.from AS id, e.To AS text, n.order AS same"
+    rows = fincrime_graph.open(bank.warehouse).cypher(query)
+    assert sorted(tuple(row.values()) for row in rows) == [(n, text, text) for n, text in enumerate(TEXTS)]
 
 
 def test_metrics_go_along_and_a_delta_renews_them(bank, tmp_path):

@@ -5,6 +5,7 @@ Every match in the user's graph lies within them, so the query has the same answ
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,11 +50,16 @@ class Subgraph:
             joins = ", ".join(
                 f"from `{source}` to `{target}`" for source, target in self._schema.joins(label)
             )
-            yield f"create rel table `{label}` ({joins}, {each.definitions})", None
+            # While it copies, Ladybug takes a property called `from` or `to` for the edge's end.
+            stand_ins = {name: f"_stand_in_{name}" for name in each.kinds if name.lower() in ("from", "to")}
+            copied = replace(each, kinds={stand_ins.get(n, n): kind for n, kind in each.kinds.items()})
+            yield f"create rel table `{label}` ({joins}, {copied.definitions})", None
             for source, target in self._schema.pairs[label] if label in edges else ():
                 is_pair = (pc.field("_source_type") == source) & (pc.field("_target_type") == target)
                 rows = edges[label].filter(is_pair).drop_columns(["_source_type", "_target_type"])
                 yield f"copy `{label}` from $rows (from='{source}', to='{target}')", rows
+            for name, stand_in in stand_ins.items():
+                yield f"alter table `{label}` rename `{stand_in}` to `{name}`", None
 
     def _follow(self, pattern: Pattern) -> None:
         for node in pattern.nodes:

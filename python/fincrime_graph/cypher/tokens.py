@@ -65,6 +65,8 @@ def read(query: str, labels: Collection[str]) -> list[Token]:
     for token in walk(tokens):
         if token.key == ";":
             raise Denied("Give one Cypher statement.")
+        if token.key in ("shortestpath", "allshortestpaths"):
+            raise Refusal("Write a shortest path as (a)-[* SHORTEST 1..6]-(b), or with ALL SHORTEST.")
         if token.key in _CLOSED:
             raise Denied(
                 f"Cypher only reads the graph, so {token.key.upper()} is not available. "
