@@ -5,6 +5,7 @@ import json
 import random
 import re
 import shutil
+from datetime import date
 
 import duckdb
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from dbt_project import DbtProject
 from fincrime_graph.access import Denied
 from fincrime_graph.errors import Refusal
+from fincrime_graph.export.run import export
 from fincrime_graph.ledger import open_ledger
 from fincrime_graph.rights import phrases, requests, values
 from fincrime_graph.rights.entries import read_erasures
@@ -198,7 +200,8 @@ def test_a_path_is_renamed_alike_by_erasures_in_turn_and_together():
     assert phrases.renamed("Ada Byron.txt", one | other) != phrases.renamed("Zoe Ng.txt", one | other)
 
 
-def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank):
+def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank, tmp_path):
+    export(bank.warehouse, "parquet", tmp_path / "whole", as_of=date(2024, 1, 1), metrics=False)
     bank.fcg("query", "select * from graph.customer where name like '%Quixwold%'")
     bank.fcg("review", "reject", ZEBULON, "bank:W1", "--user", "admin", "--reason", "Zebbie is her husband")
     bank.fcg("review", "reject", "bank:O1", "bank:W1", "--user", "admin", "--reason", "Ask Zebulon Quixwold")
@@ -226,6 +229,8 @@ def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank):
     with pytest.raises(Refusal, match="Nothing is held: erasure"):
         make_report(bank.warehouse, None, "shop:S1", [], repr)
     assert bank.query(OTTOS_PHONES) == [(1,)]
+    with pytest.raises(Refusal, match="a person was erased"):
+        export(bank.warehouse, "parquet", tmp_path / "delta", is_delta=True)
     bank.fcg("verify")
 
     land_bank(bank, "2024-01-03")

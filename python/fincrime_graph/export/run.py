@@ -83,8 +83,9 @@ def export(
         }
         note |= {"metrics": computed_on, "unsettled": unsettled(graph)}
         if is_delta:
-            since = _base_date(latest, day, since)
-            with _base(latest, since, share, note) as base:
+            sent = [each for each in notes(latest.root) if each["line"] == line]
+            since = _base_date(latest, day, since, [each["date"] for each in sent])
+            with _base(latest, since, share, note, sent) as base:
                 written = delta(graph, written, base)
 
         def record() -> None:
@@ -141,13 +142,21 @@ def _published_on(session: Session, day: date) -> date:
     return max(each for each in dates if each <= day)
 
 
-def _base_date(latest: Session, day: date, since: date | None) -> date:
+def _base_date(latest: Session, day: date, since: date | None, sent: list[str]) -> date:
     earlier = [each for each in latest.manifest.configurations if each < str(day)]
     if not earlier:
         raise Refusal(f"{day} is the first date, so it has no delta. Export it whole.")
     if since and since >= day:
         raise Refusal(f"--since must be before {day}, the date that is exported.")
-    return _published_on(latest, since) if since else date.fromisoformat(max(earlier))
+    if since:
+        return _published_on(latest, since)
+    last = max((each for each in sent if each < str(day)), default=max(earlier))
+    if last < max(earlier):
+        raise Refusal(
+            f"The last export to this recipient was of {last}, so a delta from {max(earlier)} would leave out "
+            f"what changed in between. Give --since {last}."
+        )
+    return date.fromisoformat(max(earlier))
 
 
 def _run_id(latest: Session, day: date) -> str:
@@ -177,10 +186,10 @@ def _rules(latest: Session, share: Share, settings: object) -> dict[str, str]:
 
 
 @contextmanager
-def _base(latest: Session, day: date, share: Share, note: dict[str, Any]) -> Iterator[Base]:
-    earlier = [
-        each for each in notes(latest.root) if (each["line"], each["date"]) == (note["line"], str(day))
-    ]
+def _base(
+    latest: Session, day: date, share: Share, note: dict[str, Any], sent: list[dict[str, Any]]
+) -> Iterator[Base]:
+    earlier = [each for each in sent if each["date"] == str(day)]
     for last in earlier[-1:]:
         causes = [cause for cause, value in note["rules"].items() if last["rules"].get(cause) != value]
         if causes or last["run_id"] != _run_id(latest, day):
