@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,7 @@ import pytest
 from pyarrow import csv
 
 from fincrime_graph.fraud.features import COUNTED, FEATURES, SEARCHED, features
+from fincrime_graph.stream.engine import Engine
 from fincrime_graph.stream.messages import EVENTS
 from fincrime_graph.synthetic import Bank, card_stream
 from fincrime_graph.synthetic.cards import FRAUD
@@ -111,3 +113,15 @@ def test_the_card_stream_is_seeded_ordered_and_on_the_banks_accounts(tmp_path):
     assert set(stream["fraud_kind"].drop_null().to_pylist()) == {kind.name for kind in FRAUD}
     assert 0.005 < stream["is_fraud"].to_numpy().mean() < 0.015
     assert [len(card_stream(bank.cards(), count, days=0.01)) for count in (0, 1, 7)] == [0, 1, 7]
+
+
+def test_the_engines_history_gives_the_features_of_training():
+    events = card_stream(Bank(50).cards(), 1_500, days=0.6)
+    ids = events.select(EVENTS.names[:8])
+    events = pa.concat_tables([EVENTS.empty_table(), ids], promote_options="default")
+    engine, parts = Engine([], duckdb.connect(), timedelta(minutes=1), HOUR), []
+    for start in range(0, len(events), 70):
+        batch = events.slice(start, 70)
+        outcome = engine.process(batch)
+        parts.append(features(batch, outcome.history, HOUR, outcome.is_accepted))
+    np.testing.assert_array_equal(np.concatenate(parts), features(events, None, HOUR))

@@ -91,4 +91,4 @@ def _json_lines(path: Path, project: Path | None) -> tuple[pa.Table, list[tuple[
 
 def _label(line: bytes) -> bool | None:
     """The line is known to be an object within the limits."""
-    return BOOLEANS.get(str(json.loads(line).get(_LABEL.name)).strip().lower())
+    return BOOLEANS.get(str(json.loads(line, parse_int=str).get(_LABEL.name)).strip().lower())

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -120,10 +121,11 @@ def _read(text: pa.Array, kind: pa.DataType, readers: Sequence[tuple[str, Reader
     matches = pc.match_substring_regex(text, pattern).fill_null(False)
     if read and matches.true_count == len(text):
         return _whole(read(text))
-    values = _read(pc.if_else(matches, None, text) if matches.true_count else text, kind, others)
-    if read and matches.true_count:
-        return pc.replace_with_mask(values, matches, _whole(read(text.filter(matches))))
-    return values
+    if not matches.true_count:
+        return _read(text, kind, others)
+    taken, is_match = text.filter(matches), matches.to_numpy(zero_copy_only=False)
+    parts = [_whole(read(taken)) if read else pa.nulls(len(taken), kind), _read(text.filter(~is_match), kind, others)]
+    return pa.concat_arrays(parts).take(np.where(is_match, is_match.cumsum(), len(taken) + (~is_match).cumsum()) - 1)
 
 
 def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
