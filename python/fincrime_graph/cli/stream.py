@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fincrime_graph.cli import replay
+from fincrime_graph.errors import Refusal
 
 app = typer.Typer(help="Apply the rules and the fraud model to a stream.", no_args_is_help=True)
 app.command()(replay.replay)
@@ -29,7 +30,12 @@ def train(
     seed: Annotated[int, typer.Option(min=0, help="Without a file: another seed is another bank.")] = 0,
 ) -> None:
     """Train a fraud model, and measure it on held-out transactions. See docs/scoring.md."""
-    from fincrime_graph.cli.fraud import train_fraud_model
+    try:
+        from fincrime_graph.cli.fraud import train_fraud_model
+    except ModuleNotFoundError:
+        raise Refusal(
+            "Training needs an extra. Install it with: pip install --editable '.[stream]'"
+        ) from None
 
     train_fraud_model(file, output, events, seed, look_back_minutes)
 
