@@ -16,6 +16,7 @@ from benchmarks import (
     patterns,
     scale,
     screening,
+    stream,
     thresholds,
     workbench,
 )
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
     "cypher": lambda args: cypher.run(args.customers or [2_000, 1_000_000], args.warehouse),
     "flink": lambda args: flink.run(),
+    "stream": lambda args: stream.run(),
     "export": lambda args: export.run(args.customers or [1_000_000], args.warehouse),
 }
 

@@ -1,10 +1,11 @@
 """Jars from Maven Central for the tests: those that `tests/java/<name>/pom.xml` depends on.
 
-Run as a script, it fetches those of every pom.
+Run as a script, it fetches those of every pom, or prints the class path of one that is named.
 """
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 POMS = Path(__file__).parents[1] / "java"
@@ -40,5 +41,8 @@ def java(name, *options):
 
 
 if __name__ == "__main__":
-    for each in POMS.glob("*/pom.xml"):
-        classpath(each.parent.name)
+    if sys.argv[1:]:
+        print(classpath(sys.argv[1]))
+    else:
+        for each in POMS.glob("*/pom.xml"):
+            classpath(each.parent.name)

@@ -133,7 +133,7 @@ def stored_canaries(warehouse):
         text = path.read_bytes().decode("latin-1")
         if path.suffix == ".parquet":
             text += str(pq.read_table(path).to_pylist())
-        elif path.suffix == ".sqlite":
+        elif path.suffix == ".sqlite" and path.parent.name == "ledger":
             text += str(sqlite3.connect(path).execute("select * from entries").fetchall())
         if held := {canary for canary in CANARIES if canary.lower() in text.lower()}:
             found.setdefault(str(path.parent.relative_to(warehouse)), set()).update(held)

@@ -5,9 +5,10 @@ import json
 import random
 import re
 import shutil
-from datetime import date
+from datetime import date, datetime
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 from dbt_project import DbtProject
@@ -18,6 +19,7 @@ from fincrime_graph.ledger import open_ledger
 from fincrime_graph.rights import phrases, requests, values
 from fincrime_graph.rights.entries import read_erasures
 from fincrime_graph.rights.report import make_report
+from fincrime_graph.stream.store import Kind, open_store
 from fincrime_graph.warehouse.folder import Folder
 from rights_support import (
     CANARIES,
@@ -206,6 +208,9 @@ def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank, tmp_p
     bank.fcg("review", "reject", ZEBULON, "bank:W1", "--user", "admin", "--reason", "Zebbie is her husband")
     bank.fcg("review", "reject", "bank:O1", "bank:W1", "--user", "admin", "--reason", "Ask Zebulon Quixwold")
     bank.fcg("query", "select * from graph.customer where phone = '07700900731'")
+    streamed = {"ts": [datetime(2009, 6, 1)], "account_id": ["A1"], "channel": ["Secret Florist"]}
+    with open_store(bank.warehouse, create=True) as store:
+        store.append(Kind.scores, 1, pa.table(streamed))
     assert set().union(*stored_canaries(bank.warehouse).values()) == set(CANARIES)
     others, segments = bank.query(OTHERS), set(bank.warehouse.glob("data/received.bank__cases/*"))
 

@@ -47,6 +47,12 @@ def first_of_each(streamed: str) -> str:
     return f"select distinct on (alert_id) * from ({streamed}) order by sequence, evidence"
 
 
+def last_taken(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> int:
+    """The number of the stream's last batch whose alerts the manifest's tables hold."""
+    read = f"select coalesce(max(sequence), 0) from ({_stored(root, manifest, STREAMED, STREAMED_COLUMNS)})"
+    return int(con.execute(read).fetchall()[0][0])
+
+
 def unread(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> "pa.Table | None":
     """The stream's alerts that the manifest's tables lack, with `STREAMED_COLUMNS`."""
     # The stream's modules import much that a reader does not otherwise need.
@@ -54,8 +60,7 @@ def unread(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> "p
         return None
     from fincrime_graph.stream.results import read_alerts
 
-    read = f"select coalesce(max(sequence), 0) from ({_stored(root, manifest, STREAMED, STREAMED_COLUMNS)})"
-    if (alerts := read_alerts(root, con.execute(read).fetchall()[0][0])) is None:
+    if (alerts := read_alerts(root, last_taken(con, root, manifest))) is None:
         return None
     columns = f"{identifiers(ALERT_COLUMNS)}, {STREAM_ACCOUNT_KEY} as account_key, sequence"
     with registered(con, unread_alerts=alerts):

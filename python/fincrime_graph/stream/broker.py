@@ -27,8 +27,8 @@ _DEFAULTS = {
     "enable.metrics.push": False,
     "reconnect.backoff.max.ms": 1000,
     "socket.keepalive.enable": True,
-    # Leaves out the warnings that a consumer's property is of no use to a producer.
-    "log_level": 3,
+    # In an outage each client would log every try. FCG_KAFKA_LOG_LEVEL shows more.
+    "log_level": 2,
 }
 _CONSUMER = {"enable.auto.commit": False, "isolation.level": "read_committed"}
 
@@ -62,9 +62,15 @@ class Broker:
 
     def __init__(self, settings: Settings, seconds: float) -> None:
         self._settings, self._seconds = settings, seconds
-        self._admin = client(AdminClient, settings, {})
+        self._causes: dict[int, str] = {}
+        self._admin = client(AdminClient, settings, {"error_cb": self._note})
         # It never joins the group.
         self._onlooker = consumer(settings, settings.group)
+
+    def explain(self, error: KafkaException) -> str:
+        """A request only times out, while the cause, such as a wrong password, comes by another way."""
+        self._admin.poll(0)
+        return "; ".join([reason(error), *list(self._causes.values())[:1]])
 
     def topic(self, name: str) -> Topic | None:
         self._admin.poll(0)
@@ -107,6 +113,10 @@ class Broker:
 
     def close(self) -> None:
         self._onlooker.close()
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._causes[error.code()] = error.str()
 
     def _offsets(self, partitions: Collection[int], spec: OffsetSpec) -> dict[int, int]:
         asked = self._admin.list_offsets(

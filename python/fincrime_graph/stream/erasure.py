@@ -69,7 +69,8 @@ class Erased:
             is_named |= _mask(pc.is_in(rows[column], pa.array(theirs, rows[column].type)))
         emptied = {"counterparty_account_id": is_numbered, **dict.fromkeys(_COUNTERPARTY, is_named)}
         for column, is_emptied in emptied.items():
-            rows = _replaced(rows, column, pc.if_else(is_emptied, None, rows[column]))
+            # Arrow's if_else would only mark a value as absent, and leave its bytes.
+            rows = _replaced(rows, column, rows[column].take(pa.array(np.arange(len(rows)), mask=is_emptied)))
         return rows
 
     def _struck(self, evidence: str) -> str:

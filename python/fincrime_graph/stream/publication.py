@@ -7,8 +7,10 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.monitoring.rules import Rule, prepare
+from fincrime_graph.monitoring.tables import last_taken
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.mount import configure
+from fincrime_graph.warehouse.reader import held
 
 
 class Publication:
@@ -32,6 +34,8 @@ class Publication:
         self._copier.shutdown()
 
     def _connected(self) -> duckdb.DuckDBPyConnection:
+        with duckdb.connect() as con, held(con, self._root, None) as (manifest, _):
+            self.alerts_taken = last_taken(con, self._root, manifest)
         con = duckdb.connect()
         configure(con, None)
         prepare(con, self._project, self._root, self._rules)

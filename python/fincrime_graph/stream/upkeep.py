@@ -6,27 +6,26 @@ from pathlib import Path
 from fincrime_graph.encryption.keys import Key
 from fincrime_graph.errors import Refusal
 from fincrime_graph.stream.progress import KEPT_SECONDS, fold_counts
+from fincrime_graph.stream.settings import Settings
 from fincrime_graph.stream.store import FILE, SEQUENCE, Kind, Store, joined, open_store
 
 # A part with fewer rows is merged with others of its hour, once there are enough of them.
 SMALL_ROWS, ENOUGH_PARTS = 4096, 32
-# The last batch whose alerts a publication holds.
-TAKEN = "alerts_taken"
 _HOUR = 3600 * 1_000_000
 
 
-def tidy(store: Store, horizon: int, retention_days: float, most_scores: int) -> None:
-    """`horizon` is the time of the earliest event that is needed."""
+def tidy(store: Store, settings: Settings, horizon: int, alerts_taken: int) -> None:
+    """`horizon` is the time of the earliest event that is needed. A run has the alerts up to `alerts_taken`."""
     unsent = store.rows("select min(sequence) from outbox")[0][0] or int(store.fact(SEQUENCE) or 0) + 1
-    expired = int((time.time() - retention_days * 86_400) * 1e6)
+    expired = int((time.time() - settings.retention_days * 86_400) * 1e6)
     crowded_out = f"""
         select coalesce(max(sequence), 0)
         from (select sequence, sum(rows) over (order by sequence desc) as later from parts where kind = '{Kind.scores}')
         where later > ?"""
     last_dropped = {
         Kind.dead_letters: unsent,
-        Kind.scores: max(expired, store.rows(crowded_out, most_scores)[0][0]),
-        Kind.alerts: min(expired, store.fact(TAKEN) or 0),
+        Kind.scores: max(expired, store.rows(crowded_out, settings.most_scores)[0][0]),
+        Kind.alerts: min(expired, alerts_taken),
     }
     for kind, last in last_dropped.items():
         store.rows("delete from parts where kind = ? and sequence <= ?", kind, min(last, unsent - 1))

@@ -15,7 +15,7 @@ from fincrime_graph.fraud import open_scorer
 from fincrime_graph.monitoring.rules import read_rules
 from fincrime_graph.stream import continuity, offsets, pace, upkeep
 from fincrime_graph.stream.batches import Batches
-from fincrime_graph.stream.broker import Broker, reason
+from fincrime_graph.stream.broker import Broker
 from fincrime_graph.stream.engine import Engine
 from fincrime_graph.stream.enrich import Enricher
 from fincrime_graph.stream.intake import Batch, Intake
@@ -133,15 +133,15 @@ class Worker:
 
     def _watching(self, accept_gap: bool, stack: ExitStack) -> continuity.Watch:
         settings = self._settings
-        try:
-            with closing(Broker(settings, START_SECONDS)) as broker:
+        with closing(Broker(settings, START_SECONDS)) as broker:
+            try:
                 topic = continuity.begin(self._store, broker, settings, accept_gap)
                 broker.create_outputs(len(topic.partitions))
-        except KafkaException as error:
-            raise Refusal(
-                f"Kafka at {settings.brokers} cannot be used: {reason(error)}. "
-                "Check the address and the FCG_KAFKA_ variables, and start again."
-            ) from None
+            except KafkaException as error:
+                raise Refusal(
+                    f"Kafka at {settings.brokers} cannot be used: {broker.explain(error)}. "
+                    "Check the address and the FCG_KAFKA_ variables, and start again."
+                ) from None
         with self._store.writing():
             offsets.note_partitions(self._store, topic.partitions)
         broker = stack.enter_context(closing(Broker(settings, ANSWER_SECONDS)))
@@ -185,7 +185,7 @@ class Worker:
             offsets.note_endings(store, sight.endings)
             store.note("heard_at", sight.heard_at or store.fact("heard_at"))
             store.note(f"worker {self._intake.owner}", time.time())
-            upkeep.tidy(store, engine.horizon, settings.retention_days, settings.most_scores)
+            upkeep.tidy(store, settings, engine.horizon, self._publication.alerts_taken)
             positions = offsets.positions(store)
             is_choked = store.rows("select count(*) from outbox")[0][0] > MOST_UNSENT
         ahead = pace.ahead(sight, positions, engine.partition_times, engine.size[0])
