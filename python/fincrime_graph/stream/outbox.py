@@ -102,9 +102,10 @@ class Sender(threading.Thread):
 
     def stop(self, seconds: float) -> None:
         """Sends what is left, if the broker takes it in that time."""
-        self._is_stopping = True
-        self._due.set()
-        self.join(seconds)
+        if not self._is_stopping:
+            self._is_stopping = True
+            self._due.set()
+            self.join(seconds)
 
     def run(self) -> None:
         try:

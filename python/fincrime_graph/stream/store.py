@@ -9,7 +9,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,11 @@ SEQUENCE = "sequence"
 
 # A commit must be on the disk before its messages leave, or a power cut would send them twice.
 _SETTINGS = """
-    pragma page_size = 16384; pragma journal_mode = wal; pragma synchronous = full; pragma secure_delete = fast;
-    pragma temp_store = memory; pragma journal_size_limit = 67108864"""
+    pragma synchronous = full; pragma secure_delete = fast; pragma temp_store = memory;
+    pragma journal_size_limit = 67108864"""
 _SCHEMA = """
+    pragma page_size = 16384;
+    pragma journal_mode = wal;
     create table if not exists facts (name text primary key, value) without rowid;
     create table if not exists parts (
         kind text not null, sequence integer not null, rows integer not null, newest integer,
@@ -43,7 +45,8 @@ _SCHEMA = """
     create table if not exists counts (
         second integer primary key, messages integer, events integer, late integer, duplicates integer,
         dead_letters integer, alerts integer, frauds integer
-    )"""
+    );
+    pragma user_version = 1"""
 
 
 class Kind(StrEnum):
@@ -69,9 +72,13 @@ def open_store(root: Path, create: bool = False, key: Key | None = None) -> Iter
     try:
         address = f"{target}?immutable=1" if is_frozen else target
         with closing(sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, uri=True)) as db:
-            if not is_frozen:
-                db.executescript(f"{_SETTINGS}; {_SCHEMA}")
-            yield Store(db, folder)
+            store = Store(db, folder)
+            if store.rows("pragma user_version") == [(0,)]:
+                # Of two that change the journal's mode at once, SQLite fails one without waiting.
+                with store.alone() if path.exists() else nullcontext():
+                    db.executescript(_SCHEMA)
+            db.executescript(_SETTINGS)
+            yield store
     except sqlite3.OperationalError as error:
         raise Refusal(f"{path} cannot be used: {error}. Nothing was lost. Try again.") from None
     except sqlite3.DatabaseError as error:
