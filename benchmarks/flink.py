@@ -26,6 +26,7 @@ VENV = Path(
     os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fincrime-graph", FLINK.replace("==", "-")
 )
 CUSTOMERS, LATENESS, WARM_UP = 700_000, 5, 200_000
+RULE = "distant_transactions"
 BATCHES = (50_000, 10_000)
 # PyFlink listens on every address whatever it is told, so it gets a network with nothing but loopback.
 ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
@@ -66,12 +67,19 @@ def write_events(folder: Path, count: int) -> None:
 
 
 def _ours(folder: Path, events: int, batch: int) -> tuple[float, float]:
-    """All of `fcg stream replay --lateness` but Python's start: reading the rule, the file, and writing alerts."""
-    file, output = folder / "events.jsonl", folder / f"alerts-{batch}.jsonl"
-    block = file.stat().st_size * batch // events
-    started, used = time.perf_counter(), time.process_time()
-    replay(file, output, ROOT, folder / "none", ["distant_transactions"], timedelta(seconds=LATENESS), block)
-    return time.perf_counter() - started, time.process_time() - used
+    """`fcg stream replay --lateness`, timed as Flink is: after a warm-up, and less an empty file's cost."""
+    output, lateness = folder / f"alerts-{batch}.jsonl", timedelta(seconds=LATENESS)
+    block = (folder / "events.jsonl").stat().st_size * batch // events
+    costs = {}
+    for name in ("warm_up", "nothing", "events"):
+        started, used = time.perf_counter(), time.process_time()
+        replay(folder / f"{name}.jsonl", output, ROOT, folder / "none", [RULE], lateness, block)
+        costs[name] = time.perf_counter() - started, time.process_time() - used
+    return _net(costs)
+
+
+def _net(costs: dict[str, tuple[float, float]]) -> tuple[float, float]:
+    return costs["events"][0] - costs["nothing"][0], costs["events"][1] - costs["nothing"][1]
 
 
 def _install() -> None:
@@ -88,8 +96,7 @@ def _flink(folder: Path) -> tuple[float, float]:
         "PATH": f"{VENV}/bin:{os.environ['PATH']}",
     }
     subprocess.run([*ISOLATED, "python", "-I", *job], env=os.environ | options, check=True, timeout=1800)
-    costs = json.loads((folder / "costs.json").read_text())
-    return costs["events"][0] - costs["nothing"][0], costs["events"][1] - costs["nothing"][1]
+    return _net(json.loads((folder / "costs.json").read_text()))
 
 
 def _compare(folder: Path) -> int:

@@ -17,6 +17,8 @@ with pairs as (
         on
             later.account_key = earlier.account_key
             and earlier.ts between later.ts - interval '{{ window }}' and later.ts
+            -- Follows from the next line, but spares DuckDB each transaction's distance from itself.
+            and later.transaction_id <> earlier.transaction_id
             and (later.ts > earlier.ts or later.transaction_id > earlier.transaction_id)
     where
         later.lat is not null

@@ -23,6 +23,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.monitoring.rules import ALERTS
 from fincrime_graph.stream.lines import read_lines
 from fincrime_graph.stream.messages import Decoder
+from fincrime_graph.stream.regular import read_regular
 from fincrime_graph.stream.replay import replay
 
 DAY = "2024-01-05"
@@ -144,3 +145,23 @@ def test_a_refusal_leaves_the_output_as_it_was(tmp_path, name, content, more, me
         without_warehouse(tmp_path / name, **more)
     assert (tmp_path / "out.jsonl").read_text() == "as before"
     assert {path.name for path in tmp_path.iterdir()} == {name, "out.jsonl"}
+
+
+def test_a_block_is_read_as_its_lines_are_or_left_to_the_decoder():
+    values = [
+        *("null", "true", "1", "2", "-0", "1.0", "-12.3456", "1.23456", "1.230000", "1e2", "1E-9", "1e400", "91", "NaN"),
+        *("Infinity", "99999999999999.9999", "100000000000000", "1" * 40, "0." + "0" * 40 + "1", "1704067200", "{}"),
+        *('""', '" a "', '"1"', '"1,234"', '"1e2"', '"+5"', '"NaN"', '"é"', '"\\ud800"', '"\\u0000"', '"a\tb"', '"}"'),
+        *('"2024-02-30T00:00:00"', '"2024-01-01 10:00:00+02:00"', '1}\n', '1,"amount":2', "1} 5", "1,"),
+    ]  # fmt: skip
+    good = {"ts": '"2024-01-01T00:00:00Z"', "account_id": '"A"', "transaction_id": '"T"', "amount": "1"}
+    names = ["ts", "account_id", "amount", "lat", "currency", "counterparty_name", "schema_version", "other"]
+    decoder, taken = Decoder(), 0
+    for name in names:
+        for value in values:
+            line = "{" + ",".join(f'"{key}":{text}' for key, text in (good | {name: value}).items()) + "}"
+            block = f"{PAIR[0]}\r\n{line}".encode()
+            if (events := read_regular(block, decoder)) is not None:
+                assert events.equals(decoder.decode(block.split(b"\n")).events), line
+                taken += 1
+    assert taken > 50

@@ -71,7 +71,7 @@ class Engine:
 
     def use(self, con: duckdb.DuckDBPyConnection) -> None:
         """Read published tables from this connection from now on."""
-        self._con, self._evaluator = con, Evaluator(self._rules, con, self._recent)
+        self._con, self._evaluator = con, Evaluator(self._rules, con)
 
     def process(self, events: pa.Table, partition: ArrayLike = 0) -> Outcome:
         """`events` are in the order of arrival. `partition` is one number for all, or one for each."""
@@ -88,10 +88,10 @@ class Engine:
         is_accepted = is_wanted & ~is_crowded
         accepted = batch.where(is_accepted)
 
-        alerts = self._evaluator.completed(accepted, held)
+        alerts = self._evaluator.completed(accepted, held, self._recent)
         self._recent.add(accepted)
         self._unflushed = int(accepted.times.min(initial=self._unflushed))
-        alerts += self._unsent(self._evaluator.due(before, self._clock.watermark - 1))
+        alerts += self._unsent(self._evaluator.due(before, self._clock.watermark - 1, self._recent))
         self._forget()
         late, ahead = (int((each & ~is_duplicate).sum()) for each in (is_late, is_ahead))
         crowded = int(is_crowded.sum())
@@ -102,7 +102,7 @@ class Engine:
     def flush(self) -> pa.Table:
         """The alerts that wait for the watermark. It stays, so a pause makes no event late."""
         start, self._unflushed = max(self._unflushed, self._clock.watermark), FOREVER
-        alerts = _joined(self._unsent(self._evaluator.due(start, FOREVER)))
+        alerts = _joined(self._unsent(self._evaluator.due(start, FOREVER, self._recent)))
         times = alerts["ts"].cast(pa.int64()).to_pylist()
         self._sent.update(zip(alerts["alert_id"].to_pylist(), times, strict=True))
         return alerts
@@ -140,7 +140,10 @@ class Engine:
         return {**self._clock.mark(), "unflushed": self._unflushed, "sent": dict(self._sent)}
 
     def restore(self, mark: dict[str, Any], accepted: Iterable[pa.Table]) -> None:
-        """On a new engine. `accepted` may hold events that are no longer needed, and other columns."""
+        """`accepted` is what this engine has not seen: all for a new one, or what a twin took in meanwhile.
+
+        It may hold events that are no longer needed, and other columns.
+        """
         self._clock.restore(mark)
         self._unflushed, self._sent = mark["unflushed"], dict(mark["sent"])
         self._recent.keep(self.horizon, FOREVER)

@@ -5,6 +5,7 @@ fixed beforehand, so that a value never depends on its neighbours.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -77,6 +78,14 @@ class Fields:
         return sandbox()
 
     def times(self, text: pa.Array) -> pa.Array:
+        # Arrow's own check is quicker than a pattern, and for whole times of this century it is as strict.
+        if len(text) and pc.starts_with(text, "20").true_count == len(text):
+            in_utc = pc.ends_with(text, "Z").true_count == len(text)
+            if pc.min(pc.binary_length(text)).as_py() >= len("2024-01-01T00:00:00") + in_utc:
+                with suppress(pa.ArrowInvalid):
+                    # A failure costs Arrow time for each value, so one value goes first.
+                    _iso(text[:1], "UTC" if in_utc else None)
+                    return _iso(text, "UTC") if in_utc else _whole(self._wall_times(text))
         readers: list[tuple[str, Reader]] = [
             (f"{_WALL}{_OFFSET}$", partial(_iso, zone="UTC")),
             (f"{_WALL}$", self._wall_times),

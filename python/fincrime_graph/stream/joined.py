@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fincrime_graph.monitoring.rules import Route, Rule, event_column, whole_copy
 from fincrime_graph.sql import identifier
-from fincrime_graph.stream.recent import Events, Hashes, Index, distinct
+from fincrime_graph.stream.recent import Hashes, Index, distinct
 
 # DuckDB reads a smaller table whole as fast as a part of it can be handed over.
 LEAST_INDEXED_ROWS = 20_000
@@ -54,14 +54,14 @@ class Joined:
             identifier(f"_part_{table}") if table in self._routes[rule.name] else whole_copy(table)
         )
 
-    def rows(self, rule: Rule, events: Events) -> dict[str, pa.Table]:
+    def rows(self, rule: Rule, events: pa.Table) -> dict[str, pa.Table]:
         """For each large table, at least the rows that the rule can join to these events."""
         tables = self._routes[rule.name]
         columns = sorted({route[-1][1] for routes in tables.values() for route in routes})
         if not columns:
             return {}
         selected = ", ".join(f"hash({event_column(column)})" for column in columns)
-        hashed = self._con.from_arrow(events.table).set_alias("events").select(selected).to_arrow_table()
+        hashed = self._con.from_arrow(events).set_alias("events").select(selected).to_arrow_table()
         values = {
             column: distinct(each.to_numpy()) for column, each in zip(columns, hashed.columns, strict=True)
         }

@@ -2,10 +2,11 @@
 
 import gzip
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,8 +14,11 @@ import pyarrow as pa
 from fincrime_graph.errors import Refusal
 from fincrime_graph.stream.messages import Decoder
 from fincrime_graph.stream.records import MAX_BYTES
+from fincrime_graph.stream.regular import read_regular
 
 BLOCK_BYTES = 8 << 20
+# Small enough for the processor's cache, and for an odd line to slow few others.
+_PIECE_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Lines:
 
 def read_lines(path: Path, decoder: Decoder, block_bytes: int = BLOCK_BYTES) -> Iterator[Lines]:
     """The next batch is read on another core while the caller works on this one."""
-    batches = _decoded(path, decoder, block_bytes)
+    batches = _batches(path, decoder, block_bytes)
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while batch := coming.result():
@@ -34,32 +38,41 @@ def read_lines(path: Path, decoder: Decoder, block_bytes: int = BLOCK_BYTES) -> 
             yield batch
 
 
-def _decoded(path: Path, decoder: Decoder, block_bytes: int) -> Iterator[Lines]:
+def _batches(path: Path, decoder: Decoder, size: int) -> Iterator[Lines]:
+    count = -(-size // _PIECE_BYTES)
+    pieces = _decoded(_blocks(path, size // count), decoder)
+    while some := list(islice(pieces, count)):
+        events = pa.concat_tables(piece.events for piece in some)
+        yield Lines(events, [fault for piece in some for fault in piece.faults])
+
+
+def _decoded(blocks: Iterator[bytes], decoder: Decoder) -> Iterator[Lines]:
     first = 1
-    for block in _blocks(path, block_bytes):
-        lines = block.split(b"\n")
-        decoded = decoder.decode(lines)
-        faults = [(first + at, reason) for at, reason in decoded.faults if lines[at].strip()]
-        yield Lines(decoded.events, faults)
-        first += len(lines)
+    for block in blocks:
+        if (events := read_regular(block, decoder)) is not None:
+            yield Lines(events, [])
+            first += len(events)
+        else:
+            lines = block.split(b"\n")
+            decoded = decoder.decode(lines)
+            yield Lines(
+                decoded.events, [(first + at, why) for at, why in decoded.faults if lines[at].strip()]
+            )
+            first += len(lines)
 
 
 def _blocks(path: Path, size: int) -> Iterator[bytes]:
     """Whole lines, without the last line break."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            rest = file.read(len(BOM_UTF8)).removeprefix(BOM_UTF8)
-            if rest.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            if file.peek(3).startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
                 raise Refusal(f"{path} is UTF-16. Save it as UTF-8.")
             while block := file.read(size):
-                lines, line_break, after = block.rpartition(b"\n")
-                if line_break:
-                    yield rest + lines
-                    rest = b""
                 # Enough is kept of an endless line for it to be refused as too long.
-                rest = (rest + after)[: MAX_BYTES + 1]
-            if rest:
-                yield rest
+                rest = passed = b"" if block.endswith(b"\n") else file.readline(MAX_BYTES + 1)
+                while passed and not passed.endswith(b"\n"):
+                    passed = file.readline(size)
+                yield block + rest.removesuffix(b"\n") if rest else block.removesuffix(b"\n")
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "it is not a whole gzip file"
         raise Refusal(f"{path} cannot be read: {reason}. Nothing was written.") from None

@@ -128,7 +128,7 @@ class Decoder:
         else:
             text, mistyped = _text(raw, is_text=column.data_type in ("text", "code"))
             problems.append((mistyped, f"{column.name} has the wrong type"))
-            is_given, typed = text.is_valid(), self._typed(text, column)
+            is_given, typed = text.is_valid(), self.typed(text, column)
         if column.is_required and is_given.false_count:
             problems.append((_rows(pc.invert(is_given)), f"{column.name} is missing or empty"))
         if typed.null_count > is_given.false_count:
@@ -146,10 +146,10 @@ class Decoder:
             numbers = pa.array([None if type(value) is str else value for value in raw], pa.float64())
             text = tidy(pa.array([value if type(value) is str else None for value in raw], pa.string()))
             is_given = pc.or_(numbers.is_valid(), text.is_valid())
-            numbers = pc.coalesce(numbers, self._typed(text, column))
+            numbers = pc.coalesce(numbers, self.typed(text, column))
         return is_given, pc.if_else(pc.less_equal(pc.abs(numbers), column.maximum), numbers, None)
 
-    def _typed(self, text: pa.Array, column: Column) -> pa.Array:
+    def typed(self, text: pa.Array, column: Column) -> pa.Array:
         match column.data_type:
             case "text":
                 return text

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import duckdb
@@ -80,7 +81,10 @@ class _Segment:
         self.events = Events(events.table.combine_chunks(), events.times, events.accounts, events.keys)
         self.first, self.last = int(events.times.min()), int(events.times.max())
         self.middle = int(np.partition(events.times, len(events) // 2)[len(events) // 2])
-        self._index = Index(events.accounts)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.events.accounts)
 
     def find(self, accounts: Hashes, start: int, end: int) -> Events:
         rows = self._index.rows(accounts)
