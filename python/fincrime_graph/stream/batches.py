@@ -14,6 +14,7 @@ from fincrime_graph.stream.engine import Engine
 from fincrime_graph.stream.intake import Batch, Intake
 from fincrime_graph.stream.letters import dead_letters
 from fincrime_graph.stream.messages import Decoder, framed
+from fincrime_graph.stream.places import with_places
 from fincrime_graph.stream.progress import Counts, count
 from fincrime_graph.stream.replica import Replica
 from fincrime_graph.stream.scores import OF_TRANSACTION
@@ -71,13 +72,16 @@ class Batches:
                 alerts=len(outcome.alerts),
                 frauds=int(np.sum(scores["is_fraud"].to_numpy())),
             )
-            outputs = {Kind.alerts: outcome.alerts, Kind.scores: scored, Kind.dead_letters: letters}
+            if len(alerts := outcome.alerts):
+                alerts = with_places(alerts, engine.held(alerts), outcome.accepted, outcome.history)
+            outputs = {Kind.alerts: alerts, Kind.scores: scored, Kind.dead_letters: letters}
             self._save(outcome.accepted, outputs, counts, batch.messages[0].timestamp()[1] / 1000)
         return Stored(counts, scores["score"].to_numpy())
 
     def flush(self) -> None:
         """Within a transaction."""
         if len(alerts := self.replica.engine.flush()):
+            alerts = with_places(alerts, self.replica.engine.held(alerts))
             self._save(None, {Kind.alerts: alerts}, Counts(alerts=len(alerts)), None)
 
     @contextmanager

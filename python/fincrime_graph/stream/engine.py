@@ -135,6 +135,10 @@ class Engine:
         """The events that are held, and their bytes."""
         return len(self._recent), self._recent.nbytes
 
+    def held(self, alerts: pa.Table) -> pa.Table:
+        """The events that are held of these alerts' accounts."""
+        return self._recent.of(distinct(Events.of(alerts, self._con).accounts)).table
+
     def mark(self) -> dict[str, Any]:
         """For JSON. It holds times and alerts' ids, and nothing else of an event."""
         return {**self._clock.mark(), "unflushed": self._unflushed, "sent": dict(self._sent)}

@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 from confluent_kafka import Message, Producer
 
+from fincrime_graph.monitoring.rules import ALERTS
 from fincrime_graph.sql import identifier
 from fincrime_graph.stream.settings import Settings
 from fincrime_graph.stream.store import SEQUENCE, Kind
@@ -45,7 +46,7 @@ class Letters:
     def post(self, producer: Producer, parcel: Parcel) -> None:
         settings = self._settings
         if alerts := parcel.tables.get(Kind.alerts):
-            self._post(producer, settings.alerts_topic, self._enrich(alerts))
+            self._post(producer, settings.alerts_topic, self._enrich(alerts.select(ALERTS.names)))
         if scores := parcel.tables.get(Kind.scores):
             self._post(producer, settings.fraud_topic, scores.filter(scores["is_fraud"]))
             self._post(producer, settings.scored_topic, scores)

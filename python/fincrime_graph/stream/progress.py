@@ -54,6 +54,15 @@ def count(store: Store, counts: Counts, second: int | None = None) -> None:
     store.rows(query, int(time.time()) if second is None else second, *astuple(counts))
 
 
+def note_lag(store: Store) -> None:
+    now = int(time.time())
+    store.rows(
+        "replace into lags select ?, coalesce(sum(max(ending - coalesce(position, 0), 0)), 0) from partitions",
+        now,
+    )
+    store.rows("delete from lags where second < ?", now - KEPT_SECONDS)
+
+
 def fold_counts(store: Store) -> None:
     """Second 0 holds the sums of all that are too old to be kept apart."""
     old = f"from counts where second between 1 and {int(time.time()) - KEPT_SECONDS}"
@@ -71,7 +80,7 @@ def read_progress(root: Path, seconds: int = 300) -> Progress:
             topic=store.fact("topic"),
             totals=Counts(*store.rows(f"select {_SUMS} from counts")[0]),
             seconds={second: Counts(*counts) for second, *counts in recent},
-            lag=dict(store.rows("select partition, max(ending - position, 0) from partitions")),
+            lag=dict(store.rows("select partition, max(ending - coalesce(position, 0), 0) from partitions")),
             workers=store.rows(alive, now - RATE_SECONDS)[0][0],
             unsent=store.rows("select count(*) from outbox")[0][0],
             heard_at=store.fact("heard_at"),

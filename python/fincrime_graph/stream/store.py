@@ -42,6 +42,7 @@ _SCHEMA = """
     create index if not exists sizes on parts (kind, sequence, rows, newest);
     create table if not exists outbox (sequence integer primary key, lane integer not null, received_at real);
     create table if not exists partitions (partition integer primary key, owner text, position integer, ending integer);
+    create table if not exists lags (second integer primary key, lag integer not null);
     create table if not exists counts (
         second integer primary key, messages integer, events integer, late integer, duplicates integer,
         dead_letters integer, alerts integer, frauds integer

@@ -23,6 +23,7 @@ from fincrime_graph.stream.letters import Letters, Parcel
 from fincrime_graph.stream.messages import Decoder
 from fincrime_graph.stream.metrics import Metrics
 from fincrime_graph.stream.outbox import Sender
+from fincrime_graph.stream.progress import note_lag
 from fincrime_graph.stream.publication import Publication
 from fincrime_graph.stream.replica import Replica
 from fincrime_graph.stream.settings import Settings
@@ -183,6 +184,8 @@ class Worker:
             if self._is_all_idle and self._intake.positions:
                 self._batches.flush()
             offsets.note_endings(store, sight.endings)
+            if sight.endings:
+                note_lag(store)
             store.note("heard_at", sight.heard_at or store.fact("heard_at"))
             store.note(f"worker {self._intake.owner}", time.time())
             upkeep.tidy(store, settings, engine.horizon, self._publication.alerts_taken)
