@@ -8,6 +8,7 @@ from benchmarks import (
     daily,
     delta,
     discovery,
+    enrich,
     export,
     flink,
     fraud,
@@ -43,6 +44,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "flink": lambda args: flink.run(),
     "stream": lambda args: stream.run(),
     "export": lambda args: export.run(args.customers or [1_000_000], args.warehouse),
+    "enrich": lambda args: enrich.run(args.customers or [1_000_000], args.warehouse),
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")

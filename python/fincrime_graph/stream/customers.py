@@ -8,6 +8,7 @@ from fincrime_graph.access import Session
 from fincrime_graph.access.redaction import MASK, last_four
 from fincrime_graph.investigate.packed import Lookup
 from fincrime_graph.matching.arrays import firsts
+from fincrime_graph.monitoring.tables import SOURCE
 from fincrime_graph.sql import literal
 
 TABLES = "graph.account graph.has_account graph.customer"
@@ -31,8 +32,8 @@ class Customers:
         return cls(_ROWS.empty_table())
 
     @classmethod
-    def read(cls, session: Session, source: str) -> "Customers":
-        prefix = f"{source}:"
+    def read(cls, session: Session) -> "Customers":
+        prefix = f"{SOURCE}:"
         card = {"show": last_four("card_number"), "last_four": "card_number"}.get(
             session.redaction("account", "card_number"), literal(MASK)
         )
@@ -56,9 +57,12 @@ class Customers:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def has(self, account_ids: pa.ChunkedArray) -> list[bool]:
+        return list(pc.is_in(account_ids, self._candidates(account_ids)["account_id"]).to_pylist())
+
     def of(self, account_ids: pa.ChunkedArray) -> pa.Table:
         """`COLUMNS` for each id, in order. An account that is not here has no customers and no card."""
-        rows = self._rows.take(self._lookup.rows(account_ids.drop_null().unique().to_pylist()))
+        rows = self._candidates(account_ids)
         rows = rows.append_column(
             "is_primary", pc.equal(pc.utf8_lower(rows["role"]), "primary").fill_null(False)
         )
@@ -75,3 +79,7 @@ class Customers:
         lists = pa.array([*(list(each.values()) for each in accounts.values()), []], pa.list_(_HOLDER))
         found = [cards[name].take(places) for name in ("card_type", "masked_card")]
         return pa.table([lists.take(places.fill_null(len(accounts))), *found], schema=COLUMNS)
+
+    def _candidates(self, account_ids: pa.ChunkedArray) -> pa.Table:
+        """Their rows, and any whose ids have the same hash."""
+        return self._rows.take(self._lookup.rows(account_ids.drop_null().unique().to_pylist()))

@@ -14,9 +14,9 @@ import pyarrow as pa
 from fincrime_graph.access import Denied, User, reading
 from fincrime_graph.errors import Refusal
 from fincrime_graph.stream.customers import TABLES, Customers
+from fincrime_graph.stream.settings import Settings
 from fincrime_graph.warehouse.folder import Folder
 
-DEFAULT_USER = "stream"
 POLL_SECONDS = 0.5
 RETRY_SECONDS = 60
 # An erasure waits a minute for readers of the earlier publication.
@@ -40,8 +40,8 @@ class Enricher:
     Enrich alerts as they are sent, and store them without: what is added is personal data.
     """
 
-    def __init__(self, root: Path, user: str = DEFAULT_USER, source: str = "bank") -> None:
-        self._root, self._user, self._source = root, user, source
+    def __init__(self, root: Path, user: str = Settings.user) -> None:
+        self._root, self._user = root, user
         self._loaded, self._lock = _Loaded(), threading.Lock()
         self._serial, self._retry_at = 0, float("inf")
         self._catch_up()
@@ -105,7 +105,7 @@ class Enricher:
                         # The stream is running, and needs the other cores.
                         session.con.execute("set threads = 1")
                     session.show(TABLES)
-                    customers = Customers.read(session, self._source)
+                    customers = Customers.read(session)
                     read.entry.rows = len(customers)
                 day = date.fromisoformat(str(session.manifest.business_date))
                 return _Loaded(customers, day, session.user, hold.pop_all())
