@@ -14,6 +14,7 @@ from fincrime_graph.access.stored import CATALOG, Stored
 from fincrime_graph.access.users import Denied, User, find_user
 from fincrime_graph.access.views import Views
 from fincrime_graph.graph.types import stable_id
+from fincrime_graph.monitoring.tables import RAISED
 from fincrime_graph.review import overlay
 from fincrime_graph.review.pairs import decidable_types
 from fincrime_graph.sql import identifier, literal, literals
@@ -206,6 +207,15 @@ class Session:
     def shown_key(self, node_type: str, key: str) -> str:
         """SQL for the key that the user knows a node by, from SQL for its type and stored key."""
         return self._views.redactor.key(node_type, key) if self._views else key
+
+    def shown_alerts(self, rows: str) -> str:
+        """SQL for what the user sees of rows like those of `monitoring.raised_alerts`. Other columns stay."""
+        if not self._views:
+            return rows
+        if RAISED not in self.manifest.tables:
+            raise Denied("Who may see which alerts is not published yet. Run the latest business date again.")
+        with self._among_stored():
+            return self._views.alerts(rows)
 
     def redaction(self, label: str, column: str) -> str:
         """How a node type's column is shown: `show`, `mask`, `pseudonym` and so on."""

@@ -107,6 +107,9 @@ class Views:
         """SQL that stands on its own, but for what lies in the catalog of stored things."""
         return self._queries[name]()
 
+    def alerts(self, rows: str) -> str:
+        return _selected(*self._alerts(RAISED, self.now, rows))
+
     @cached_property
     def _unmasked(self) -> "Views":
         if (user := questions.without_masks(self._user)) == self._user:
@@ -239,9 +242,9 @@ class Views:
         rows = f"from ({sight.rows(name)}) where {sight.key('customer', 'record_key')}"
         return questions.contacts(rows, self.redactor, self._user.is_redacted), {}
 
-    def _alerts(self, name: str, sight: Sight) -> Shape:
+    def _alerts(self, name: str, sight: Sight, given: str = "") -> Shape:
         """What a rule tells of other accounts or tables may be of records that the user cannot see."""
-        rows = f"from ({sight.rows(name)}) where {sight.account('account_key')}"
+        rows = f"from ({given or sight.rows(name)}) where {sight.account('account_key')}"
         shown = self.redactor.alerts(self._stored.tables[name].columns)
         if not self._user.sees_all_records:
             own = f"select rule from ({self._ever.rows(RULES)}) group by rule having bool_and(reads_own_account)"

@@ -24,6 +24,7 @@ from fincrime_graph.workbench.api import (
     screen,
     search,
     sign_in,
+    stream,
     subjects,
 )
 from fincrime_graph.workbench.credentials import Credentials
@@ -48,6 +49,7 @@ _ROUTERS: list[APIRouter] = [
     subjects.router,
     review.router,
     decisions.router,
+    stream.router,
 ]
 
 

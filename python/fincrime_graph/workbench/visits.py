@@ -1,9 +1,10 @@
 """One request of a signed-in user, and its only way to the data."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from fincrime_graph.workbench.viewpoints import Viewpoint, Viewpoints
 
 COOKIE = "fcg_sign_in"
 PROXY_SECRET_HEADER = "X-Proxy-Secret"
+WATCH_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Workbench:
     sign_ins: SignIns
     jobs: Jobs
     proxy: Proxy | None
+    # By user and command, until when the log's last entry stands for further polls.
+    watches: dict[tuple[str, str], float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,17 @@ class Visit:
         with logged(self.workbench.root, self.user.name, f"workbench {command}", about) as entry:
             self.user.require(permission)
             yield entry
+
+    @contextmanager
+    def watching(self, command: str) -> Iterator[None]:
+        """As `acting`, for what a page asks for every second. Each poll is checked, and one entry stands for many."""
+        watches, key, now = self.workbench.watches, (self.user.name, command), time.monotonic()
+        if now < watches.get(key, now) and Permission.read in self.user.permissions:
+            yield
+            return
+        with self.acting(command, f"and its polls of the next {WATCH_SECONDS // 60} minutes"):
+            watches[key] = now + WATCH_SECONDS
+            yield
 
     def as_owner(self) -> AbstractContextManager[Viewpoint]:
         """Everything, unredacted. Use it within `reading`; the caller answers for what it passes on."""
