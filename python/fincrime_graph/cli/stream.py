@@ -57,3 +57,19 @@ def run(
     from fincrime_graph.cli.stream_run import run_worker
 
     run_worker(accept_gap, brokers=brokers, topic=topic, metrics_port=metrics_port)
+
+
+@app.command()
+def demo(
+    seconds: Annotated[
+        int | None, typer.Option(min=1, help="Send for so long, and then end. By default, until Ctrl-C.")
+    ] = None,
+    rate: Annotated[int, typer.Option(min=1, max=10_000, help="Messages a second.")] = 200,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The workbench's. 0 takes any that is free.")
+    ] = 0,
+) -> None:
+    """Run it all on an invented bank and a mock broker, with no set-up. See docs/stream-live.md."""
+    from fincrime_graph.cli.stream_run import run_demo
+
+    run_demo(seconds, rate, port)

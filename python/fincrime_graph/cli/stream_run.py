@@ -1,9 +1,11 @@
-"""`fcg stream run`: a worker as a process, with its log and its signals."""
+"""`fcg stream run` and `fcg stream demo` as processes, with their logs and signals."""
 
 import gc
 import logging
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -16,18 +18,12 @@ from fincrime_graph.stream.settings import Settings
 
 
 def run_worker(accept_gap: bool, **given: object) -> None:
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    stop = _stop_on(signal.SIGTERM, signal.SIGINT)
     settings = Settings.from_environment(**given)
     settings.check()
     check_project(Path())
-    try:
+    with _needing_extra():
         from fincrime_graph.stream import worker
-    except ModuleNotFoundError:
-        raise Refusal(
-            "The stream needs an extra. Install it with: pip install --editable '.[stream]'"
-        ) from None
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # A batch is many objects that all live until its end, so collecting within one is waste.
     gc.set_threshold(4 * settings.largest_batch)
@@ -36,4 +32,28 @@ def run_worker(accept_gap: bool, **given: object) -> None:
     except (duckdb.Error, pa.ArrowException) as error:
         raise Refusal(
             f"The worker has stopped, and its batch was not stored: {describe_failure(error)}"
+        ) from None
+
+
+def run_demo(seconds: int | None, rate: int, port: int) -> None:
+    stop = _stop_on(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    with _needing_extra():
+        from fincrime_graph.stream import demo
+    demo.run_demo(Path(), seconds, rate, port, stop)
+
+
+def _stop_on(*signals: signal.Signals) -> threading.Event:
+    stop = threading.Event()
+    for number in signals:
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+@contextmanager
+def _needing_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise Refusal(
+            "The stream needs an extra. Install it with: pip install --editable '.[stream]'"
         ) from None

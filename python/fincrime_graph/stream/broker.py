@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from confluent_kafka import (
@@ -74,6 +75,8 @@ class Broker:
 
     def topic(self, name: str) -> Topic | None:
         self._admin.poll(0)
+        if self._is_mock:
+            return Topic("", sorted(self._admin.list_topics(name, self._seconds).topics[name].partitions))
         asked = self._admin.describe_topics(TopicCollection([name]), request_timeout=self._seconds)
         try:
             found = asked[name].result()
@@ -117,6 +120,11 @@ class Broker:
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._causes[error.code()] = error.str()
+
+    @cached_property
+    def _is_mock(self) -> bool:
+        """librdkafka's mock has no controller to describe a topic, and makes any that it is asked about."""
+        return str(self._admin.list_topics(timeout=self._seconds).cluster_id).startswith("mockCluster")
 
     def _offsets(self, partitions: Collection[int], spec: OffsetSpec) -> dict[int, int]:
         asked = self._admin.list_offsets(
