@@ -27,11 +27,12 @@ from fincrime_graph.stream.settings import Settings
 from fincrime_graph.synthetic import Bank
 from fincrime_graph.synthetic.cards import card_stream
 
-CUSTOMERS, PARTITIONS = 50_000, 4
+CUSTOMERS, PARTITIONS = 300_000, 4
 # The first messages only warm up Java and fill the rules' state.
 WARM_UP, BACKLOG = 300_000, 1_000_000
 RATE, SECONDS = 10_000, 20
-EVENTS_A_SECOND_OF_EVENT_TIME = 20
+# Java's optimising compiler would take a core for longer than the benchmark runs.
+_JAVA = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _TICK = 0.005
 _SETTINGS = Settings()
 
@@ -55,10 +56,12 @@ def run() -> None:
         dbt_run(folder, bank.land(folder / "landing", 0, tables=["customers", "accounts", "account_holders"]))
         messages, root = _messages(bank), folder / "warehouse"
         (folder / "kafka").mkdir()
-        with running(["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", jars], folder / "kafka") as kafka:
+        with running([*_JAVA, "-cp", jars], folder / "kafka") as kafka:
             kafka.create(_SETTINGS.topic, PARTITIONS)
             properties = {"bootstrap.servers": kafka.address, "queue.buffering.max.messages": 0}
-            producer = Producer(properties | {"compression.type": "lz4", "enable.idempotence": True})
+            producer = Producer(
+                properties | {"compression.type": "lz4", "enable.idempotence": True, "log_level": 0}
+            )
             messages.send(producer, 0, WARM_UP + BACKLOG)
             producer.flush()
             with _worker(kafka, root) as log:
@@ -82,7 +85,7 @@ def run() -> None:
 
 def _messages(bank: Bank) -> Messages:
     count = WARM_UP + BACKLOG + RATE * (SECONDS + 2)
-    events = card_stream(bank.cards(), count, days=count / EVENTS_A_SECOND_OF_EVENT_TIME / 86_400)
+    events = card_stream(bank.cards(), count)
     rows = duckdb.from_arrow(events.drop_columns(["is_fraud", "fraud_kind"])).set_alias("event")
     texts = rows.select(
         "encode(account_id), encode(to_json(event)::varchar), transaction_id"

@@ -177,12 +177,13 @@ def test_two_workers_rebalance_and_a_frozen_one_changes_nothing(demo, settings, 
 def test_a_broker_outage_loses_and_doubles_nothing_and_a_new_topic_is_noticed(
     demo, kafka, settings, start, stream
 ):
-    feeder, worker = Feeder(settings, stream[0]), start()
-    worker.until(lambda: "Reading partitions" in worker.log)
+    feeder, worker, other = Feeder(settings, stream[0]), start(), start()
+    worker.until(lambda: all("Reading partitions" in each.log for each in (worker, other)))
     feeder.allow(0.8)
     worker.until(lambda: read(demo) > 1000)
     kafka.kill()
     worker.until(lambda: "does not answer" in worker.log)
+    other.stop()
     kafka.start()
     feeder.allow(1)
     worker.until(lambda: has_done(demo.warehouse, len(stream[0])), "the end of the stream")

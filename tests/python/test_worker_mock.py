@@ -20,7 +20,7 @@ from worker_support import PATIENCE, committed, has_done, message, new_settings,
 def settings():
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (found,) = broker.list_topics(timeout=PATIENCE).brokers.values()
-    settings = new_settings(f"{found.host}:{found.port}", idle_seconds=0.5)
+    settings = new_settings(f"{found.host}:{found.port}", idle_seconds=0.5, user="admin")
     for topic in (settings.topic, *settings.outputs):
         broker.list_topics(topic, PATIENCE)
     yield settings

@@ -46,10 +46,11 @@ class Letters:
     def post(self, producer: Producer, parcel: Parcel) -> None:
         settings = self._settings
         if alerts := parcel.tables.get(Kind.alerts):
-            self._post(producer, settings.alerts_topic, self._enrich(alerts.select(ALERTS.names)))
+            _post(producer, settings.alerts_topic, self._encoded(self._enrich(alerts.select(ALERTS.names))))
         if scores := parcel.tables.get(Kind.scores):
-            self._post(producer, settings.fraud_topic, scores.filter(scores["is_fraud"]))
-            self._post(producer, settings.scored_topic, scores)
+            messages = self._encoded(scores)
+            _post(producer, settings.fraud_topic, messages.filter(scores["is_fraud"]))
+            _post(producer, settings.scored_topic, messages)
         for letter in parcel.tables.get(Kind.dead_letters, _DEAD_LETTERS.empty_table()).to_pylist():
             told = {"topic": settings.topic} | {
                 n: letter[n] for n in ("partition", "offset", "bytes", "reason")
@@ -59,15 +60,21 @@ class Letters:
                 settings.dead_letter_topic, letter["value"], letter["key"], headers=[*headers.items()]
             )
 
-    def _post(self, producer: Producer, topic: str, rows: pa.Table) -> None:
-        if not len(rows):
-            return
+    def _encoded(self, rows: pa.Table) -> pa.Table:
+        """A key and a value for each row, in the same order."""
         shown = {name: identifier(name) for name in rows.column_names if name != SEQUENCE}
         shown["ts"] = "strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ')"
         shown |= {"evidence": "evidence::json"} if "evidence" in shown else {}
         members = ", ".join(f"{identifier(name)} := {value}" for name, value in shown.items())
-        texts = self._con.from_arrow(rows).select(f"account_id, to_json(struct_pack({members}))::varchar")
-        keys, values = (column.cast(pa.binary()).to_numpy() for column in texts.to_arrow_table().columns)
-        produce = producer.produce
-        for key, value in zip(keys.tolist(), values.tolist(), strict=True):
-            produce(topic, value, key)
+        return (
+            self._con.from_arrow(rows)
+            .select(f"account_id, to_json(struct_pack({members}))::varchar")
+            .to_arrow_table()
+        )
+
+
+def _post(producer: Producer, topic: str, messages: pa.Table) -> None:
+    keys, values = (column.cast(pa.binary()).to_numpy().tolist() for column in messages.columns)
+    produce = producer.produce
+    for key, value in zip(keys, values, strict=True):
+        produce(topic, value, key)

@@ -43,7 +43,7 @@ class Settings:
     user: str = "stream"
     lateness_seconds: float = 60
     idle_seconds: float = 30
-    batch_seconds: float = 0.05
+    batch_seconds: float = 0.1
     largest_batch: int = 50_000
     retention_days: float = 7
     most_scores: int = 10_000_000
