@@ -17,6 +17,7 @@ from benchmarks.kafka import running
 from confluent_kafka import Producer, TopicPartition
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.monitoring.rules import ALERTS
 from fincrime_graph.stream import continuity, offsets, outbox, upkeep
 from fincrime_graph.stream.broker import Broker
 from fincrime_graph.stream.letters import Letters
@@ -246,7 +247,7 @@ def test_a_lane_is_taken_up_where_its_last_commit_ended(kafka, settings, tmp_pat
     def store_alert(name):
         with open_store(tmp_path) as store, store.writing():
             sequence = store.next_sequence()
-            alert = pa.table({"ts": [START], "account_id": ["A"], "alert_id": [name]})
+            alert = pa.Table.from_pylist([{"ts": START, "account_id": "A", "alert_id": name}], ALERTS)
             store.append(Kind.alerts, sequence, alert)
             store.rows("insert into outbox values (?, 0, null)", sequence)
 

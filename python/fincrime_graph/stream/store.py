@@ -46,8 +46,9 @@ _SCHEMA = """
     create table if not exists counts (
         second integer primary key, messages integer, events integer, late integer, duplicates integer,
         dead_letters integer, alerts integer, frauds integer
-    );
-    pragma user_version = 1"""
+    )"""
+# A file that lacks a table of this version gains it.
+_VERSION = zlib.crc32(_SCHEMA.encode()) >> 1
 
 
 class Kind(StrEnum):
@@ -74,10 +75,10 @@ def open_store(root: Path, create: bool = False, key: Key | None = None) -> Iter
         address = f"{target}?immutable=1" if is_frozen else target
         with closing(sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, uri=True)) as db:
             store = Store(db, folder)
-            if store.rows("pragma user_version") == [(0,)]:
+            if store.rows("pragma user_version") != [(_VERSION,)]:
                 # Of two that change the journal's mode at once, SQLite fails one without waiting.
                 with store.alone() if path.exists() else nullcontext():
-                    db.executescript(_SCHEMA)
+                    db.executescript(f"{_SCHEMA}; pragma user_version = {_VERSION}")
             db.executescript(_SETTINGS)
             yield store
     except sqlite3.OperationalError as error:
