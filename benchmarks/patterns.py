@@ -176,6 +176,8 @@ def time_questions(sizes: Sequence[int], warehouse: Path | None) -> None:
     for customers in sizes:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            dbt_run(folder, Bank(customers, seed=2).land(folder / "landing", 0))
+            bank = Bank(customers, seed=2)
+            bank.land_sanctions(folder / "landing")
+            dbt_run(folder, bank.land(folder / "landing", 0))
             print(f"{customers:,} customers\n")
             print_markdown(timings(folder / "warehouse"))

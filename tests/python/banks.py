@@ -6,7 +6,7 @@ import os
 import shutil
 
 from dbt_project import DbtProject
-from lists_support import sdn
+from lists_support import ofac, sdn
 
 # Markup, a template, a formula, a quote and a right-to-left override.
 HOSTILE = "<img src=x onerror=alert(1)></script>${1+1}'=cmd()\u202eevil"
@@ -51,7 +51,10 @@ def staffed(project, factory):
         (3, f'"Ottokar Brandvold {HOSTILE}"'),
     ]
     project.land("ofac", "2024-01-04", "sdn.csv", sdn(*entries))
-    project.run("2024-01-04")
+    for name in ("alt.csv", "add.csv"):
+        project.land("ofac", "2024-01-04", name, ofac({0: 1, 1: 1}, width={"alt.csv": 5, "add.csv": 6}[name]))
+    # These take the place of the demo's own entries.
+    project.run("2024-01-04", accept_drop=["ofac.list_entries", "ofac.list_details"])
 
 
 def copy_of(build, factory):

@@ -108,6 +108,8 @@ def test_a_run_stores_the_metrics_of_its_graph(demo, fcg):
         "select count(*), count(degree) from graph.node_metrics", as_of="2024-01-01"
     )
     assert dated == 0
+    with pytest.raises(Refusal, match="one of: account, case"):
+        fcg("metrics", "--node-type", "client")
     assert len(fcg("metrics", "--top", 0, "--as-of", "2024-01-01")) == then != len(fcg("query", stored))
     with Folder(demo.warehouse).reading() as manifest:
         assert not lagging(manifest)
@@ -165,11 +167,11 @@ def test_a_path_shows_only_what_its_user_may_see(demo, fcg, limited):
 def test_a_cleared_hit_is_no_path_at_once(demo, fcg):
     ((key, entry, source, target),) = demo.query("""
         select source_key, target_key, source_node_id, target_node_id from graph.screening_hit
-        where source_type = 'customer'
+        where source_type = 'customer' and category = 'sanctions'
         qualify count(*) over (partition by source_key) = 1 order by all limit 1""")
     _, hit = fcg("path", key)
     assert (hit["record_key"], hit["edge_type"], hit["direction"]) == (entry, "screening_hit", "out")
-    assert hit["detail"] == "leak, pending"
+    assert hit["detail"] == "sanctions, pending"
     with reading(demo.warehouse, "analyst", "test", tables=TABLES) as read:
         network = Network.read(read.con)
     assert len(network.path([source], [target], 1)) == 2

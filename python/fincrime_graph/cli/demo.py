@@ -46,7 +46,16 @@ _FINDINGS = {
         qualify row_number() over (partition by ruleset order by score desc, left_key, right_key) <= 2
         order by all
     """,
+    "Hits on the invented sanctions list": """
+        select source_key as record_key, party.label as name, listed.label as listed_as, score, status
+        from graph.screening_hit
+        join graph.nodes as party on party.node_id = source_node_id
+        join graph.list_entry as listed on listed.node_id = target_node_id
+        order by score desc, 1 limit 5
+    """,
+    "Companies that they own": "select company_key, company, percent, status from questions.sanctioned_ownership",
 }
+_OWNED = "select company_key from questions.sanctioned_ownership order by len(chain) desc, 1 limit 1"
 _CLOSEST_CALL = """
     select left_key || ' ' || right_key from matching.matches
     where ruleset = 'customer_customer' and route = 'auto' order by score, 1 limit 1
@@ -61,6 +70,7 @@ def run_demo(customers: int, seed: int) -> None:
     days = [bank.land(landing, day, typologies=day == DAYS - 1) for day in range(DAYS)]
     for day in range(DAYS):
         bank.land_documents(landing, day)
+    bank.land_sanctions(landing)
     with Folder(warehouse).reading() as manifest:
         start = date.fromisoformat(manifest.business_date) if manifest.business_date else days[0]
     run_dates(start, max(start, days[-1]), {})
@@ -68,14 +78,18 @@ def run_demo(customers: int, seed: int) -> None:
         print()
         for title, query in _FINDINGS.items():
             print_table(con.sql(query), title)
-        pairs = con.sql(_CLOSEST_CALL).fetchall()
+        pairs, owned = (con.sql(query).fetchall() for query in (_CLOSEST_CALL, _OWNED))
     programs = os.path.relpath(Path(sys.executable).parent)
     explain = "".join(f"  {programs}/fcg explain {keys}\n" for (keys,) in pairs)
+    path = "".join(f"  {programs}/fcg path {key}\n" for (key,) in owned)
     print(
-        "Look further:\n"
+        "Open the workbench, by the link that this prints:\n"
+        f"  {programs}/fcg serve\n"
+        "Or look further here:\n"
         f"""  {programs}/fcg query "select * from matching.matches where route = 'review' limit 5"\n"""
         f"  {programs}/fcg ask round_trips\n"
-        f"{explain}  {programs}/dbt test\n"
+        f"  {programs}/fcg ask sanctioned_ownership\n"
+        f"{path}{explain}  {programs}/dbt test\n"
         "Before you load your own data, delete the demo's two folders or set FCG_LANDING and FCG_WAREHOUSE."
     )
 

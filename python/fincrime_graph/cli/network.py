@@ -83,6 +83,7 @@ def metrics(
 ) -> None:
     """Compute degree, PageRank, components and communities now, on the graph that a user sees on a date."""
     from fincrime_graph.access import reading
+    from fincrime_graph.cypher.schema import labels
     from fincrime_graph.network import TABLES
     from fincrime_graph.network.metrics import measured
     from fincrime_graph.network.tables import COLUMNS
@@ -90,16 +91,14 @@ def metrics(
 
     if by not in COLUMNS:
         raise Refusal(f"--by takes one of: {', '.join(COLUMNS)}.")
-    if node_type and not node_type.isidentifier():
-        raise Refusal("--node-type takes the name of a type, such as customer.")
     day = business_date(as_of) if as_of else None
-    with (
-        reading(places.warehouse(), user, "metrics", as_of=day, tables=TABLES) as read,
-        registered(read.con, _measured=measured(read.con)),
-    ):
+    with reading(places.warehouse(), user, "metrics", as_of=day, tables=TABLES) as read:
+        if node_type not in (None, *(known := labels(read.session, "node"))):
+            raise Refusal(f"--node-type takes one of: {', '.join(known)}.")
         rows = f"""
             select node_type, record_key, label, {", ".join(COLUMNS)}
             from graph.nodes inner join _measured using (node_id, node_type)
             where node_type = coalesce({literal(node_type)}, node_type)
             order by {by} desc, node_id limit {literal(top or None)}"""
-        read.entry.rows = PRINTERS[format](read.con.sql(rows))
+        with registered(read.con, _measured=measured(read.con)):
+            read.entry.rows = PRINTERS[format](read.con.sql(rows))

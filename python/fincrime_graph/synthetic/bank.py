@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.synthetic import activity, books, systems
+from fincrime_graph.synthetic import activity, books, sanctions, systems
 from fincrime_graph.synthetic.cards import cardholders
 from fincrime_graph.synthetic.dice import Ints
 from fincrime_graph.synthetic.icij import Leak
@@ -82,6 +82,13 @@ class Bank:
             for name, content in systems.files(self._population, self._founding, source, day):
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
+
+    def land_sanctions(self, landing: Path, day: int = 0) -> None:
+        """Write an invented `ofac` list that names a few of the bank's parties."""
+        folder = landing / "ofac" / str(self._population.start + timedelta(day))
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in sanctions.files(self._population, self._founding):
+            (folder / name).write_bytes(content)
 
     def document_truth(self) -> pa.Table:
         """record_key and party_id for each party of those systems. A stranger's party_id is not in `truth`."""
