@@ -1,14 +1,28 @@
 import csv
 import io
 import json
+import sys
+from datetime import date
 from decimal import Decimal
 
+import duckdb
 import pytest
+
+from fincrime_graph.cli.formats import print_table
+from fincrime_graph.errors import Refusal
+from fincrime_graph.export.run import export
 
 
 def test_the_demo_runs_three_dates_and_shows_findings(demo):
     assert demo.printed.count("published in") == 3
-    assert "customer_customer" in demo.printed
+    assert all(text in demo.printed for text in ("customer_customer", "fcg serve", "fcg path bank:"))
+
+
+def test_rows_too_wide_for_a_terminal_keep_their_keys_whole(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "40")
+    assert print_table(duckdb.sql(f"select {', '.join(['2::hugeint << 61'] * 4)} from range(2)")) == 2
+    assert capsys.readouterr().out.count(str(2**62)) == 8
 
 
 def test_the_demo_leaves_real_data_alone(project):
@@ -33,6 +47,12 @@ def test_text_stays_text_in_a_spreadsheet_and_a_terminal(demo):
     _, row = csv.reader(io.StringIO(demo.fcg("query", sql, "--format", "csv").stdout))
     assert row[:4] == ["'=cmd()", "'-2+x", "+44 20 7946 0000", "-1.5"]
     assert "[bold]a\ufffd[2J" in demo.fcg("query", sql).stdout
+
+
+def test_a_delta_is_refused_when_its_recipient_missed_a_date(demo, tmp_path):
+    export(demo.warehouse, "parquet", tmp_path / "1", as_of=date(2024, 1, 1), metrics=False)
+    with pytest.raises(Refusal, match="Give --since 2024-01-01"):
+        export(demo.warehouse, "parquet", tmp_path / "3", is_delta=True, metrics=False)
 
 
 def test_as_of(demo):

@@ -44,10 +44,20 @@ def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
     for row in shown[:MOST_TABLE_ROWS]:
         table.add_row(*map(cell, row))
     # A pipe has no width to fit.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    unbounded = Console(width=10_000)
+    console = Console() if sys.stdout.isatty() else unbounded
+    if shown and console is not unbounded and unbounded.measure(table).minimum > console.width:
+        # Columns this narrow would cut keys in two, so each row becomes a block of lines.
+        table = Table(title=title, title_justify="left", title_style="bold", box=None, show_header=False)
+        table.add_column(style="bold", max_width=console.width // 3, overflow="fold")
+        table.add_column(overflow="fold")
+        for row in shown[:MOST_TABLE_ROWS]:
+            for name, value in [*zip(rows.columns, row, strict=True), ("", "")]:
+                table.add_row(cell(name), cell(value))
+    console.print(table)
     if len(shown) > MOST_TABLE_ROWS:
         print(f"These are the first {MOST_TABLE_ROWS:,} rows. --format csv gives all.", file=sys.stderr)
-    return table.row_count
+    return len(shown[:MOST_TABLE_ROWS])
 
 
 def print_csv(rows: "DuckDBPyRelation") -> int:
