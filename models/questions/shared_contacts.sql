@@ -6,7 +6,7 @@ with contacts as materialized (
 
 incomplete as (
     select form from contacts
-    where kind = 'address' and line_form is null
+    where line_form is null
 ),
 
 other_forms as (
@@ -18,6 +18,7 @@ other_forms as (
 ),
 
 -- An address on one line, or without a postcode, joins the full one that it can be, if there is only one.
+-- So does a phone whose area code is not known in full.
 completed as (
     select
         form,

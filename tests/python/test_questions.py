@@ -17,6 +17,7 @@ from fincrime_graph.cli import app
 from fincrime_graph.errors import Refusal
 from fincrime_graph.matching.normalise import Normaliser
 from fincrime_graph.questions import ask
+from fincrime_graph.questions.answers import parties
 from fincrime_graph.synthetic import Bank
 from lists_support import sdn
 from questions_support import Bench, payment, payments
@@ -24,7 +25,8 @@ from questions_support import Bench, payment, payments
 DAY = "2024-01-10"
 TWIN = "Marit Oldervik,1980-03-04,QQ8003041,447700900123,4 Fjell Road,Leeds,LS1 1AA"
 FANS = "".join(
-    f"I{n},2024-01-0{1 + n % 5} 09:00,AF,50,transfer,PAYER{n}\nO{n},2024-01-06 09:00,AF,-45,transfer,PAYEE{n}\n"
+    f"{f'I{n}' if n else 'AT'},2024-01-0{1 + n % 5} 09:00,AF,50,transfer,PAYER{n}\n"
+    f"O{n},2024-01-06 09:00,AF,-45,transfer,PAYEE{n}\n"
     for n in range(10)
 )
 FILES = {
@@ -36,12 +38,12 @@ FILES = {
         USONLY,Dara Quill,1966-05-21,QQ6605214,unknown,"4, FJELL RD.",Leeds,ls11aa,US,R
         X,Tervalon Petrochemical,,,unknown,n/a,,,GB,C
         A,Alder Shipping,,,,,,,GB,C
-        B,Birch Metals,,,,,,,GB,C
+        AT,Birch Metals,,,,,,,GB,C
     """,
     "relationships.csv": """
         customer_id,related_customer_id,relationship,ownership_percent
         X,A,owner,50
-        B,A,Owned_By,60
+        AT,A,Owned_By,60
     """,
     "accounts.csv": """
         account_id,currency,jurisdiction,business_domains
@@ -134,8 +136,8 @@ def test_the_planted_patterns_are_found(asked, user):
         ("phone", ["bank:M1", "bank:M2", "bank:T"]),
     ]
     owned = asked("sanctioned_ownership", *user)
-    assert column(owned, "company_key") == ["bank:B", "bank:A"]
-    assert owned[0]["chain"] == ["bank:X owns 50% of bank:A", "bank:A owns 60% of bank:B"]
+    assert column(owned, "company_key") == ["bank:AT", "bank:A"]
+    assert owned[0]["chain"] == ["bank:X owns 50% of bank:A", "bank:A owns 60% of bank:AT"]
     assert owned[0]["list_keys"] == ["ofac:1"]
     if user:
         shown = json.dumps([owned, asked("shared_contacts", *user), asked("fan_in", *user)]).lower()
@@ -158,7 +160,8 @@ def test_a_decision_shows_at_once_in_an_open_session(bank, fcg):
 def test_hidden_records_take_no_part(fcg, asked):
     assert asked("round_trips", "--user", "gb") == []
     assert column(asked("shared_contacts", "--user", "gb"), "kind") == ["phone"]
-    assert asked("shared_contacts", "bank:USONLY", "--user", "gb") == []
+    with pytest.raises(Refusal, match="Nothing in view has that key"):
+        asked("shared_contacts", "bank:USONLY", "--user", "gb")
     query = "select kind, entities from questions.shared_contacts"
     assert fcg("query", query, "--user", "gb", "--format", "json") == [{"kind": "phone", "entities": 2}]
 
@@ -183,16 +186,41 @@ def test_a_question_on_other_data_is_closed_to_restricted_users(fcg, asked):
 def test_a_key_stands_for_its_entity_and_accounts(bank, asked):
     (split,) = asked("structuring", "bank:M1")
     assert asked("structuring", "bank:AM2") == asked("structuring", str(split["entity_id"])) == [split]
-    assert asked("structuring", "bank:T") == asked("structuring", "bank:' or true --") == []
+    assert asked("structuring", "bank:T") == []
     assert len(asked("fan_in", "bank:T")) == len(asked("round_trips", "bank:R2")) == 1
     for args, message in [
         (("fan_in", "M1"), "starts with its source"),
+        (("sanctioned_ownership", "bank:a"), "Nothing in view"),
+        (("fan_in", "bank:' or true --"), "Nothing in view"),
+        (("fan_in", "12"), "Nothing in view"),
+        (("fan_in", "account/bank:M1"), "Nothing in view"),
         (("fan_in", "bank:" + "x" * 2000), "no key"),
         (("on_inputs", "bank:M1"), "names no keys"),
         (("fan",), "There are: fan_in, fan_out"),
     ]:
         with pytest.raises(Refusal, match=message):
             asked(*args)
+
+
+def test_a_customer_an_account_and_a_transaction_can_have_one_key(bank, asked):
+    assert asked("round_trips", "bank:AT") == asked("fan_in", "bank:AT") == []
+    assert len(asked("round_trips", "account/bank:AT")) == len(asked("fan_in", "transaction/bank:AT")) == 1
+    # T holds the account AT, and is not the customer AT.
+    assert asked("sanctioned_ownership", "bank:T") == []
+    with open_session(bank.warehouse, None) as session:
+        session.show()
+        for name, party in {"account_key": "bank:T", "company_key": "bank:AT"}.items():
+            assert parties(session.con, session.con.sql(f"select 'bank:AT' as {name}")) == [party]
+
+
+def test_without_a_sanctions_list_no_company_is_cleared(bank):
+    with open_session(bank.warehouse, None) as session, session.con.cursor() as cursor:
+        session.show()
+        cursor.execute(
+            "create or replace view config.lists as select 'ofac' list, 'sanctions' category, false enabled"
+        )
+        with pytest.raises(Refusal, match="No enabled sanctions list"):
+            ask(session, "sanctioned_ownership", cursor=cursor)
 
 
 def test_asking_is_logged(fcg, asked):
@@ -209,6 +237,7 @@ def test_the_demo_has_answers_from_its_last_date(demo):
 
     assert [planted(name) for name in ("fan_in", "fan_out", "round_trips", "structuring")] == [12, 12, 4, 3]
     assert planted("round_trips", date(2024, 1, 2)) == 0
+    assert demo.query("from questions.sanctioned_ownership")
 
 
 def test_a_missing_setting_is_an_error(bench):
@@ -309,8 +338,16 @@ def test_contacts_have_the_forms_that_matching_gives(bench, tmp_path):
     for kind in ("phone", "address"):
         (forms,) = normaliser.forms(kind, pa.array([row[kind] for row in rows]))
         expected = {f"{n:05}": form for n, form in enumerate(forms.to_pylist()) if form}
-        found = bench.con.execute("select record_key, form from matching.contacts where kind = ?", [kind])
+        form = "right(form, 9)" if kind == "phone" else "form"
+        found = bench.con.execute(f"select record_key, {form} from matching.contacts where kind = ?", [kind])
         assert dict(found.fetchall()) == expected and len(expected) > 1000
+
+
+def test_a_phone_is_shared_within_its_area_code(bench):
+    phones = ["+1 212 555 0143", "(212) 555-0143", "(312) 555-0143", "7700900123", "+44 7700 900123"]
+    bench.fill("graph.customer", [{"record_key": str(n), "phone": phone} for n, phone in enumerate(phones)])
+    bench.entities({str(n): n for n in range(len(phones))})
+    assert bench.ask("shared_contacts", "record_keys") == [(["0", "1"],), (["3", "4"],)]
 
 
 def test_an_address_is_shared_within_its_place(bench):

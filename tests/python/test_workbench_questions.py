@@ -73,7 +73,7 @@ def test_a_hidden_key_is_answered_as_an_absent_one(staffed, client):
         )
         for key in (min(shared & abroad), "bank:nobody")
     )
-    assert hidden.json() == absent.json() and absent.json()["total"] == 0
+    assert hidden.json() == absent.json() and "Nothing in view" in absent.text
 
 
 def test_a_download_needs_the_permission_and_a_question(staffed, client, monkeypatch):

@@ -42,7 +42,10 @@ phones as (
         phone as value,
         {{ letters('phone') }} as bare,
         -- The end of a number is the same with or without its country code and trunk prefix.
-        right(regexp_replace(bare, '([0-9])(x|ext)[0-9]+$|[^0-9]', '\1', 'g'), 9) as form
+        regexp_replace(bare, '([0-9])(x|ext)[0-9]+$|[^0-9]', '\1', 'g') as digits,
+        right(digits, 9) as ending,
+        -- But it lacks the first digit of a North American area code.
+        regexp_full_match(digits, '(0*1)?[2-9][0-9]{9}') as has_area
     from given
     where phone is not null
 ),
@@ -89,11 +92,11 @@ select
     'phone' as kind,
     attribute,
     value,
-    form,
-    null as line_form,
+    if(has_area, right(digits, 10), ending) as form,
+    if(has_area, ending, null) as line_form,
     null as town_form
 from phones
-where length(form) >= 6 and form <> repeat(form[1], length(form)) and bare not in (from blanks)
+where length(ending) >= 6 and ending <> repeat(ending[1], length(ending)) and bare not in (from blanks)
 union all
 select
     record_key,

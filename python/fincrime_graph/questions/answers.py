@@ -3,14 +3,18 @@
 from collections.abc import Collection
 from typing import Literal
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from fincrime_graph.access.questions import PREFIX
+from fincrime_graph.questions.narrowing import holds
 from fincrime_graph.review.overlay import CHANGED
 from fincrime_graph.sql import identifier, literals, registered
 from fincrime_graph.warehouse.manifest import Manifest
 
-Kind = Literal["node", "entity", "number", "time", "text"]
+Kind = Literal["node", "account", "entity", "number", "time", "text"]
+# A transaction is an edge, and has no page.
+_KEY_KINDS: dict[str, Kind] = {"entity": "entity", "account": "account", "transaction": "text"}
 _NAMED = ("entity", "customer", "list_entry", "external_entity", "derived_entity")
 _NUMBERS = ("int", "integer", "decimal", "double", "float")
 
@@ -19,12 +23,8 @@ def kinds(rows: DuckDBPyRelation) -> dict[str, Kind]:
     """For each column, what its values are, or those of its lists."""
 
     def kind(column: str, type_id: str) -> Kind:
-        name = column.removesuffix("s")
-        if name.endswith("entity_id"):
-            return "entity"
-        # A transaction is an edge.
-        if name.endswith("_key") and not name.endswith("transaction_key"):
-            return "node"
+        if held := holds(column):
+            return _KEY_KINDS.get(held, "node")
         return (
             "number" if type_id.endswith(_NUMBERS) else "time" if type_id.startswith("timestamp") else "text"
         )
@@ -51,17 +51,28 @@ def labels(con: DuckDBPyConnection, keys: Collection[str]) -> dict[str, str]:
     return dict(con.execute(named).fetchall()) if keys else {}
 
 
+def accounts(con: DuckDBPyConnection, keys: Collection[str]) -> list[str]:
+    """Those that are the bank's accounts."""
+    found = (
+        f"select record_key from graph.account where record_key in ({literals(sorted(keys))}) order by all"
+    )
+    return [key for (key,) in con.execute(found).fetchall()] if keys else []
+
+
 def parties(con: DuckDBPyConnection, rows: DuckDBPyRelation) -> list[str]:
     """The party records that the rows name: by their own key, their entity or their account."""
     values = as_lists(rows)
-    lists = ", ".join(values[column] for column, kind in kinds(rows).items() if kind in ("node", "entity"))
-    keys = rows.select(f"unnest(flatten([{lists}]::varchar[][])) as key").to_arrow_table()
-    with registered(con, _named=keys):
+
+    def keys(*held: str) -> pa.Table:
+        lists = ", ".join(values[column] for column in rows.columns if holds(column) in (*held, "any"))
+        return rows.select(f"unnest(flatten([{lists}]::varchar[][])) as key").to_arrow_table()
+
+    with registered(con, _named=keys("party", "entity"), _accounts=keys("account")):
         found = con.execute("""
             select record_key from resolution.entity_members
             where record_key in (from _named) or 'entity:' || entity_id in (from _named)
             union
-            select source_key from graph.has_account where target_key in (from _named)""")
+            select source_key from graph.has_account where target_key in (from _accounts)""")
         return [key for (key,) in found.fetchall()]
 
 

@@ -18,7 +18,7 @@ from fincrime_graph.cli.formats import write_csv
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.lineage.sharing import record_export
 from fincrime_graph.questions import Question, answers, ask, questions
-from fincrime_graph.questions.asking import LONGEST_KEY, narrowed
+from fincrime_graph.questions.narrowing import LONGEST_KEY, narrowed
 from fincrime_graph.review.desk import position
 from fincrime_graph.sql import identifier
 from fincrime_graph.workbench.guards import NotFound
@@ -48,6 +48,7 @@ class Answer(BaseModel):
     rows: list[list[Cell]]
     total: int
     labels: dict[str, str] = Field(description="The names of the parties among these rows, by key.")
+    accounts: list[str] = Field(description="The keys in `account` columns that are the bank's own accounts.")
 
 
 class Download(BaseModel):
@@ -83,13 +84,16 @@ def answer(
             for name, values in lists.items()
         )
         page = [[Cell(**cell) for cell in row] for row in rows.select(cells).fetchall()]
-        linked = [kind in ("node", "entity") for kind in kinds.values()]
-        keys = {
-            v for row in page for cell, is_key in zip(row, linked, strict=True) if is_key for v in cell.values
-        }
+
+        def keys(*wanted: str) -> set[str]:
+            places = [place for place, kind in enumerate(kinds.values()) if kind in wanted]
+            return {value for row in page for place in places for value in row[place].values}
+
+        accounts = answers.accounts(con, keys("account"))
+        labels = answers.labels(con, keys("node", "entity") | keys("account") - {*accounts})
         read.entry.rows = len(page)
         columns = [Column(name=name, kind=kind) for name, kind in kinds.items()]
-        return Answer(columns=columns, rows=page, total=len(table), labels=answers.labels(con, keys))
+        return Answer(columns=columns, rows=page, total=len(table), labels=labels, accounts=accounts)
 
 
 @router.post("/download", response_class=Response, responses={200: {"content": {"text/csv": {}}}})

@@ -65,11 +65,11 @@ function Answer({ params, description }) {
     ${isDownloading && html`<${Download} params=${params} total=${data?.total} onClose=${() => setDownloading(false)} />`}`;
 }
 
-function Rows({ answer: { columns, rows, total, labels }, params, offset }) {
+function Rows({ answer: { columns, rows, total, labels, accounts }, params, offset }) {
   const shown = columns.map((column, place) => ({
     title: heading(column),
     numeric: column.kind === "number",
-    cell: (row) => html`<${Cell} key=${offset} kind=${column.kind} cell=${row[place]} labels=${labels} />`,
+    cell: (row) => html`<${Cell} key=${offset} kind=${column.kind} cell=${row[place]} labels=${labels} accounts=${accounts} />`,
   }));
   const turn = (by) => go("questions", { ...params, offset: Math.max(0, offset + by) || null });
   return html`
@@ -82,22 +82,24 @@ function Rows({ answer: { columns, rows, total, labels }, params, offset }) {
       </div>`}`;
 }
 
-function Cell({ kind, cell: { values, count }, labels }) {
+function Cell({ kind, cell: { values, count }, labels, accounts }) {
   const [isOpen, setOpen] = useState(false);
   if (!count) return html`<${Value} />`;
   const shown = isOpen || count === SHOWN_IN_CELL + 1 ? values : values.slice(0, SHOWN_IN_CELL);
   const more = `${number(count - shown.length)} more`;
   return html`
-    ${shown.map((value) => html`<div><${One} kind=${kind} value=${value} label=${labels[value]} /></div>`)}
+    ${shown.map((value) => html`<div><${One} kind=${kind} value=${value} label=${labels[value]} isAccount=${kind === "account" && accounts.includes(value)} /></div>`)}
     ${count > shown.length && (isOpen
       ? html`<span class="muted small">${more} in the download</span>`
       : html`<button class="quiet more" onClick=${() => setOpen(true)}>${more}</button>`)}`;
 }
 
-function One({ kind, value, label }) {
+function One({ kind, value, label, isAccount }) {
   if (kind === "number") return number(value);
   if (kind === "time") return html`<span class="nowrap">${moment(value)}</span>`;
   if (kind === "text") return html`<${Value} of=${value} />`;
+  // A customer can have an account's key.
+  if (isAccount) return html`<a href=${link("entity", { key: value, type: "account" })} title=${value}><${Value} of=${value} /></a>`;
   return html`<a href=${link("entity", { key: value })} title=${value}><${Value} of=${label ?? value} /></a>`;
 }
 
