@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    batches,
     cypher,
     daily,
     delta,
@@ -42,6 +43,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
     "cypher": lambda args: cypher.run(args.customers or [2_000, 1_000_000], args.warehouse),
     "flink": lambda args: flink.run(),
+    "batches": lambda args: batches.run(),
     "stream": lambda args: stream.run(),
     "export": lambda args: export.run(args.customers or [1_000_000], args.warehouse),
     "enrich": lambda args: enrich.run(args.customers or [1_000_000], args.warehouse),

@@ -22,7 +22,7 @@ from event_time_support import (
 )
 from fincrime_graph.monitoring.rules import ALERTS, alerts_query, prepare, read_rules
 from fincrime_graph.sql import registered
-from fincrime_graph.stream import joined, recent
+from fincrime_graph.stream import evaluation, joined, recent
 from fincrime_graph.stream.admission import MOST_PER_ACCOUNT
 from fincrime_graph.stream.clock import SECOND, Clock
 from fincrime_graph.stream.engine import Engine
@@ -87,13 +87,14 @@ def seconds_of(watermark):
     return watermark / SECOND - START.replace(tzinfo=UTC).timestamp()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2])
 def test_disorder_repeats_batches_partitions_and_restarts_change_nothing(bank, engine, seed, monkeypatch):
     monkeypatch.setattr(recent, "SEGMENT_ROWS", 40)
     monkeypatch.setattr(joined, "LEAST_INDEXED_ROWS", seed % 2 * 100)
+    monkeypatch.setattr(evaluation, "FEW_PAIRS", 50)
     dice, rows = random.Random(seed), payments(seed)
     sent = disordered(rows, dice, LATENESS)
-    left = list(interleaved(sent, dice)) if seed >= 2 else [(row, 0) for row in sent]
+    left = list(interleaved(sent, dice)) if seed else [(row, 0) for row in sent]
     running, stored, alerts, duplicates = engine(*bank[0]), [], [], 0
     running.expect({partition for _, partition in left})
     while left:

@@ -149,10 +149,10 @@ def test_a_refusal_leaves_the_output_as_it_was(tmp_path, name, content, more, me
 
 def test_a_block_is_read_as_its_lines_are_or_left_to_the_decoder():
     values = [
-        *("null", "true", "1", "2", "-0", "1.0", "-12.3456", "1.23456", "1.230000", "1e2", "1E-9", "1e400", "91", "NaN"),
+        *("null", "true", "1", "2", "-0", "1.0", "-12.3456", "1.23456", "1.230000", "1e2", "1E-9", "1e400", "91"),
         *("Infinity", "99999999999999.9999", "100000000000000", "1" * 40, "0." + "0" * 40 + "1", "1704067200", "{}"),
         *('""', '" a "', '"1"', '"1,234"', '"1e2"', '"+5"', '"NaN"', '"é"', '"\\ud800"', '"\\u0000"', '"a\tb"', '"}"'),
-        *('"2024-02-30T00:00:00"', '"2024-01-01 10:00:00+02:00"', '1}\n', '1,"amount":2', "1} 5", "1,"),
+        *("NaN", '"2024-02-30T00:00:00"', '"2024-01-01 10:00:00+02:00"', '1}\n', '1,"amount":2', "1} 5", "1,"),
     ]  # fmt: skip
     good = {"ts": '"2024-01-01T00:00:00Z"', "account_id": '"A"', "transaction_id": '"T"', "amount": "1"}
     names = ["ts", "account_id", "amount", "lat", "currency", "counterparty_name", "schema_version", "other"]

@@ -52,7 +52,7 @@ class Clock:
     def advance(self, times: Times, partitions: NDArray[Any], now: int) -> NDArray[np.bool_]:
         """Takes a batch in the order of its arrival, and says which events are late."""
         self._count_silence(now)
-        present = np.unique(partitions)
+        present = np.flatnonzero(np.bincount(partitions))
         self.expect(present.tolist())
         before = self.times()
         is_late = np.zeros(len(times), bool)

@@ -78,7 +78,7 @@ class Engine:
         batch, before = Events.of(events, self._con), self._clock.watermark
         now = int(self._now() * SECOND)
         is_ahead, is_late = batch.times > now + DAY, np.zeros(len(batch), bool)
-        partitions = np.broadcast_to(partition, len(batch))
+        partitions = np.broadcast_to(np.asarray(partition, np.intp), len(batch))
         is_late[~is_ahead] = self._clock.advance(batch.times[~is_ahead], partitions[~is_ahead], now)
 
         held = self._recent.of(distinct(batch.accounts))

@@ -15,27 +15,38 @@ from fincrime_graph.stream.records import MAX_BYTES
 
 _FIELDS = EVENTS.set(EVENTS.get_field_index("ts"), pa.field("ts", pa.string()))
 _VERSION = "schema_version"
-# Within the processor's cache.
-_READING = pyarrow.json.ReadOptions(use_threads=False, block_size=1 << 18)
+# A field that is absent costs Arrow nearly as much as one that is there.
+_USUAL = pyarrow.json.ParseOptions(
+    explicit_schema=pa.schema(field for field in _FIELDS if not field.name.startswith("counterparty_")),
+    unexpected_field_behavior="error",
+)
+_ANY = pyarrow.json.ParseOptions(
+    explicit_schema=_FIELDS.append(pa.field(_VERSION, pa.int8())), unexpected_field_behavior="ignore"
+)
+_READING = pyarrow.json.ReadOptions(use_threads=False, block_size=4 << 20)
 
 
 def read_regular(block: bytes, decoder: Decoder) -> pa.Table | None:
     """A row for each line, as the decoder would give it."""
     if not (lines := _flat_lines(block)):
         return None
-    # A field that is absent costs Arrow as much as one that is there.
-    has_parties = b"counterparty_" in block or b"\\" in block
-    fields = [field for field in _FIELDS if has_parties or not field.name.startswith("counterparty_")]
-    schema = pa.schema([*fields, (_VERSION, pa.int8())])
     try:
-        parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
-        raw = pyarrow.json.read_json(pa.BufferReader(block), _READING, parsing).combine_chunks()
-        if len(raw) != lines or pc.any(pc.not_equal(raw[_VERSION], 1)).as_py():
+        raw = _parsed(block).combine_chunks()
+        if len(raw) != lines or (
+            _VERSION in raw.column_names and pc.any(pc.not_equal(raw[_VERSION], 1)).as_py()
+        ):
             return None
         columns = [_checked(column, raw, decoder) for column in COLUMNS]
     except pa.ArrowException:
         return None
     return None if any(each is None for each in columns) else pa.table(columns, schema=EVENTS)
+
+
+def _parsed(block: bytes) -> pa.Table:
+    try:
+        return pyarrow.json.read_json(pa.BufferReader(block), _READING, _USUAL)
+    except pa.ArrowInvalid:
+        return pyarrow.json.read_json(pa.BufferReader(block), _READING, _ANY)
 
 
 def _flat_lines(block: bytes) -> int:
@@ -59,9 +70,13 @@ def _is_tidy(text: pa.Array) -> bool:
     """Whether every value begins and ends with a visible ASCII character."""
     _, offsets, data = text.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(text) + 1)
-    is_filled = bounds[1:] > bounds[:-1]
-    edges = np.frombuffer(data or b"", np.uint8)[np.append(bounds[:-1][is_filled], bounds[1:][is_filled] - 1)]
-    return len(edges) == 2 * (len(text) - text.null_count) and bool(((edges > 32) & (edges < 127)).all())
+    bounds = (
+        bounds[np.append(True, text.is_valid().to_numpy(zero_copy_only=False))] if text.null_count else bounds
+    )
+    if not (bounds[1:] > bounds[:-1]).all():
+        return False
+    edges = np.frombuffer(data, np.uint8).take(np.append(bounds[:-1], bounds[1:] - 1))
+    return bool(edges.min() > 32 and edges.max() < 127)
 
 
 def _checked(column: Column, raw: pa.Table, decoder: Decoder) -> pa.Array | None:

@@ -27,6 +27,7 @@ from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.mount import configure
 
 MOST_NAMED = 1_000
+_WRITTEN_AT_ONCE = 100_000
 _AS_JSON = "* replace (strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ') as ts, evidence::json as evidence)"
 
 
@@ -77,7 +78,7 @@ def replay(
             # A batch is too small to share out, and another core is reading the next.
             con.execute("set threads = 1")
         try:
-            for alerts in filter(len, found):
+            for alerts in _gathered(found):
                 _write(alerts, con, out, summary)
         except duckdb.OutOfMemoryException:
             raise Refusal(f"{file} needs more memory. Raise FCG_MEMORY_LIMIT, or give --lateness.") from None
@@ -134,12 +135,24 @@ def _as_stream(batches: Iterable[pa.Table], engine: Engine, summary: Summary) ->
     yield engine.flush()
 
 
+def _gathered(found: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Each write is a query, so small batches wait for others."""
+    waiting, rows = [], 0
+    for alerts in filter(len, found):
+        waiting.append(alerts)
+        if (rows := rows + len(alerts)) >= _WRITTEN_AT_ONCE:
+            yield pa.concat_tables(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
 def _write(alerts: pa.Table, con: duckdb.DuckDBPyConnection, out: TextIO, summary: Summary) -> None:
     summary.alerts.update(
         {each["values"]: each["counts"] for each in alerts["rule"].value_counts().to_pylist()}
     )
     rows = con.from_arrow(alerts).order("ts, alert_id").select(_AS_JSON).set_alias("alert")
-    for batch in rows.select("to_json(alert) || chr(10)").to_arrow_reader(100_000):
+    for batch in rows.select("to_json(alert) || chr(10)").to_arrow_reader(_WRITTEN_AT_ONCE):
         out.writelines(batch[0].to_pylist())
 
 
