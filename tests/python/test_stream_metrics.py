@@ -26,7 +26,7 @@ def test_a_scrape_gives_what_was_counted(monkeypatch):
     metrics = Metrics(["velocity", "quiet"])
     for _ in range(2):
         metrics.batch(messages=50, events=40, late=5, duplicates=3, dead_letters=2, seconds=0.02)
-    metrics.scored([0.1, 0.5, 0.9, np.nan], 0.5)
+    metrics.scored([0.1, 0.5, 0.9, np.nan], 2)
     metrics.alerted(pa.table({"rule": ["velocity", "velocity", 'o"dd\n']}), [0.2, 0.7, -3])
     metrics.lag({0: 7, 1: 9})
     metrics.lag({1: 4})
@@ -40,7 +40,7 @@ def test_a_scrape_gives_what_was_counted(monkeypatch):
             pass
     expected = {
         **{"messages_total": 100, "events_total": 80, "late_events_total": 10, "duplicate_events_total": 6},
-        **{"dead_letters_total": 4, "messages_per_second": 10, "frauds_total": 2, "unscored_events_total": 1},
+        **{"dead_letters_total": 4, "messages_per_second": 10, "frauds_total": 2},
         **{
             "alerts_total velocity": 2,
             "alerts_total quiet": 0,
@@ -59,7 +59,7 @@ def test_histograms_equal_the_librarys_own():
     scores = np.random.default_rng(0).random(500).round(2)
     metrics = Metrics()
     for batch in np.array_split(scores, 7):
-        metrics.scored(batch, 0.5)
+        metrics.scored(batch, 0)
     (ours,) = (family for family in metrics.registry.collect() if family.name == "fcg_stream_score")
     bounds = [float(each.labels["le"]) for each in ours.samples if each.labels]
     oracle = prometheus_client.Histogram("fcg_stream_score", "", buckets=bounds, registry=None)

@@ -110,10 +110,8 @@ def _isolate(folder: Path) -> Path:
 def _publish_bank(project: Path, folder: Path, stop: threading.Event) -> Iterator[tuple[str, str]]:
     """Returns the bank's messages."""
     print(f"Publishing a bank of {CUSTOMERS:,} invented customers in {folder}", flush=True)
-    bank = Bank(CUSTOMERS, transactions=0, external_entities=0)
-    day = bank.land(
-        folder / "landing", 0, tables=["customers", "accounts", "account_holders", "institutions"]
-    )
+    bank = Bank(CUSTOMERS)
+    day = bank.land(folder / "landing", 0)
     with Console().status("Starting dbt") as status:
         failures = dbt_run(project, {"business_date": day.isoformat()}, status.update)
     if failures and not stop.is_set():

@@ -65,7 +65,6 @@ class Metrics:
         self._dead_letters = counter("dead_letters", "Messages that could not be read.")
         self._alerts = counter("alerts", "Alerts sent.", "rule")
         self._frauds = counter("frauds", "Events scored at or above the threshold.")
-        self._unscored = counter("unscored_events", "Events for which the model gave no score.")
         self._lag = gauge("lag_messages", "Messages that wait in a partition of this worker.", "partition")
         self._state_events = gauge("state_events", "Events that the rules can still look back on.")
         self._state_bytes = gauge("state_bytes", "The memory that those take.")
@@ -100,11 +99,9 @@ class Metrics:
             self._recent.append((time.monotonic(), messages))
             self._forget_old_batches()
 
-    def scored(self, scores: ArrayLike, threshold: float) -> None:
-        numbers = np.asarray(scores, float)
-        self._scores.observe(numbers)
-        self._frauds.inc(int((numbers >= threshold).sum()))
-        self._unscored.inc(int(np.isnan(numbers).sum()))
+    def scored(self, scores: ArrayLike, frauds: int) -> None:
+        self._scores.observe(scores)
+        self._frauds.inc(frauds)
 
     def alerted(self, alerts: pa.Table, latency_seconds: ArrayLike = ()) -> None:
         for each in alerts["rule"].value_counts().to_pylist():

@@ -163,7 +163,7 @@ class Worker:
         if stored and batch.messages:
             counts = {name: n for name, n in vars(stored.counts).items() if name not in ("alerts", "frauds")}
             self._metrics.batch(**counts, seconds=seconds)
-            self._metrics.scored(stored.scores, self._scorer.threshold)
+            self._metrics.scored(stored.scores, stored.counts.frauds)
             self._messages += len(batch.messages)
 
     def _prepare(self, engine: Engine) -> None:
