@@ -1,6 +1,7 @@
 """What a worker writes and how it follows the warehouse, on librdkafka's mock broker."""
 
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,23 +9,35 @@ from dataclasses import replace
 import pytest
 from confluent_kafka import Producer
 
+from dbt_project import ROOT
 from fincrime_graph.access import reading
+from fincrime_graph.encryption.change import change_key
+from fincrime_graph.encryption.keys import Key
+from fincrime_graph.errors import Refusal
 from fincrime_graph.stream import worker
 from fincrime_graph.stream.letters import MOST_BYTES
 from fincrime_graph.stream.progress import read_progress
+from fincrime_graph.stream.results import read_alerts
 from fincrime_graph.warehouse.folder import Folder
 from worker_support import PATIENCE, committed, has_done, message, new_settings, produce, until, values
 
 
 @pytest.fixture(scope="module")
-def settings():
-    broker = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+def broker():
+    return Producer({"test.mock.num.brokers": 1, "log_level": 0})
+
+
+@pytest.fixture(scope="module")
+def settings(broker):
+    return on_new_topics(broker)
+
+
+def on_new_topics(broker):
     (found,) = broker.list_topics(timeout=PATIENCE).brokers.values()
     settings = new_settings(f"{found.host}:{found.port}", idle_seconds=0.5, user="admin")
     for topic in (settings.topic, *settings.outputs):
         broker.list_topics(topic, PATIENCE)
-    yield settings
-    del broker
+    return settings
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +136,38 @@ def test_a_new_publication_is_followed_and_the_old_one_let_go(streamed, staffed,
     streamed(lambda: folder.sweep() or not folder.has_earlier_publications())
     produce(settings, [(0, message(5000 + n, pair[n % 2], f"E{n}")) for n in range(6)])
     streamed(lambda: "entity_velocity" in [each["rule"] for each in values(settings, settings.alerts_topic)])
+
+
+def test_a_new_warehouse_is_encrypted_and_a_change_of_key_stops_its_worker(broker, tmp_path, monkeypatch):
+    settings, stop, key, new_key = on_new_topics(broker), threading.Event(), Key.new(), Key.new()
+    monkeypatch.setenv("FCG_KEY", key.text())
+    produce(settings, [(0, message(0, "Qxzwvkanary", "T1")), (1, message(1, "Qxzwvkanary", "T2", lat=0))])
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(worker.run, ROOT, tmp_path, settings, stop)
+        try:
+            until(lambda: running.result() if running.done() else has_done(tmp_path, 2))
+            assert not any(
+                b"Qxzwvkanary" in path.read_bytes() for path in tmp_path.glob("stream/store.sqlite*")
+            )
+            change_key(tmp_path, key, new_key, print)
+            with pytest.raises(Refusal, match="is encrypted with the key"):
+                running.result(PATIENCE)
+        finally:
+            stop.set()
+    monkeypatch.setenv("FCG_KEY", new_key.text())
+    assert read_alerts(tmp_path)["account_id"].to_pylist() == ["Qxzwvkanary"]
+
+
+@pytest.mark.parametrize(
+    ("properties", "said"),
+    [({}, "cannot be used: .*Check the address"), ({"no.such": "1"}, "No such configuration")],
+)
+def test_a_silent_broker_and_an_unknown_property_are_refused(tmp_path, monkeypatch, properties, said):
+    monkeypatch.setattr(worker, "START_SECONDS", 0.5)
+    with socket.socket() as silent, pytest.raises(Refusal, match=said):
+        silent.bind(("127.0.0.1", 0))
+        settings = new_settings(f"127.0.0.1:{silent.getsockname()[1]}", kafka=properties)
+        worker.run(ROOT, tmp_path, settings, threading.Event())
 
 
 def test_without_a_broker_it_refuses_with_the_remedy(staffed):

@@ -132,7 +132,7 @@ def test_a_change_of_key_leaves_nothing_readable_and_stops_the_worker(store, tmp
         pass
 
 
-def test_changed_bytes_and_a_lost_mark_are_found(store, tmp_path):
+def test_changed_bytes_and_a_lost_mark_are_found_and_stop_a_change_of_key(store, tmp_path):
     with store.writing():
         store.append(Kind.events, 1, events(message(0, "A", "T")))
     assert "lost their mark" in upkeep.problems(tmp_path)[0]
@@ -141,6 +141,8 @@ def test_changed_bytes_and_a_lost_mark_are_found(store, tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE)) as db, db:
         db.execute("update parts set data = zeroblob(length(data)) where kind = 'events'")
     assert "were changed after" in upkeep.problems(tmp_path)[0]
+    with pytest.raises(Refusal, match="were changed after"):
+        change_key(tmp_path, NO_KEY, Key.new(), print)
 
 
 def test_an_erasure_reaches_every_byte_and_a_running_worker(store, tmp_path):

@@ -103,7 +103,8 @@ def connect(root: Path, as_of: date | None = None, query: str = "") -> Iterator[
 
 def _needed(manifest: Manifest, query: str) -> set[str]:
     names = set(tables_named(query, manifest.tables))
-    if not names or _CATALOG.search(query) or _unknown_types(manifest, query):
+    is_any_named = names or scores.TABLE in qualified_names(query)
+    if not is_any_named or _CATALOG.search(query) or _unknown_types(manifest, query):
         return set(manifest.tables)
     return _with_reads(manifest, names)
 
