@@ -27,6 +27,7 @@ def republish(project, queries, day=date(2024, 1, 4)):
 
 
 def plant_accounts(project):
+    """And `una`, an investigator in GB who also sees records without a jurisdiction."""
     accounts = f"""
         from graph.account union all by name
         select *, {stable_id("'account'", "record_key")} as node_id, split_part(record_key, ':', 2) as account_id,
@@ -41,8 +42,17 @@ def plant_accounts(project):
     customers = (
         "select * replace (if(record_key = 'bank:M1', '01632 960001', phone) as phone) from graph.customer"
     )
+    users = """
+        from config.users union all
+        select * replace ('una' as user_name, 'GB|-' as jurisdictions) from config.users where user_name = 'gwen'"""
     republish(
-        project, {"graph.account": accounts, "graph.has_account": holdings, "graph.customer": customers}
+        project,
+        {
+            "graph.account": accounts,
+            "graph.has_account": holdings,
+            "graph.customer": customers,
+            "config.users": users,
+        },
     )
 
 

@@ -1,6 +1,8 @@
 import json
+import shutil
 import time
 from datetime import datetime
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
@@ -9,6 +11,8 @@ from banks import HOSTILE
 from fincrime_graph.access import reading
 from fincrime_graph.monitoring.rules import ALERTS
 from fincrime_graph.stream import latest, offsets
+from fincrime_graph.stream.customers import TABLES
+from fincrime_graph.stream.erasure import GENERATION
 from fincrime_graph.stream.places import with_places
 from fincrime_graph.stream.progress import Counts, count, note_lag
 from fincrime_graph.stream.store import Kind, open_store
@@ -98,7 +102,7 @@ def accounts(found):
     return [each["account_id"] for each in found["alerts"]]
 
 
-def test_alerts_come_newest_first_and_once_with_their_places_and_customers(streamed, get, monkeypatch):
+def test_alerts_come_newest_first_and_once_with_their_places_and_customers(streamed, get):
     found = get("admin", "/alerts")
     assert accounts(found) == [HOSTILE, "HUGO", "US", "JOINT"]
     unknown, hugo, _, joint = found["alerts"]
@@ -112,8 +116,25 @@ def test_alerts_come_newest_first_and_once_with_their_places_and_customers(strea
     assert (hugo["places"], unknown["account_key"], unknown["customers"]) == ([], None, [])
     assert CARD not in str(found)
     assert accounts(get("admin", "/alerts", limit=1, rule="distant_transactions")) == ["US"]
-    monkeypatch.setattr(latest, "WINDOW", 3)
-    assert set(accounts(get("admin", "/alerts"))) == {HOSTILE, "HUGO", "JOINT"}
+
+
+def test_polls_follow_new_alerts_and_erasures_within_a_window(bank, tmp_path, monkeypatch):
+    monkeypatch.setattr(latest, "WINDOW", 2)
+    copy = SimpleNamespace(warehouse=tmp_path / "warehouse")
+    shutil.copytree(bank.warehouse, copy.warehouse, ignore=shutil.ignore_patterns("stream"))
+    with reading(copy.warehouse, None, "test", tables=TABLES) as read:
+        onlooker = latest.Onlooker(read.session)
+
+        def after(*raised):
+            for account in raised:
+                store_batch(copy, alert(account, "T"))
+            return "".join(each.account_id for each in onlooker.latest(10, None).alerts)
+
+        assert [after(*"ABC"), after(), after("C"), after("D")] == ["CB", "CB", "CB", "DC"]
+        with open_store(copy.warehouse) as store, store.writing():
+            store.rows("delete from parts where sequence = ?", store.fact("sequence"))
+            store.note(GENERATION, 1)
+        assert after() == "C"
 
 
 def test_a_limited_user_learns_nothing_of_other_accounts(streamed, get, bank):
@@ -122,6 +143,9 @@ def test_a_limited_user_learns_nothing_of_other_accounts(streamed, get, bank):
     assert (accounts(found), found["rules"]) == (["HUGO", "JOINT"], ["distant_transactions", "velocity"])
     assert [each["customer_key"] for each in found["alerts"][1]["customers"]] == ["bank:M1"]
     assert len(found["alerts"][1]["places"]) == 2
+    with reading(bank.warehouse, "una", "test", tables=TABLES) as read:
+        unlabelled = latest.Onlooker(read.session).latest(10, None).alerts
+    assert [each.account_id for each in unlabelled] == [HOSTILE, "HUGO", "JOINT"]
     assert (status["figures"], [each["lag"] for each in status["workers"]]) == (None, [None, None])
 
 

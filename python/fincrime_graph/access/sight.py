@@ -5,7 +5,7 @@ from collections.abc import Collection
 from fincrime_graph.access.stored import CATALOG, Stored
 from fincrime_graph.access.users import ALL, UNLABELLED, User
 from fincrime_graph.entities.tables import MEMBERS
-from fincrime_graph.graph.types import ENDS, ENTITY
+from fincrime_graph.graph.types import ENDS, ENTITY, stable_id
 from fincrime_graph.review import overlay
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse import queries
@@ -77,8 +77,11 @@ class Sight:
         """As `key`, for an account that may not be in the graph yet. It then has no jurisdiction or domain."""
         if self._user.sees_all_records:
             return "true"
-        is_absent = f"{key} not in (select record_key from ({self.rows('graph.account')}))"
-        return f"({self.key('account', key)} or ({self._grants(set())} and {is_absent}))"
+        # The ids are kept in memory, since the stream's page asks every second.
+        is_visible = f"{stable_id(literal('account'), key)} in ({self._ids('account')})"
+        if self._stored.con.execute(f"select {self._grants(set())}").fetchall() != [(True,)]:
+            return is_visible
+        return f"({is_visible} or {key} not in (select record_key from ({self.rows('graph.account')})))"
 
     def entity(self, entity_id: str) -> str:
         """An entity is visible when one of its records is."""

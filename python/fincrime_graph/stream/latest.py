@@ -1,6 +1,7 @@
 """The stream's latest alerts as one user sees them, with their places and customers."""
 
 import json
+import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -18,13 +19,15 @@ from fincrime_graph.monitoring.tables import (
 )
 from fincrime_graph.sql import identifiers, registered
 from fincrime_graph.stream.customers import Customers
+from fincrime_graph.stream.erasure import GENERATION
 from fincrime_graph.stream.places import PLACES
-from fincrime_graph.stream.store import Kind, joined, open_store
+from fincrime_graph.stream.store import SEQUENCE, Kind, Store, joined, open_store
 
-# A poll looks no further back, however few of these the user may see.
+# The page looks no further back, however few of these the user may see.
 WINDOW = 10_000
 
 _PLACES = [name for names in PLACES.values() for name in names]
+_NONE_SEEN = pa.schema({"alert_id": pa.string(), SEQUENCE: pa.int64()}).empty_table()
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Latest:
 
 
 class Onlooker:
-    """It keeps no alert between polls, so an erased one is gone at the next. Threads can share it."""
+    """A poll costs what was raised since the last, and after an erasure it begins anew. Threads can share it."""
 
     def __init__(self, session: Session) -> None:
         self._root, self._con = session.root, session.con.cursor()
@@ -82,13 +85,17 @@ class Onlooker:
         raised = as_raised(first_of_each(keyed), "'stream'")
         # Redaction leaves other columns as they are, and may hide the id that would bring them back.
         others = f"select alert_id, sequence, {identifiers(_PLACES)} from ({first_of_each(keyed)})"
-        self._visible = session.shown_alerts(f"from ({raised}) inner join ({others}) using (alert_id)")
+        self._lock = threading.Lock()
+        self._generation, self._last, self._seen = None, 0, _NONE_SEEN
+        self._visible: pa.Table | None = None
+        self._query = session.shown_alerts(f"from ({raised}) inner join ({others}) using (alert_id)")
 
     def latest(self, limit: int, rule: str | None) -> Latest:
-        if (recent := self._recent()) is None:
+        with self._lock:
+            self._catch_up()
+            visible = self._visible
+        if visible is None:
             return Latest([], [], self._shows_places)
-        with self._con.cursor() as con, registered(con, recent_alerts=recent):
-            visible = con.execute(self._visible).to_arrow_table()
         rules = sorted(visible["rule"].unique().to_pylist())
         if rule:
             visible = visible.filter(pc.field("rule") == rule)
@@ -99,15 +106,19 @@ class Onlooker:
         alerts = list(map(self._alert, rows.to_pylist(), added, known))
         return Latest(alerts, rules, self._shows_places)
 
-    def _recent(self) -> pa.Table | None:
-        parts, rows = [pa.schema(dict.fromkeys(_PLACES, pa.float64())).empty_table()], 0
+    def _catch_up(self) -> None:
         with open_store(self._root) as store, store.reading():
-            for sequence in reversed(store.sequences(Kind.alerts)):
-                if rows >= WINDOW:
-                    break
-                parts.append(store.get(Kind.alerts, sequence))
-                rows += len(parts[-1])
-        return joined(parts[::-1]).slice(max(rows - WINDOW, 0)) if rows else None
+            last, generation = store.fact(SEQUENCE) or 0, store.fact(GENERATION)
+            if generation != self._generation or last < self._last:
+                self._generation, self._last, self._seen, self._visible = generation, 0, _NONE_SEEN, None
+            new = _newest(store, self._last)
+        if len(new := new.filter(pc.invert(pc.is_in(new["alert_id"], self._seen["alert_id"])))):
+            with self._con.cursor() as con, registered(con, recent_alerts=new):
+                shown = con.execute(self._query).to_arrow_table()
+            self._seen = _tail(joined([self._seen, new.select(_NONE_SEEN.column_names)]))
+            shown = shown if self._visible is None else joined([self._visible, shown])
+            self._visible = shown.filter(pc.field(SEQUENCE) >= self._seen[SEQUENCE][0]).combine_chunks()
+        self._last = last
 
     def _alert(self, row: dict[str, Any], added: dict[str, Any], is_known: bool) -> Alert:
         places = [
@@ -123,3 +134,17 @@ class Onlooker:
             "customers": [Holder(**each) for each in added["customers"]],
         }
         return Alert(**shown)
+
+
+def _newest(store: Store, after: int) -> pa.Table:
+    parts, rows = [_NONE_SEEN, pa.schema(dict.fromkeys(_PLACES, pa.float64())).empty_table()], 0
+    for sequence in reversed(store.sequences(Kind.alerts, after)):
+        if rows >= WINDOW:
+            break
+        parts.append(store.get(Kind.alerts, sequence))
+        rows += len(parts[-1])
+    return _tail(joined(parts[::-1]).filter(pc.field(SEQUENCE) > after))
+
+
+def _tail(rows: pa.Table) -> pa.Table:
+    return rows.slice(max(len(rows) - WINDOW, 0)).combine_chunks()
