@@ -20,8 +20,12 @@ from fincrime_graph.monitoring.reading import checked_rules
 from fincrime_graph.monitoring.rules import ALERTS, alerts_query, prepare
 from fincrime_graph.stream.messages import EVENTS
 
-_PARTS = re.split(r"^-- (\w+): (.*)\n", Path(__file__).with_name("monitoring_rules.txt").read_text(), flags=re.M)
-CASES = {name: (outcome, sql) for name, outcome, sql in zip(_PARTS[1::3], _PARTS[2::3], _PARTS[3::3], strict=True)}
+_PARTS = re.split(
+    r"^-- (\w+): (.*)\n", Path(__file__).with_name("monitoring_rules.txt").read_text(), flags=re.M
+)
+CASES = {
+    name: (outcome, sql) for name, outcome, sql in zip(_PARTS[1::3], _PARTS[2::3], _PARTS[3::3], strict=True)
+}
 ACCEPTED = [name for name, (outcome, _) in CASES.items() if outcome.startswith(("eager", "waits"))]
 SHIPPED = ["distant_transactions", "velocity", "entity_velocity"]
 START = datetime(2024, 1, 1, 23, 50)
@@ -35,7 +39,9 @@ def files(tmp_path_factory):
     project = DbtProject(tmp_path_factory.mktemp("rules"))
     for name, (_, sql) in CASES.items():
         sql = re.sub(r"\bT\b", "{{ ref('transactions') }}", sql)
-        project.write(f"models/monitoring/{name}.sql", "{{ config(meta={'look_back': '10 minutes'}) }}\n" + sql)
+        project.write(
+            f"models/monitoring/{name}.sql", "{{ config(meta={'look_back': '10 minutes'}) }}\n" + sql
+        )
     return ProjectFiles(project.root)
 
 
@@ -54,7 +60,9 @@ def con(files, rules):
             [holder[:2] for holder in HOLDERS],
         )
         members = {(f"bank:{customer}", entity) for _, customer, entity in HOLDERS}
-        con.executemany("insert into published.entity_members (record_key, entity_id) values (?, ?)", [*members])
+        con.executemany(
+            "insert into published.entity_members (record_key, entity_id) values (?, ?)", [*members]
+        )
         yield con
 
 
@@ -72,9 +80,19 @@ def alerts(con, rule, events):
 
 def busy(seed, count=120, minutes=60):
     dice = random.Random(seed)
-    places = [{}, {"lat": 1.0}, *({"lat": dice.uniform(0, 0.02), "lon": dice.uniform(0, 0.02)} for _ in range(8))]
+    places = [
+        {},
+        {"lat": 1.0},
+        *({"lat": dice.uniform(0, 0.02), "lon": dice.uniform(0, 0.02)} for _ in range(8)),
+    ]
     return [
-        event(n, 30 * dice.randrange(2 * minutes), dice.choice("ABCD"), dice.randint(-99, 99), **dice.choice(places))
+        event(
+            n,
+            30 * dice.randrange(2 * minutes),
+            dice.choice("ABCD"),
+            dice.randint(-99, 99),
+            **dice.choice(places),
+        )
         for n in range(count)
     ]
 
@@ -95,16 +113,36 @@ def test_an_accepted_rule_needs_no_more_than_it_says(con, rules, name):
     for account in "AB":
         first, last = START + timedelta(minutes=20), START + timedelta(minutes=45)
         accounts = KIN[account] if rule.key == "entity" else account
-        part = [e for e in events if e["account_id"] in accounts and first - rule.look_back <= e["ts"] <= last]
+        part = [
+            e for e in events if e["account_id"] in accounts and first - rule.look_back <= e["ts"] <= last
+        ]
         found = alerts(con, rule, part[::-1])
-        own = [[a for a in each if a["account_id"] == account and first <= a["ts"] <= last] for each in (found, whole)]
+        own = [
+            [a for a in each if a["account_id"] == account and first <= a["ts"] <= last]
+            for each in (found, whole)
+        ]
         assert own[0] == own[1]
+    for alert in whole:
+        accounts = KIN[alert["account_id"]] if rule.key == "entity" else alert["account_id"]
+        near = [
+            e
+            for e in events
+            if e["account_id"] in accounts and alert["ts"] - rule.look_back <= e["ts"] <= alert["ts"]
+        ]
+        assert len(near) >= rule.least_transactions
     if rule.is_eager:
         assert all(alert in whole for alert in alerts(con, rule, events[::2]))
 
 
+def test_the_fewest_transactions_of_an_alert_are_known_only_where_a_count_is_of_transactions(rules):
+    assert [rules[name].least_transactions for name in SHIPPED] == [2, 10, 6]
+    assert {rule.least_transactions for name, rule in rules.items() if name.startswith("counts_of")} == {1}
+
+
 def test_a_join_must_declare_its_look_back_and_a_filter_need_not(project):
-    project.write("models/monitoring/plain.sql", "select account_id, transaction_id, ts from {{ ref('transactions') }}")
+    project.write(
+        "models/monitoring/plain.sql", "select account_id, transaction_id, ts from {{ ref('transactions') }}"
+    )
     joined = re.sub(r"\bT\b", "{{ ref('transactions') }}", CASES["between_forwards"][1])
     project.write("models/monitoring/joined.sql", joined)
     files = ProjectFiles(project.root)
@@ -171,7 +209,9 @@ def test_distant_transactions_at_their_edges(con, rules):
         for account, (first, seconds, second) in pairs.items()
         for n, place in enumerate([first, second])
     ]
-    found = {a["account_id"]: json.loads(a["evidence"]) for a in alerts(con, rules["distant_transactions"], events)}
+    found = {
+        a["account_id"]: json.loads(a["evidence"]) for a in alerts(con, rules["distant_transactions"], events)
+    }
     assert found.keys() == {"ten minutes", "at once", "just over", "antipode", "telecom"}
     assert found["ten minutes"] == {"distance_km": 111.195, "speed_kmh": 667.2, "seconds_apart": 600}
     assert found["at once"] == {"distance_km": 111.195, "speed_kmh": 400301.7, "seconds_apart": 0}

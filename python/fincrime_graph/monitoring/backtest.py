@@ -6,14 +6,15 @@ from pathlib import Path
 
 import duckdb
 
+from fincrime_graph.access.reading import check_unrestricted
 from fincrime_graph.access.session import Session
-from fincrime_graph.access.users import Denied
 from fincrime_graph.errors import Refusal, describe_failure
+from fincrime_graph.monitoring.bursts import Bursts, entity_links
 from fincrime_graph.monitoring.copies import relations_in
 from fincrime_graph.monitoring.facts import TRANSACTIONS
 from fincrime_graph.monitoring.files import ProjectFiles
 from fincrime_graph.monitoring.functions import Functions
-from fincrime_graph.monitoring.history import account_source, alerts_over, interval
+from fincrime_graph.monitoring.history import account_source, alerts_over, columns_read, interval
 from fincrime_graph.monitoring.reading import checked_rules
 from fincrime_graph.monitoring.tables import ALERT_COLUMNS, ALERTS_VIEW
 from fincrime_graph.sql import identifiers, literal
@@ -40,8 +41,8 @@ def backtest(
     last: date | None,
 ) -> None:
     """Leaves the tables that `ALERTS` and `BY_DAY` read. New and dropped are against the published alerts."""
-    if session.is_restricted:
-        raise Denied("A rule reads unredacted transactions, so a restricted user cannot back-test one.")
+    if session.user:
+        check_unrestricted(session.user)
     files = ProjectFiles(project)
     if name not in files.rules:
         raise Refusal(f"There is no rule {name}. There are: {', '.join(sorted(files.rules))}.")
@@ -52,12 +53,16 @@ def backtest(
     con, tables, relations = session.con, session.manifest.tables, relations_in(session.manifest)
     if missing := [table for table in (TRANSACTIONS, *rule.tables) if table not in relations]:
         raise Refusal(f"{rule.file} reads {missing[0]}, which is not published. Run a business date first.")
-    read = [relations[table] for table in (TRANSACTIONS, *rule.tables)]
+    read = [relations[table] for table in (TRANSACTIONS, "account_holders", "entity_members", *rule.tables)]
     session.show(" ".join([*read, "config.sources", ALERTS_VIEW]))
     functions.create(con)
     since, until = literal(first or date(1, 1, 1)), f"{literal(last or date(9999, 1, 1))} + 1"
     transactions = f"(from {relations[TRANSACTIONS]} where ts >= {since} - {interval(rule)} and ts < {until})"
-    alerts = alerts_over(rule, transactions, relations, account_source(con, tables))
+    links = entity_links(relations["account_holders"], relations["entity_members"])
+    transactions, counts = Bursts(con, transactions, lambda: f"({links})").narrow(rule, columns_read([rule]))
+    alerts = (
+        f"from ({alerts_over(rule, transactions, relations, account_source(con, tables))}) where {counts}"
+    )
     published = f"from {ALERTS_VIEW}" if ALERTS_VIEW in tables else no_rows(ALERT_COLUMNS)
     published = f"from ({published}) where rule = {literal(name)} and ts >= {since} and ts < {until}"
     try:

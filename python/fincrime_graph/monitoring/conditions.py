@@ -5,7 +5,20 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from fincrime_graph.monitoring.facts import Cell, Equal, Fact, Gap, Known, Period, Size, Sum, Value
+from fincrime_graph.monitoring.facts import (
+    TRANSACTIONS,
+    Cell,
+    Equal,
+    Fact,
+    Gap,
+    Known,
+    Many,
+    Period,
+    Size,
+    Sum,
+    Tally,
+    Value,
+)
 
 _SECONDS = {"microsecond": 1e-6, "millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600, "day": 86400}
 _SECONDS |= {"week": 7 * 86400, "sec": 1, "min": 60, "hr": 3600, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -35,6 +48,9 @@ def value_of(node: exp.Expr, look: Lookup) -> Value:
 
     match node:
         case exp.Paren() | exp.Alias():
+            return value_of(node.this, look)
+        # sqlglot makes one of a column that `using` names, whose value is the left side's.
+        case exp.Coalesce() if not node.meta.get("written"):
             return value_of(node.this, look)
         case exp.Column() | exp.Window():
             return look(node)
@@ -133,14 +149,30 @@ def facts_of(condition: exp.Expr | None, look: Lookup) -> list[Fact]:
             return at_most(value("low"), value("this")) + at_most(value("this"), value("high"))
         case exp.EQ():
             return equal(value("this"), value("expression"))
+        case exp.NEQ():
+            return _different(value("this"), value("expression"))
         case exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
-            sides = [condition.this, condition.expression][
-                :: 1 if isinstance(condition, exp.LT | exp.LTE) else -1
-            ]
-            if all(isinstance(side, exp.Tuple) and side.expressions for side in sides):
-                sides = [side.expressions[0] for side in sides]
-            return at_most(value_of(sides[0], look), value_of(sides[1], look))
+            return _ordered(condition, look)
     return []
+
+
+def _ordered(comparison: exp.Expr, look: Lookup) -> list[Fact]:
+    sides = [comparison.this, comparison.expression][:: 1 if isinstance(comparison, exp.LT | exp.LTE) else -1]
+    are_lists = all(isinstance(side, exp.Tuple) and side.expressions for side in sides)
+    left, right = (
+        [value_of(each, look) for each in (side.expressions if are_lists else [side])] for side in sides
+    )
+    is_strict = isinstance(comparison, exp.LT | exp.GT) and all(map(_different, left, right))
+    return at_most(left[0], right[0]) + ([Many(2)] if is_strict else [])
+
+
+def _different(left: Value, right: Value) -> list[Fact]:
+    """What follows if two values differ."""
+    if isinstance(left, Cell) and isinstance(right, Cell):
+        is_alike = left.column == right.column and left.row.table == right.row.table == TRANSACTIONS
+        return [Many(2)] if is_alike else []
+    times = [each for each in (left, right) if isinstance(each, Sum) and [*each.times.values()] == [1]]
+    return [Many(2)] if len(times) == 2 and not any(each.constant or each.rounding for each in times) else []
 
 
 def equal(left: Value, right: Value) -> list[Fact]:
@@ -154,6 +186,8 @@ def equal(left: Value, right: Value) -> list[Fact]:
 def at_most(left: Value, right: Value) -> list[Fact]:
     if isinstance(left, Size):
         return at_most(left.of, right) + at_most(left.of * -1, right)
+    if isinstance(right, Tally) and isinstance(left, Sum) and not (left.times or left.rounding):
+        return [Many(left.constant)]
     if isinstance(left, Period):
         return at_most(Sum(-left.seconds, {left.row: 1}), right)
     if not (isinstance(left, Sum) and isinstance(right, Sum)):
@@ -168,11 +202,11 @@ def at_most(left: Value, right: Value) -> list[Fact]:
 
 
 def _shared(one: Known, other: Known) -> list[Fact]:
-    facts: list[Fact] = []
+    facts: list[Fact] = [Many(min(one.least_transactions, other.least_transactions))]
     for fact in one.facts + other.facts:
         if isinstance(fact, Gap):
             seconds = max(each.after(fact.row, fact.other) for each in (one, other))
             facts += [Gap(fact.row, fact.other, seconds, fact.rounding)] if seconds < float("inf") else []
-        elif all(fact.left in each.equal_to(fact.right) for each in (one, other)):
+        elif isinstance(fact, Equal) and all(fact.left in each.equal_to(fact.right) for each in (one, other)):
             facts.append(fact)
     return facts

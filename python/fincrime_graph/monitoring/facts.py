@@ -60,7 +60,11 @@ class Size:
     of: Sum
 
 
-Value = Cell | Period | Sum | Size | None
+class Tally:
+    """A count that is at most the number of different transactions in a window."""
+
+
+Value = Cell | Period | Sum | Size | Tally | None
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,22 @@ class Gap:
     rounding: float = 0
 
 
-Fact = Equal | Gap
+@dataclass(frozen=True)
+class Many:
+    """There are at least this many different transactions among the rows."""
+
+    least: float
+
+
+Fact = Equal | Gap | Many
 
 
 def rows_in(facts: Iterable[Fact]) -> set[Row]:
-    pairs = ((f.left.row, f.right.row) if isinstance(f, Equal) else (f.row, f.other) for f in facts)
+    pairs = (
+        (f.left.row, f.right.row) if isinstance(f, Equal) else (f.row, f.other)
+        for f in facts
+        if not isinstance(f, Many)
+    )
     return {row for pair in pairs for row in pair}
 
 
@@ -99,7 +114,7 @@ class Known:
             if isinstance(fact, Equal):
                 joined = self.equal_to(fact.left) | self.equal_to(fact.right)
                 self._equals |= dict.fromkeys(joined, joined)
-            else:
+            elif isinstance(fact, Gap):
                 self._gaps[fact.row, fact.other] = min(self._gaps[fact.row, fact.other], fact.seconds)
         timed = [row for row in self.rows if row.table == TRANSACTIONS]
         self._gaps |= {(a, b): 0 for a, b in product(timed, timed) if self.is_same(a, b)}
@@ -109,6 +124,10 @@ class Known:
     @property
     def cells(self) -> set[Cell]:
         return set(self._equals)
+
+    @property
+    def least_transactions(self) -> float:
+        return max([1, *(fact.least for fact in self.facts if isinstance(fact, Many))])
 
     def equal_to(self, cell: Cell) -> set[Cell]:
         return self._equals.get(cell, {cell})

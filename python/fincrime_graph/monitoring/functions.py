@@ -2,8 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +16,7 @@ from sqlglot import exp
 from fincrime_graph.errors import Refusal
 from fincrime_graph.monitoring import syntax
 from fincrime_graph.monitoring.files import ProjectFiles
+from fincrime_graph.sql import identifier, identifiers
 
 _CREATE = re.compile(
     r"(?:\s|--[^\n]*|/\*.*?\*/)*create\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:macro|function)\s+"
@@ -45,24 +47,23 @@ class Functions:
 
     def create(self, con: duckdb.DuckDBPyConnection) -> None:
         for name, (file, function) in self.python.items():
-            # DuckDB cannot replace one that an earlier call created.
-            with suppress(duckdb.InvalidInputException):
-                con.remove_function(name)
-            try:
-                con.create_function(name, function)
-            except duckdb.Error as error:
-                raise Refusal(f"{file}: DuckDB cannot take {name}: {error}") from None
+            # DuckDB can replace and drop a macro, but not a Python function.
+            inner, arguments = (
+                f"{name}_{uuid.uuid4().hex}",
+                identifiers(inspect.signature(function).parameters),
+            )
+            with _blaming(file, name):
+                con.create_function(inner, function)
+                con.execute(
+                    f"create or replace macro {identifier(name)}({arguments}) as {inner}({arguments})"
+                )
         for name, (file, definition) in self.macros.items():
-            try:
-                con.execute(f"create or replace macro {name}{definition}")
-            except duckdb.Error as error:
-                raise Refusal(f"{file}: DuckDB cannot take {name}: {error}") from None
+            with _blaming(file, name):
+                con.execute(f"create or replace macro {identifier(name)}{definition}")
 
     def remove(self, con: duckdb.DuckDBPyConnection) -> None:
-        for name in self.python:
-            con.remove_function(name)
-        for name in self.macros:
-            con.execute(f"drop macro {name}")
+        for name in self.names:
+            con.execute(f"drop macro {identifier(name)}")
 
     def _add_macros(self, files: ProjectFiles, path: Path) -> None:
         for statement in duckdb.extract_statements(files.text(path)):
@@ -73,7 +74,7 @@ class Functions:
                 syntax.check(parsed, self.names)
                 inner = list(parsed.walk())[1:]
                 if any(
-                    isinstance(n, exp.Query | exp.Window | exp.Table) or n.meta.get("aggregates")
+                    isinstance(n, exp.Query | exp.Window | exp.UDTF) or n.meta.get("aggregates")
                     for n in inner
                 ):
                     raise Refusal(
@@ -95,3 +96,11 @@ class Functions:
                         f"give {name} a type for each argument and for its result, or start its name with _."
                     )
                 self.python[name.lower()] = files.shown(path), function
+
+
+@contextmanager
+def _blaming(file: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise Refusal(f"{file}: DuckDB cannot take {name}: {error}") from None

@@ -1,70 +1,18 @@
 """Follows a rule's query down to the rows of tables that one of its rows rests on."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 
 from sqlglot import exp
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.monitoring.conditions import Lookup, at_most, equal, facts_of, value_of
-from fincrime_graph.monitoring.facts import TRANSACTIONS, Cell, Fact, Known, Row, Sum, Value, rows_in
+from fincrime_graph.monitoring.basis import REPEATING, Basis, Branch, Columns, Scope
+from fincrime_graph.monitoring.conditions import Lookup, equal, facts_of, value_of
+from fincrime_graph.monitoring.facts import TRANSACTIONS, Cell, Fact, Known, Row, Sum, Tally, Value, rows_in
+from fincrime_graph.monitoring.windows import clause_of, frame_facts
 
 MOST_ROWS = 300
-Columns = Mapping[str, Value]
-
-
-@dataclass(frozen=True)
-class Basis:
-    """What a row rests on. Facts of a `consulted` basis, such as a window's, say nothing of the row's own."""
-
-    rows: tuple[Row, ...] = ()
-    facts: tuple[Fact, ...] = ()
-    consulted: tuple["Basis", ...] = ()
-    # Whether more transactions could withdraw the row or change its values.
-    can_change: bool = False
-
-    def __add__(self, other: "Basis") -> "Basis":
-        return Basis(
-            self.rows + other.rows,
-            self.facts + other.facts,
-            self.consulted + other.consulted,
-            self.can_change or other.can_change,
-        )
-
-    def given(self, facts: Iterable[Fact]) -> "Basis":
-        return self + Basis(facts=tuple(facts))
-
-    def consulting(self, others: Iterable["Basis"], only_adds: bool = False) -> "Basis":
-        others = tuple(others)
-        changes = any(other.can_change or (other.reads_transactions and not only_adds) for other in others)
-        return self + Basis(consulted=others, can_change=changes)
-
-    @property
-    def reads_transactions(self) -> bool:
-        return any(row.table == TRANSACTIONS for row in self.all_rows)
-
-    @property
-    def all_rows(self) -> list[Row]:
-        return [*self.rows, *(row for other in self.consulted for row in other.all_rows)]
-
-
-@dataclass(frozen=True)
-class Branch:
-    """One of the ways in which a query gives rows. A union has several."""
-
-    basis: Basis
-    columns: Columns
-
-
-@dataclass(frozen=True)
-class Scope:
-    ctes: Mapping[str, Callable[[], list[Branch]]] = field(default_factory=dict)
-    sources: Mapping[str, Columns] = field(default_factory=dict)
-    basis: Basis = field(default_factory=Basis)
-
-    def look(self, node: exp.Expr) -> Value:
-        return self.sources.get(node.table, {}).get(node.name) if isinstance(node, exp.Column) else None
 
 
 class Tracer:
@@ -89,12 +37,10 @@ class Tracer:
         match node:
             case exp.Subquery() | exp.Lateral() if isinstance(node.this, exp.Query):
                 return self.query(node.this, scope)
-            case exp.Union() if node.args.get("by_name"):
-                return self.query(node.this, scope) + self.query(node.expression, scope)
             case exp.Union():
-                first, second = self.query(node.this, scope), self.query(node.expression, scope)
-                named = [dict(zip(first[0].columns, b.columns.values(), strict=False)) for b in second]
-                return first + [Branch(b.basis, columns) for b, columns in zip(second, named, strict=True)]
+                branches = self.query(node.this, scope) + self.query(node.expression, scope)
+                names = None if node.args.get("by_name") else branches[0].columns
+                return [Branch(each.basis + REPEATING, _renamed(each.columns, names)) for each in branches]
             case exp.Select():
                 return [self._selected(node, scope, each) for each in self._grouped(node, scope)]
         raise Refusal(f"{node.key} cannot be streamed here. Use select, join, union and exists.")
@@ -114,7 +60,7 @@ class Tracer:
         if isinstance(node, exp.Table) and node.name in scope.ctes:
             return scope.ctes[node.name]()
         if isinstance(node, exp.Values | exp.Unnest) or isinstance(node.this, exp.Unnest):
-            return [Branch(self._subqueries([node], scope), {})]
+            return [Branch(self._subqueries([node], scope) + REPEATING, {})]
         if isinstance(node, exp.Table):
             raise Refusal(f"it reads {node.sql('duckdb')}, which the stream lacks. Read tables with ref().")
         return self.query(node, scope)
@@ -133,18 +79,18 @@ class Tracer:
             raise Refusal(
                 f"{method or side} join cannot be streamed. Use an inner or left join from the alert's transaction."
             )
-        names = join.this.alias_column_names
         joined = []
         for branch in self._source(join.this, scope):
-            columns = dict(zip(names, branch.columns.values(), strict=False)) if names else branch.columns
+            columns = _renamed(branch.columns, join.this.alias_column_names)
             sources = {**scope.sources, join.this.alias_or_name: columns}
             joined.append(self._where(join.args.get("on"), Scope(scope.ctes, sources, branch.basis)))
         if kind in ("semi", "anti"):
             return [replace(scope, basis=scope.basis.consulting((j.basis for j in joined), kind == "semi"))]
+        before = scope.basis + REPEATING if isinstance(join, exp.Join) else scope.basis
         if side:
             self._if_present |= {row: each.basis.facts for each in joined for row in each.basis.rows}
-            return [replace(each, basis=scope.basis.consulting([each.basis])) for each in joined]
-        return [replace(each, basis=scope.basis + each.basis) for each in joined]
+            return [replace(each, basis=before.consulting([each.basis])) for each in joined]
+        return [replace(each, basis=before + each.basis) for each in joined]
 
     def _where(self, condition: exp.Expr | None, scope: Scope) -> Scope:
         if condition is None:
@@ -202,7 +148,7 @@ class Tracer:
             others = [self._having(select, other) for other in self._grouped(select, outer)]
             for other in others:
                 facts = _alike(clause.args.get("partition_by") or [], scope.look, other.look)
-                facts += _frame(clause, bool(lag), scope.look, other.look)
+                facts += frame_facts(clause, bool(lag), scope.look, other.look)
                 consulted.append(other.basis.given(facts) + self._subqueries(nodes, other))
                 self._if_present |= dict.fromkeys(other.basis.rows, consulted[-1].facts)
             return others[0] if len(others) == 1 else None
@@ -213,7 +159,18 @@ class Tracer:
             assert isinstance(node, exp.Window)
             is_lag = isinstance(node.this, exp.Lag) and not node.this.args.get("default")
             offset = (node.this.args.get("offset") or exp.Literal.number(1)) if is_lag else None
-            other = framed(_clause(node, select), offset if offset and offset.is_int else None)
+            other = framed(clause_of(node, select), offset if offset and offset.is_int else None)
+            if other and isinstance(node.this, exp.Count):
+                keys = [
+                    value_of(key, other.look)
+                    for key in clause_of(node, select).args.get("partition_by") or []
+                ]
+                spread = other.basis.spread
+                return (
+                    Tally()
+                    if other.basis.transaction and spread is not None and all(c in keys for c in spread)
+                    else None
+                )
             return value_of(node.this.this, other.look) if other and offset and offset.is_int else None
 
         columns: dict[str, Value] = {}
@@ -223,10 +180,23 @@ class Tracer:
             name = each.alias_or_name
             columns[f"{name} {number}" if name in columns else name] = value_of(each, look)
         basis = self._having(select, scope).basis.given(facts_of(select.args.get("qualify"), look))
-        return Branch((basis + self._subqueries(nodes, scope)).consulting(consulted), columns)
+        basis = (basis + self._subqueries(nodes, scope)).consulting(consulted)
+        return Branch(replace(basis, spread=_spread(select, basis, columns.values())), columns)
 
     def _having(self, select: exp.Select, scope: Scope) -> Scope:
         return replace(scope, basis=scope.basis.given(facts_of(select.args.get("having"), scope.look)))
+
+
+def _renamed(columns: Columns, names: Iterable[str] | None) -> Columns:
+    return dict(zip(names, columns.values(), strict=False)) if names else columns
+
+
+def _spread(select: exp.Select, basis: Basis, values: Iterable[Value]) -> frozenset[Cell] | None:
+    if select.args.get("distinct") and (own := basis.transaction):
+        others = [each for each in values if each != Sum(times={own: 1})]
+        cells = [each for each in others if isinstance(each, Cell)]
+        return frozenset(cell for cell in cells if cell.row is not own) if cells == others else None
+    return None if _own(select.selects, exp.UDTF) else basis.spread
 
 
 def _after_grouping(select: exp.Select) -> list[exp.Expr]:
@@ -261,38 +231,3 @@ def _must_hold(node: exp.Expr) -> bool:
 
 def _alike(keys: Iterable[exp.Expr], own: Lookup, other: Lookup) -> list[Fact]:
     return [fact for key in keys for fact in equal(value_of(key, own), value_of(key, other))]
-
-
-def _clause(window: exp.Window, select: exp.Select) -> exp.Window:
-    """What follows `over`, with the named windows that it builds on."""
-    named = {each.name: each for each in select.args.get("windows") or []}
-    parts: dict[str, object] = {}
-    step: exp.Window | None = window
-    while step:
-        parts = {
-            name: part for name in ("partition_by", "order", "spec") if (part := step.copy().args.get(name))
-        } | parts
-        step = named.pop(step.text("alias"), None)
-    return exp.Window(**parts)
-
-
-def _frame(clause: exp.Window, is_lag: bool, own: Lookup, other: Lookup) -> list[Fact]:
-    """How the time of a row in the frame relates to the current row's."""
-    if not (order := clause.args.get("order")):
-        return []
-    key, spec = order.expressions[0], None if is_lag else clause.args.get("spec")
-    current, framed = value_of(key.this, own), value_of(key.this, other)
-    if not (isinstance(current, Sum) and isinstance(framed, Sum)):
-        return []
-    ahead = (framed - current) * (-1 if key.args.get("desc") else 1)
-    facts: list[Fact] = []
-    for end, sign in (("start", -1), ("end", 1)):
-        size = spec.args.get(end) if spec else "unbounded" if end == "start" else None
-        outward = 1 if spec and spec.text(f"{end}_side").lower() == "following" else -1
-        is_range = not spec or spec.text("kind").lower() == "range"
-        if isinstance(size, exp.Expr) and is_range:
-            if isinstance(limit := value_of(size, own), Sum):
-                facts += at_most(ahead * sign, limit * (outward * sign))
-        elif str(size).lower() in ("none", "current row") or (isinstance(size, exp.Expr) and outward != sign):
-            facts += at_most(ahead * sign, Sum())
-    return facts

@@ -6,8 +6,9 @@ from datetime import timedelta
 from math import inf
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.monitoring.basis import Basis, Branch
 from fincrime_graph.monitoring.facts import TRANSACTIONS, Cell, Fact, Gap, Known, Row, Sum
-from fincrime_graph.monitoring.lineage import Basis, Branch, Tracer
+from fincrime_graph.monitoring.lineage import Tracer
 from fincrime_graph.monitoring.rules import Route
 
 _BOUND = (
@@ -24,6 +25,7 @@ class Reach:
     rounding: float = 0
     is_by_entity: bool = False
     is_eager: bool = True
+    least_transactions: float = inf
     routes: set[tuple[str, Route]] = field(default_factory=set)
 
     def add(self, tracer: Tracer, branch: Branch) -> None:
@@ -33,6 +35,7 @@ class Reach:
                 self.routes.add((row.table, _route(row, known)))
             elif row is not own:
                 self._add_row(row, own, known)
+        self.least_transactions = min(self.least_transactions, Known(branch.basis.facts).least_transactions)
         related = branch.columns.get("related_transaction_id")
         named = (
             {own, related.row} if isinstance(related, Cell) and related.column == "transaction_id" else {own}

@@ -14,11 +14,12 @@ from sqlglot.optimizer.qualify import qualify
 
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.monitoring import syntax
+from fincrime_graph.monitoring.basis import Scope
 from fincrime_graph.monitoring.conditions import seconds_in
 from fincrime_graph.monitoring.facts import TRANSACTIONS
 from fincrime_graph.monitoring.files import ProjectFiles
 from fincrime_graph.monitoring.functions import Functions
-from fincrime_graph.monitoring.lineage import Scope, Tracer
+from fincrime_graph.monitoring.lineage import Tracer
 from fincrime_graph.monitoring.reach import Reach
 from fincrime_graph.monitoring.rules import REQUIRED, Mention, Rule
 from fincrime_graph.monitoring.tables import SEVERITIES
@@ -109,6 +110,7 @@ def _rule(
         and len(branches) == 1
         # A second row that satisfies an `exists` would bring the same alert again.
         and not any(other.reads_transactions for other in branches[0].basis.consulted),
+        least_transactions=ceil(reach.least_transactions),
         routes=tuple(sorted(reach.routes)),
     )
 

@@ -72,6 +72,8 @@ class Rule:
     # Whether an alert takes exactly one row from each mention of transactions, so that `over_each` can find the
     # alerts that new rows bring.
     is_separable: bool = False
+    # No alert rests on fewer.
+    least_transactions: int = 1
     # For each joined table, how its rows reach transactions. An empty route is one that no key describes.
     routes: tuple[tuple[str, Route], ...] = ()
 
@@ -105,7 +107,8 @@ class Rule:
         joined = ""
         if "currency" in columns:
             columns["currency"] = "coalesce(events.currency, accounts.currency)"
-            joined = f" left join {tables('accounts')} as accounts on '{SOURCE}:' || events.account_id = accounts.record_key"
+            key = event_column("account_key")
+            joined = f" left join {tables('accounts')} as accounts on {key} = accounts.record_key"
         selected = ", ".join(f"{value} as {identifier(name)}" for name, value in columns.items())
         return f"(select {selected} from {events} as events{joined})"
 

@@ -2,20 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
 
-import duckdb
-
-from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.landing.contract import staged_shape
 from fincrime_graph.monitoring import tables
 from fincrime_graph.monitoring.copies import check_binding
+from fincrime_graph.monitoring.evaluation import Evaluation
 from fincrime_graph.monitoring.facts import TRANSACTIONS
 from fincrime_graph.monitoring.files import ProjectFiles
 from fincrime_graph.monitoring.functions import Functions
-from fincrime_graph.monitoring.history import account_source, alerts_over, columns_read, interval
 from fincrime_graph.monitoring.rules import Rule
-from fincrime_graph.monitoring.spans import Spans
 from fincrime_graph.monitoring.tables import KEYED_COLUMNS, RAISED, RAISED_COLUMNS, STREAMED, as_raised
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifiers, literal, literals, registered, relation
@@ -69,7 +64,7 @@ def raise_alerts(run: Run) -> str:
         create temporary table found as {no_rows(KEYED_COLUMNS)};
         create temporary table reconsidered (alert_id varchar)""")
     with _functions(run):
-        _Evaluation(run, earlier).apply(rules)
+        Evaluation(run, earlier).apply(rules)
     streamed = f"from {STREAMED} where alert_id in (from reconsidered)"
     if run.follows_on:
         new = queries.scan(draft.folder.root, draft.today(STREAMED), {"alert_id": "varchar"})
@@ -111,55 +106,3 @@ def _described(run: Run) -> str:
         for rule in run.rules
     ]
     return " union all ".join([no_rows(_RULE_COLUMNS), *rows])
-
-
-class _Evaluation:
-    """Fills `found` with alerts, and `reconsidered` with the earlier ones that those replace."""
-
-    def __init__(self, run: Run, earlier: str) -> None:
-        self._con, self._earlier = run.draft.con, earlier
-        self._relations = {node.name: node.relation for node in run.project.nodes.values()}
-        self._spans = Spans(run, self._relations)
-        self._source = account_source(self._con, run.draft.tables)
-
-    def apply(self, rules: Sequence[Rule]) -> None:
-        narrowed = sorted(filter(self._spans.can_narrow, rules), key=lambda rule: rule.look_back)
-        for rule in rules:
-            if rule not in narrowed:
-                self._keep(rule, self._relations[TRANSACTIONS], "")
-        # Rules that look back equally far share one pass over the stored transactions.
-        for _, alike in groupby(narrowed, lambda rule: rule.look_back):
-            self._apply_to_changes(list(alike))
-
-    def _apply_to_changes(self, rules: list[Rule]) -> None:
-        """A change bears on alerts up to a look-back later, and those rest on rows up to a look-back earlier."""
-        reach, by_entity = interval(rules[0]), any(rule.key == "entity" for rule in rules)
-        self._spans_table("changed", self._spans.changed(rules))
-        self._spans_table("affected", self._spans.with_entities("changed") if by_entity else "from changed")
-        self._spans_table("needed", self._spans.with_entities("affected") if by_entity else "from changed")
-        # As a constant, it lets the scan skip older segments.
-        ((first,),) = self._con.execute(f"select (min(since) - {reach})::varchar from needed").fetchall()
-        if first is None:
-            return
-        self._con.execute(f"""
-            create or replace temporary table context as
-            select {columns_read(rules)} from {self._relations[TRANSACTIONS]} as own
-            semi join needed on own.account_id = needed.account_id and ts between since - {reach} and until + {reach}
-            where ts >= timestamp {literal(first)}""")
-        within = f"""
-            semi join affected on alerts.account_id = affected.account_id and ts between since and until + {reach}"""
-        for rule in rules:
-            self._keep(rule, "context", within)
-
-    def _spans_table(self, name: str, query: str) -> None:
-        self._con.execute(f"create or replace temporary table {name} as {query}")
-
-    def _keep(self, rule: Rule, transactions: str, within: str) -> None:
-        alerts = alerts_over(rule, transactions, self._relations, self._source)
-        try:
-            self._con.execute(f"insert into found from ({alerts}) as alerts {within}")
-        except duckdb.Error as error:
-            raise Refusal(f"{rule.file}: {describe_failure(error)}") from None
-        self._con.execute(f"""
-            insert into reconsidered
-            select alert_id from ({self._earlier}) as alerts {within} where rule = {literal(rule.name)}""")

@@ -1,8 +1,10 @@
 """Finds the accounts and times whose alerts a date may have changed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from fincrime_graph.landing.views import signed_inputs
+from fincrime_graph.monitoring.bursts import entity_links
 from fincrime_graph.monitoring.facts import TRANSACTIONS
 from fincrime_graph.monitoring.rules import Route, Rule
 from fincrime_graph.run.scope import touched_of
@@ -30,29 +32,34 @@ class Spans:
             if self._differs(table)
         )
 
-    def changed(self, rules: Sequence[Rule]) -> str:
+    def changed(self, routes: Iterable[Route]) -> str:
         """The transactions that changed, as they were and as they are, and those whose joined rows did."""
-        signed = signed_inputs(self._run.draft, self._run.sources, TRANSACTIONS)
-        routes = sorted({route for rule in rules for table, route in _routes(rule) if self._differs(table)})
-        spans = [f"select account_id, ts as since, ts as until from ({signed})", *map(self._reached, routes)]
-        return _by_account(" union all ".join(spans))
+        return _by_account(" union all ".join([f"from {self._sent}", *map(self._reached, routes)]))
+
+    def changed_routes(self, rule: Rule) -> list[Route]:
+        return sorted({route for table, route in _routes(rule) if self._differs(table)})
 
     def with_entities(self, spans: str) -> str:
         """The spans of a table, given also to the accounts that share an entity with theirs, or did yesterday."""
-        holders, members = self._ever("account_holders"), self._ever("entity_members")
+        entities = f"""
+            select entity, min(since) as since, max(until) as until
+            from {self.links} inner join {spans} using (account_id) group by entity"""
+        kin = f"select account_id, since, until from {self.links} inner join ({entities}) using (entity)"
+        return _by_account(f"from {spans} union all {kin}")
 
-        def step(rows: str, table: str, entered_by: str, left_by: str) -> str:
-            return f"""
-                select {left_by} as link, min(since) as since, max(until) as until
-                from {table} as joined inner join ({rows}) as spans on joined.{entered_by} = spans.link group by 1"""
+    @cached_property
+    def links(self) -> str:
+        """A table of each `account_id` and the hash of each `entity` that holds it, or did yesterday."""
+        links = entity_links(self._ever("account_holders"), self._ever("entity_members"))
+        self._run.draft.con.execute(f"create temporary table ever_linked as {links}")
+        return "ever_linked"
 
-        own = step(
-            f"select account_id as link, since, until from {spans}", holders, "account_id", "customer_key"
-        )
-        kin = step(step("from own", members, "record_key", "entity_id"), members, "entity_id", "record_key")
-        # A holder need not be a party record.
-        accounts = step(f"from own union all ({kin})", holders, "customer_key", "account_id")
-        return f"with own as materialized ({own}) " + _by_account(f"from {spans} union all ({accounts})")
+    @cached_property
+    def _sent(self) -> str:
+        signed = signed_inputs(self._run.draft, self._run.sources, TRANSACTIONS)
+        spans = f"select account_id, ts as since, ts as until from ({signed})"
+        self._run.draft.con.execute(f"create temporary table sent as {spans}")
+        return "sent"
 
     def _reached(self, route: Route) -> str:
         values = f"select {identifier(route[0][2])} from {self._changes(route[0][0])}"
@@ -79,7 +86,7 @@ class Spans:
 
     def _ever(self, table: str) -> str:
         """The table's rows today and yesterday."""
-        changes = self._changes(table) if self._differs(table) else None
+        changes = self._changes(table) if self._run.follows_on and self._differs(table) else None
         return (
             f"(from {self._relations[table]} union all by name from {changes})"
             if changes

@@ -56,8 +56,9 @@ def parse(sql: str) -> list[exp.Expr]:
 
 
 def check(query: exp.Expr, own_functions: Collection[str]) -> None:
-    """Also marks the aggregates, since sqlglot does not know all of DuckDB's."""
+    """Also marks what the analyst wrote, and the aggregates, since sqlglot does not know all of DuckDB's."""
     for node in query.walk():
+        node.meta["written"] = True
         if problem := _REFUSED.get(type(node)) or _clause_problem(node):
             raise Refusal(problem)
         is_call = isinstance(node, exp.Func) and not isinstance(

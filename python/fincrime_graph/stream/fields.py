@@ -133,8 +133,13 @@ def _read(text: pa.Array, kind: pa.DataType, readers: Sequence[tuple[str, Reader
     if not matches.true_count:
         return _read(text, kind, others)
     taken, is_match = text.filter(matches), matches.to_numpy(zero_copy_only=False)
-    parts = [_whole(read(taken)) if read else pa.nulls(len(taken), kind), _read(text.filter(~is_match), kind, others)]
-    return pa.concat_arrays(parts).take(np.where(is_match, is_match.cumsum(), len(taken) + (~is_match).cumsum()) - 1)
+    parts = [
+        _whole(read(taken)) if read else pa.nulls(len(taken), kind),
+        _read(text.filter(~is_match), kind, others),
+    ]
+    return pa.concat_arrays(parts).take(
+        np.where(is_match, is_match.cumsum(), len(taken) + (~is_match).cumsum()) - 1
+    )
 
 
 def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
