@@ -9,10 +9,11 @@ import jinja2
 from dbt_project import ROOT
 from fincrime_graph.landing.load import load_landing
 from fincrime_graph.landing.views import signed_inputs
+from fincrime_graph.monitoring.tables import RAISED, RAISED_COLUMNS, STREAMED_COLUMNS
 from fincrime_graph.run import models
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
-from fincrime_graph.warehouse.queries import history_name
+from fincrime_graph.warehouse.queries import history_name, no_rows
 from fincrime_graph.warehouse.runs import RunRecord
 from landing_support import Bank
 
@@ -64,6 +65,8 @@ class Graph(Bank):
             overrides = {"accept_drop": [f"bank.{table}" for table in INPUTS]}
             run = Run(draft, project, record, self.landing, overrides, full_refresh, lambda _: None)
             load_landing(run)
+            draft.write_history(RAISED, no_rows(RAISED_COLUMNS), ["alert_id"])
+            draft.write_log(_relation("streamed_alerts"), no_rows(STREAMED_COLUMNS))
             for name, (kind, code) in self.models.items():
                 _build(run, name, kind, code)
             draft.manifest.configurations[day] = "same"

@@ -16,6 +16,7 @@ from dbt_project import DbtProject
 from fincrime_graph.errors import Refusal
 from fincrime_graph.monitoring.files import ProjectFiles
 from fincrime_graph.monitoring.functions import Functions
+from fincrime_graph.monitoring.history import alerts_over
 from fincrime_graph.monitoring.reading import checked_rules
 from fincrime_graph.monitoring.rules import ALERTS, alerts_query, prepare
 from fincrime_graph.stream.messages import EVENTS
@@ -215,6 +216,16 @@ def test_distant_transactions_at_their_edges(con, rules):
     assert found.keys() == {"ten minutes", "at once", "just over", "antipode", "telecom"}
     assert found["ten minutes"] == {"distance_km": 111.195, "speed_kmh": 667.2, "seconds_apart": 600}
     assert found["at once"] == {"distance_km": 111.195, "speed_kmh": 400301.7, "seconds_apart": 0}
+
+
+def test_two_sources_accounts_with_one_id_stay_apart(con, rules):
+    rows = """(
+        select 'A' as account_id, source || ':A' as account_key, id as transaction_id, lat, 0.0 as lon,
+            timestamp '2024-01-01' + to_seconds(length(source)) as ts, 'card' as channel
+        from (values ('bank', '1', 0), ('bank', '2', 1), ('cards', '1', 2), ('cards', '2', 3)) as _(source, id, lat))"""
+    found = con.sql(alerts_over(rules["distant_transactions"], rows, {}, None)).to_arrow_table()
+    assert sorted(found["account_key"].to_pylist()) == ["bank:A", "cards:A"]
+    assert len(found["alert_id"].unique()) == 2
 
 
 def test_a_burst_gives_one_alert_and_so_does_a_joint_account(con, rules):

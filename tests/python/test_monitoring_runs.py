@@ -12,6 +12,7 @@ from dbt_project import DbtProject
 from fincrime_graph.access import open_session, querying
 from fincrime_graph.access.users import Denied
 from fincrime_graph.investigate.directory import Directory
+from fincrime_graph.lineage.trace import trace
 from fincrime_graph.monitoring import backtest
 from fincrime_graph.monitoring.rules import alerts_query, prepare, read_rules
 from fincrime_graph.stream.messages import EVENTS
@@ -133,11 +134,8 @@ def test_a_delta_run_has_the_alerts_of_one_pass_and_the_streams(bank):
     expected = {*as_rows(on_stream(bank, bank.rows)), *as_rows(bank.streamed)}
     assert bank.query("from monitoring.alerts order by alert_id") == sorted(expected)
     rules = {"distant_transactions", "velocity", "entity_velocity", "watched"}
-    assert (
-        {alert[1] for alert in expected - {*bank.first}}
-        == {alert[1] for alert in {*bank.first} - expected}
-        == rules
-    )
+    assert {alert[1] for alert in expected ^ {*bank.first}} == rules
+    assert {*bank.first} - expected
     assert bank.query("""
         select transaction_id, related_transaction_id, raised_by from monitoring.raised_alerts
         where account_id in ('night', 'late', 'fixed', 'stranger') order by all""") == [
@@ -168,6 +166,13 @@ def test_each_alert_is_an_event_on_its_account_and_its_page(bank):
         (alert,) = Directory.read(session.con, session.manifest).alerts.find("account_key", ["bank:night"])
     assert (alert["title"], alert["severity"]) == ("distant_transactions", "high")
     assert json.loads(alert["evidence"])["distance_km"] == 111.195
+
+
+def test_an_alerts_event_is_traced_to_its_transaction(bank):
+    ((key,),) = bank.query("select record_key from monitoring.raised_alerts where transaction_id = 'n2'")
+    with open_session(bank.warehouse, None) as session:
+        origins = trace(session, "event", [key]) + trace(session, "has_event", [key])
+    assert {(each.file, each.line) for each in origins} == {("bank/2024-01-02/transactions.csv", 2)}
 
 
 def test_restricted_users_see_their_accounts_alerts_and_no_hidden_evidence(bank):
@@ -220,13 +225,17 @@ def test_a_rule_with_an_unknown_column_stops_the_run_before_it_loads(bank):
     assert "models/monitoring/typo.sql" in printed and "amuont" in printed and " OK created" not in printed
 
 
-def test_erasure_and_a_removed_rule_take_their_alerts_and_a_full_refresh_keeps_the_streams(bank):
+def test_erasure_and_a_removed_rule_take_their_alerts_and_a_rewind_keeps_the_streams(bank):
     assert "velocity" not in bank.fcg("subject", "report", "bank:3").stdout
     assert bank.query("from monitoring.alerts where account_id = 'A4'")
+    with open_store(bank.warehouse) as store, store.writing():
+        # As the stream does with old alerts that a run has taken.
+        for sequence in store.sequences(Kind.alerts):
+            store.put(Kind.alerts, sequence, pa.table({}))
     stream(bank, [row("e1", "A4", 0, 0), row("e2", "A4", 1, 1)])
     bank.fcg("subject", "erase", "bank:3", "--reason", "asked")
     (bank.root / "models/monitoring/watched.sql").unlink()
-    bank.run("2024-01-02", "--full-refresh")
+    bank.run("2024-01-01", "--full-refresh", rewind=True)
     for table in (
         "history.monitoring__raised_alerts",
         "monitoring.streamed_alerts",
@@ -234,7 +243,7 @@ def test_erasure_and_a_removed_rule_take_their_alerts_and_a_full_refresh_keeps_t
         "monitoring.alerts",
     ):
         assert not bank.query(f"from {table} where account_id = 'A4'")
-    assert not bank.query("from monitoring.alerts where rule = 'watched'")
+    assert not bank.query("from monitoring.alerts where rule = 'watched' or account_id = 'late'")
     assert bank.query("select transaction_id from monitoring.alerts where account_id = 'stranger'") == [
         ("s2",)
     ]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fincrime_graph.monitoring.tables import RAISED
+
 
 @dataclass(frozen=True)
 class Gives:
@@ -25,6 +27,8 @@ class Link:
     first_only: bool = False
     # Whether the row can belong to a record that the element's viewers may not see.
     reaches_others: bool = False
+    # A table on the way that an earlier release did not publish.
+    through: str = ""
 
 
 def _on(table: str, condition: str) -> str:
@@ -57,6 +61,14 @@ def _currency(key: str, account: str, name: str) -> Link:
     return Link(
         "accounts", f"{legs} {_on('accounts', 'r.record_key = leg.account_key')}", gives, by_name=False
     )
+
+
+def _alerted(key: str, gives: Mapping[str, list[Gives]]) -> Link:
+    """An alert's event comes from the transaction that it is about."""
+    joins = f"inner join {RAISED} as alert on alert.record_key = e.{key} " + _on(
+        "transactions", "r.account_key = alert.account_key and r.transaction_id = alert.transaction_id"
+    )
+    return Link("transactions", joins, gives, by_name=False, through=RAISED)
 
 
 def _listed(name: str) -> list[Gives]:
@@ -155,7 +167,18 @@ LINKS: dict[str, list[Link]] = {
         ),
     ],
     "case": [_own("cases", "case_id")],
-    "event": [_own("events", "event_id", "event_type")],
+    "event": [
+        _own("events", "event_id", "event_type"),
+        _alerted(
+            "record_key",
+            {name: [Gives(None)] for name in ("record_key", "label", "event_id", "event_type", "source")}
+            | {
+                "ts": [Gives("ts")],
+                "account_id": [Gives("account_id")],
+                "account_key": [Gives("account_id")],
+            },
+        ),
+    ],
     "institution": [_own("institutions", "institution_id", "name")],
     "external_entity": [_own("external_entities", "entity_id", "name")],
     "external_address": [_own("external_addresses", "address_id", "address")],
@@ -183,6 +206,7 @@ LINKS: dict[str, list[Link]] = {
         Link("relationships", _on("relationships", _RELATED), _ends("customer_id", "related_customer_id"))
     ],
     "has_event": [
+        _alerted("target_key", {"source_key": [Gives("account_id")], "target_key": [Gives(None)]}),
         Link(
             "events",
             _on("events", "r.record_key = e.target_key"),
@@ -192,7 +216,7 @@ LINKS: dict[str, list[Link]] = {
                 ],
                 "target_key": [Gives("event_id")],
             },
-        )
+        ),
     ],
     "in_case": [Link("events", _on("events", "r.record_key = e.source_key"), _ends("event_id", "case_id"))],
     "address_of": _RELATIONSHIP,

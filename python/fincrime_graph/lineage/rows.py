@@ -52,6 +52,7 @@ def rows_of(session: Session, label: str, ids: Collection[int], sees_all: bool) 
     if label in _OF_THEIR_ENDS:
         return list(_of_ends(session, table, sees_all))
     links = [link for link in LINKS.get(label, []) if sees_all or not link.reaches_others]
+    links = [link for link in links if not link.through or link.through in session.manifest.tables]
     found = [row for link in links for row in _linked(session, table, link)]
     if sees_all and table.sql:
         # A property that somebody has added to a shipped type is traced as an analyst's is.

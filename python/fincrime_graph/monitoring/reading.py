@@ -92,6 +92,7 @@ def _rule(
     for branch in branches:
         reach.add(tracer, branch)
     words = {each.name.lower() for each in query.find_all(exp.Identifier)}
+    own_words = _own_words(query)
     timed = [row for branch in branches for row in branch.basis.all_rows if row.table == TRANSACTIONS]
     mentions = [table for table in query.find_all(exp.Table) if table.db and table.name == TRANSACTIONS]
     return Rule(
@@ -101,7 +102,7 @@ def _rule(
         key="entity" if reach.is_by_entity else "account",
         is_eager=reach.is_eager and (len(branches) == 1 or len(timed) == len(branches)),
         tables={table: tuple(sorted(words)) for table in tables if table != TRANSACTIONS},
-        reads=tuple(column for column in columns_of(TRANSACTIONS) if column in words),
+        reads=tuple(column for column in columns_of(TRANSACTIONS) if column in own_words),
         columns=columns,
         severity=severity,
         parts=parts,
@@ -129,6 +130,14 @@ def _parts(sql: str, query: exp.Expr) -> tuple[str | Mention, ...]:
         parts += [sql[done : table.args["db"].meta["start"]], Mention(table.name, bool(table.alias))]
         done = table.this.meta["end"] + 1
     return (*parts, re.sub(r";(\s|--[^\n]*)*\Z", "", sql[done:]))
+
+
+def _own_words(query: exp.Expr) -> set[str]:
+    """The names of the columns that it reads, but for those that are plainly another table's."""
+    sources = list(query.find_all(exp.Table, exp.Subquery, exp.Lateral))
+    others = [s for s in sources if isinstance(s, exp.Table) and s.db and s.name != TRANSACTIONS]
+    theirs = {s.alias_or_name for s in others} - {s.alias_or_name for s in sources if s not in others}
+    return {column.name for column in query.find_all(exp.Column) if column.table not in theirs}
 
 
 def _columns(query: exp.Query) -> tuple[str, ...]:

@@ -57,6 +57,16 @@ def take_streamed(draft: Draft) -> str:
         return f"{draft.write_log(STREAMED, f'{rows} union all from unread_alerts'):,} rows"
 
 
+@contextmanager
+def keeping_streamed(draft: Draft) -> Iterator[None]:
+    """Around a rewind: the withdrawn dates' alerts of the stream become this date's, as they may be nowhere else."""
+    segments = draft.tables[STREAMED].segments if STREAMED in draft.tables else []
+    yield
+    if segments:
+        rows = queries.scan(draft.folder.root, segments, tables.STREAMED_COLUMNS | {"_date": "DATE"})
+        draft.write_log(STREAMED, f"select * exclude (_date) from ({rows}) where _date >= business_date()")
+
+
 def raise_alerts(run: Run) -> str:
     draft, rules = run.draft, run.rules
     earlier = draft.previous(RAISED) or no_rows(RAISED_COLUMNS)

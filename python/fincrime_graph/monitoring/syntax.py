@@ -75,6 +75,15 @@ def _clause_problem(node: exp.Expr) -> str | None:
         return "distinct on cannot be checked. Use qualify row_number() over (...) = 1."
     if isinstance(node, exp.Table | exp.Subquery) and node.args.get("joins"):
         return "joins in brackets cannot be checked. Put them in a with clause."
+    if (
+        isinstance(node, exp.WindowSpec)
+        and node.text("kind").lower() == "rows"
+        and not _has_one_order(node, "rows")
+    ):
+        return (
+            "a frame of rows has no bound in time, and transactions can share a ts. "
+            "Use `order by ts range between interval 10 minutes preceding and current row`."
+        )
     if isinstance(node, exp.Column) and not node.table and _CLOCK.fullmatch(node.name.lower()):
         is_keyword = node.name.lower() in ("current_time", "localtime", "localtimestamp")
         return f"{node.name} reads the clock. Measure from the transaction's ts." if is_keyword else None

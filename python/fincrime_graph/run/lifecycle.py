@@ -15,7 +15,7 @@ from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
 from fincrime_graph.landing.config import IMPORTED
-from fincrime_graph.monitoring.run import check_rules
+from fincrime_graph.monitoring.run import check_rules, keeping_streamed
 from fincrime_graph.rights.purge import apply_erasures
 from fincrime_graph.run.project import Node, Project
 from fincrime_graph.run.seeds import check_settled, load_seed
@@ -156,7 +156,8 @@ def _rewind(run: Run) -> None:
             f"Rewinding to {day} would lose what {len(gone):,} files brought, since they are no longer in "
             f"{run.landing}. The first is {gone[0]}. Put them back and run again."
         )
-    run.draft.rewind()
+    with keeping_streamed(run.draft):
+        run.draft.rewind()
     run.notice("override", f"rewind: the dates from {day} to {latest} are withdrawn.")
 
 
