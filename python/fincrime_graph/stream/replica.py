@@ -21,6 +21,7 @@ class Replica:
 
     def __init__(self, store: Store, new_engine: Callable[[], Engine]) -> None:
         self._store, self._new_engine = store, new_engine
+        self._seen = 0
         self._begin()
 
     def catch_up(self) -> None:
