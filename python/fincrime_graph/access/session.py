@@ -21,7 +21,7 @@ from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.stream import scores
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.mount import create_view, set_business_date
-from fincrime_graph.warehouse.queries import no_pattern, qualified_names
+from fincrime_graph.warehouse.queries import current, no_pattern, qualified_names
 from fincrime_graph.warehouse.reader import check_exists, held, show
 from fincrime_graph.warehouse.segments import describe
 
@@ -53,6 +53,18 @@ def published_user(root: Path, name: str) -> User:
         return find_user(con, root, manifest, name)
 
 
+def published_users(root: Path) -> list[User]:
+    """One for each role, jurisdictions and domains, those that most users have first."""
+    check_exists(root)
+    with duckdb.connect() as con, held(con, root, None) as (manifest, _):
+        if "config.users" not in manifest.tables:
+            return []
+        names = con.execute(f"""
+            select min(user_name) from ({current(root, manifest.tables["config.users"])})
+            group by lower(role), jurisdictions, business_domains order by count(*) desc, min(line)""").fetchall()
+        return [find_user(con, root, manifest, name) for (name,) in names]
+
+
 class Session:
     """`con` and its cursors are for the product's own SQL. A user's goes through `admit`."""
 
@@ -70,6 +82,13 @@ class Session:
         self.root, self.as_of = root, as_of
         self._views: Views | None = None
         self._follows_decisions = False
+        # DuckDB can wait for ever once a union of joins, as a limited user's views are, fills its buffer of rows.
+        # For the others, with its small default all threads but one would wait for the reader.
+        buffer = "32MB" if user is None or user.sees_all_records else "1TB"
+        self._buffering = f"set streaming_buffer_size = '{buffer}'"
+        con.execute(self._buffering)
+        # `con` may be busy in another thread when a cursor is wanted.
+        self._idle = con.cursor()
         if user and user.is_restricted:
             con.execute(f"attach ':memory:' as {CATALOG}")
             self._stored = Stored(con, root, manifest, as_of, as_then)
@@ -81,6 +100,10 @@ class Session:
     @property
     def is_restricted(self) -> bool:
         return self._views is not None
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """Another connection to the same tables. One from `con.cursor` would lack the session's settings."""
+        return self._idle.cursor().execute(self._buffering)
 
     @contextmanager
     def on(self, as_of: date | None, as_then: bool = False) -> Iterator["Session"]:

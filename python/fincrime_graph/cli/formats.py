@@ -40,7 +40,7 @@ def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
     for name, kind in zip(rows.columns, rows.types, strict=True):
         numeric = kind.id.endswith(("int", "integer", "decimal", "double", "float"))
         table.add_column(cell(name), justify="right" if numeric else "left", overflow="fold")
-    shown = _as_text(rows).fetchmany(MOST_TABLE_ROWS + 1)
+    shown = _as_text(rows).limit(MOST_TABLE_ROWS + 1).fetchall()
     for row in shown[:MOST_TABLE_ROWS]:
         table.add_row(*map(cell, row))
     # A pipe has no width to fit.

@@ -24,8 +24,7 @@ def write_csv(con: DuckDBPyConnection, rows: str, columns: Mapping[str, str], fi
 
 def write_texts(con: DuckDBPyConnection, rows: str, pieces: list[str], file: BinaryIO) -> int:
     """Append each row's pieces of text, but for those that are null."""
-    # With DuckDB's small default, all threads but one wait for the reader.
-    con.execute("set streaming_buffer_size = '32MB'; set arrow_large_buffer_size = true")
+    con.execute("set arrow_large_buffer_size = true")
     count = 0
     for batch in con.execute(f"select concat({', '.join(pieces)}) from ({rows})").to_arrow_reader(_BATCH):
         texts = batch[0]

@@ -41,7 +41,6 @@ class Network(Searchable):
 
     @classmethod
     def read(cls, con: DuckDBPyConnection) -> "Network":
-        # `execute` streams, and on a limited user's view of a large bank DuckDB then spins for ever.
         nodes = con.sql("select node_id, node_type, record_key, label from graph.nodes").to_arrow_table()
         rows = np.argsort(ids := nodes["node_id"].to_numpy()).astype(np.int32)
         ids, types = ids[rows], nodes["node_type"].dictionary_encode().combine_chunks()
