@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fincrime_graph.access import Permission, open_session
+from fincrime_graph.access import Permission, open_session, reading
 from fincrime_graph.access.session import published_user
 from fincrime_graph.editing import proposals
 from fincrime_graph.errors import Refusal
@@ -301,5 +301,11 @@ def test_an_erasure_ends_although_this_server_reads_and_leaves_no_copy(call, sta
     ]
     assert "erasure has removed" in decide(call, "ada", named, status=400)["detail"]
     assert call("admin", "subjects", q="Oldervik") == []
+    # As a page that was left open does, or someone who checks that they are gone.
+    call("ivan", "search", q="oldervik, MARIT 1980")
+    assert call("ivan", "me")["erasures"] == 1
+    with reading(staffed.warehouse, None, "test", tables="audit.access_log") as read:
+        logged = read.con.sql("select query from audit.access_log where command = 'workbench search'")
+        assert logged.fetchall() == [("[erased] 1980",)]
     typed = listed(call, "customer_derived")
     assert (typed["published"]["description"], typed["matches"], typed["not_yet_run"]) == (text, {}, [])

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from fincrime_graph.access.erased import without_erased
 from fincrime_graph.access.users import Denied
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import NewEntry, open_ledger
@@ -67,7 +68,8 @@ def logged(
         "as_of": as_of and as_of.isoformat(),
     }
     with Folder(root).keeping_key():
-        read_id, outcome = _append(root, NewEntry(_BEGUN, json.dumps(body), _encodable(query))), "failed"
+        text = without_erased(root, _encodable(query))
+        read_id, outcome = _append(root, NewEntry(_BEGUN, json.dumps(body), text)), "failed"
         try:
             yield entry
             outcome = "done"

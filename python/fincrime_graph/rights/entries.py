@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 from fincrime_graph.ledger import Ledger, NewEntry
 from fincrime_graph.sql import literals, registered
 
-_ERASURE, _HOLD, _RELEASE = "erasure", "legal hold", "legal hold released"
+ERASURE, _HOLD, _RELEASE = "erasure", "legal hold", "legal hold released"
 MARKS = "_marks"
 _SCHEMA = pa.schema(
     {"erasure_id": pa.int64(), "erased_on": pa.date32(), "kind": pa.string(), "digest": pa.string()}
@@ -66,14 +66,14 @@ class Erasure:
 
     def to_entry(self, reason: str) -> NewEntry:
         body = {"erased_on": self.erased_on.isoformat(), "user": self.user, "marks": self.marks}
-        return NewEntry(_ERASURE, json.dumps(body), reason, [_ERASURE])
+        return NewEntry(ERASURE, json.dumps(body), reason, [ERASURE])
 
     def covers(self, key: str) -> bool:
         return key_digest(key) in self.marks[Mark.customer]
 
 
 def read_erasures(ledger: Ledger) -> list[Erasure]:
-    bodies = ((entry, json.loads(entry.body)) for entry in ledger.about(_ERASURE))
+    bodies = ((entry, json.loads(entry.body)) for entry in ledger.about(ERASURE))
     return [
         Erasure(
             date.fromisoformat(body["erased_on"]),

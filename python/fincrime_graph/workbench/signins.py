@@ -78,11 +78,12 @@ class SignIns:
             self._current[cookie] = sign_in
         return cookie
 
-    def user(self, cookie: str) -> str | None:
+    def user(self, cookie: str, is_attended: bool = True) -> str | None:
         sign_in, now = self._current.get(cookie), time.monotonic()
         if not sign_in or sign_in.has_expired(now):
             return None
-        sign_in.used = now
+        if is_attended:
+            sign_in.used = now
         return sign_in.user if sign_in.generation == self.credentials.generation(sign_in.user) else None
 
     def end(self, cookie: str) -> None:

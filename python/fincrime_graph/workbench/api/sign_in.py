@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
 
 from fincrime_graph.access import Permission, logged
+from fincrime_graph.access.erased import erased
 from fincrime_graph.workbench.credentials import LONGEST_PASSWORD
 from fincrime_graph.workbench.visits import COOKIE, Visiting, refuse_forgery, workbench_of
 
@@ -37,6 +38,9 @@ class Me(BaseModel):
     is_restricted: bool
     business_date: str
     publication: int = Field(description="Grows each time a date is published.")
+    erasures: int = Field(
+        description="Grows with each erasure. Drop the names that you have kept to ask again."
+    )
 
 
 @router.post("/sign-in", status_code=204, dependencies=_FROM_OUR_PAGE)
@@ -80,6 +84,7 @@ def me(visit: Visiting) -> Me:
             is_restricted=user.is_restricted,
             business_date=viewpoint.manifest.business_date,
             publication=viewpoint.manifest.serial,
+            erasures=erased(viewpoint.root).erasures,
         )
 
 

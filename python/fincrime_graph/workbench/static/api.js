@@ -10,12 +10,18 @@ export function queryString(params = {}) {
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
+// A page asks by itself too, which must not keep the sign-in of an unattended desk alive.
+const UNATTENDED_MS = 60000;
+let touchedAt = Date.now();
+for (const type of ["keydown", "pointerdown", "wheel"]) addEventListener(type, () => (touchedAt = Date.now()), { capture: true, passive: true });
+
 /** Throws an Error with the server's message and `status`. Paths are relative, so a proxy can add a prefix. */
 export async function request(method, path, { params, body, signal } = {}) {
+  const unattended = Date.now() - touchedAt > UNATTENDED_MS && { "X-Unattended": "true" };
   const response = await fetch(path + queryString(params), {
     method,
     signal,
-    headers: { "X-Requested-With": "workbench", "Content-Type": "application/json" },
+    headers: { "X-Requested-With": "workbench", "Content-Type": "application/json", ...unattended },
     body: body === undefined ? undefined : JSON.stringify(body),
   }).catch(() => {
     throw new Error("The workbench cannot be reached.");

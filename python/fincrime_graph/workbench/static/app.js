@@ -3,9 +3,10 @@ import { html, render, useEffect, useErrorBoundary, useRef, useState } from "./v
 import { api, Me } from "./api.js";
 import { PAGES } from "./pages.js";
 import { ChangePassword, SignIn } from "./sign-in.js";
-import { Empty, go, link, Problem, Spinner, Toasts, useKeys } from "./ui.js";
+import { Empty, go, link, Problem, replace, Spinner, Toasts, useKeys } from "./ui.js";
 
 const POLL_MS = 10000;
+const TYPED = ["q", "born", "text"];
 
 function useAddress() {
   const [hash, setHash] = useState(location.hash);
@@ -23,6 +24,13 @@ function App() {
       // A server that is away for a moment must not cost the user what they have typed.
       (error) => setState((last) => (last.me && ![401, 403].includes(error.status) ? last : { error })),
     );
+  // A page asks again by itself, and what was typed into it may name the person: it would be logged anew.
+  const erasures = useRef();
+  const isOutdated = me && (erasures.current ??= me.erasures) !== me.erasures && TYPED.some((name) => address.params[name]);
+  useEffect(() => {
+    if (!isOutdated) return void (erasures.current = me?.erasures);
+    replace(address.page, Object.fromEntries(Object.entries(address.params).filter(([name]) => !TYPED.includes(name))));
+  }, [me, isOutdated]);
   useEffect(() => {
     refresh();
     addEventListener("signed-out", refresh);
@@ -31,7 +39,7 @@ function App() {
   if (error || address.page === "sign-in") {
     return html`<${SignIn} code=${address.params.code} problem=${error?.status === 401 ? null : error} onDone=${refresh} />`;
   }
-  if (!me) return html`<${Spinner} />`;
+  if (!me || isOutdated) return html`<${Spinner} />`;
   return html`
     <${Me.Provider} value=${me}>
       <div class="frame">

@@ -22,13 +22,13 @@ export default function Review({ params }) {
   const open = params.left && params.right ? { left: params.left, right: params.right } : null;
   const sheet = useApi(open && "api/review/pair", open);
   const item = sheet.data?.item;
-  const reason = useReason(item);
   const [ticked, setTicked] = useState(new Map());
   const [dialog, setDialog] = useState();
   const [refusal, setRefusal] = useState();
   const made = useRef([]);
   const busy = useRef(false);
   const place = items.findIndex((each) => open && idOf(keysOf(each)) === idOf(open));
+  const reason = useReason(item, (item ?? items[place])?.kind);
 
   const change = (changes) => replace("review", { ...params, ...changes });
   const show = (pair) => change({ left: pair?.left, right: pair?.right });

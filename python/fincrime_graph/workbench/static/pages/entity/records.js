@@ -8,7 +8,8 @@ import { KeyLink, NodeLink, ordered, propertyName, Rest, valueOf } from "./parts
 const STATUS = { pending: ["warn", "To review"], accepted: ["good", "Accepted"], rejected: ["", "Rejected"] };
 
 export function Records({ profile: { node, facts, members }, onDecided }) {
-  const mayDecide = useContext(Me).permissions.includes("decide");
+  const me = useContext(Me);
+  const mayDecide = me.permissions.includes("decide");
   const position = useApi(mayDecide && "api/review/position");
   const matches = useApi("api/entity/matches", { key: node.key, type: node.type });
   const [ticked, setTicked] = useState([]);
@@ -66,7 +67,7 @@ export function Records({ profile: { node, facts, members }, onDecided }) {
     ${asking === "merge" && html`
       <${Dialog} title="Merge with another customer" submit="Merge" onClose=${() => setAsking()}
         onSubmit=${({ right, reason }) => right ? decide("merge", { left: keys[0], right, reason }) : Promise.reject(new Error("Choose a customer."))}>
-        <${Chooser} except=${node.key} /><${Reason} />
+        <${Chooser} key=${me.erasures} except=${node.key} /><${Reason} />
       <//>`}`;
 }
 

@@ -4,13 +4,13 @@ import { Me } from "../../api.js";
 import { idOf, keysOf, REASONS, verbs } from "./words.js";
 
 /** A reason is about one pair, so it is never carried to the next. */
-export function useReason(item) {
+export function useReason(item, kind = "match") {
   const id = item && idOf(keysOf(item));
   const [given, setGiven] = useState({});
   const box = useRef();
   const { typed = "", isAsked } = given.id === id ? given : {};
   const set = (typed) => setGiven({ id, typed });
-  const quick = REASONS[item?.kind ?? "match"];
+  const quick = REASONS[kind];
   return {
     box, typed, isAsked, quick, set,
     text: typed.trim(),
