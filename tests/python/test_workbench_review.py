@@ -11,6 +11,8 @@ from fincrime_graph.ledger import open_ledger
 from fincrime_graph.review.desk import Reviewer, open_desk
 from fincrime_graph.review.queue import Queue, State
 from fincrime_graph.review.record import erase_reasons
+from fincrime_graph.workbench.indexes import directory
+from fincrime_graph.workbench.viewpoints import Viewpoints
 from workbench_support import api_client, bearer
 
 HIT = {"left": "bank:S1", "right": "ofac:1"}
@@ -243,9 +245,11 @@ def test_a_kept_queue_equals_one_that_is_read_afresh(users, staffed):
 
 
 def test_a_prepared_desk_records_what_a_plain_one_does(users, staffed):
+    # The last two are in no queue.
     pairs = [HIT, users["admin"].pairs(ruleset="derived_derived")[0]]
-    with open_desk(staffed.warehouse) as desk:
+    pairs += [{"left": "bank:S3", "right": "ofac:2"}, {"left": "bank:S2", "right": "bank:S3"}]
+    with open_desk(staffed.warehouse) as desk, Viewpoints(staffed.warehouse).of(None) as owner:
         by = Reviewer("admin", "Twice", users["admin"].get("/position")["looked_at"])
         plain = [desk.approve(*pair.values(), by).decision.verdicts for pair in pairs]
-        desk.prepare()
+        desk.prepare(owner.kept(directory).table)
         assert [desk.approve(*reversed(pair.values()), by).decision.verdicts for pair in pairs] == plain

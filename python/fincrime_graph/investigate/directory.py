@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.entities.rules import Attribute, attributes_of
@@ -104,6 +105,9 @@ class Directory:
         own = {name.lower(): value for name, value in member.items()}
         golden = {each.column: own[each.name] for each in self.attributes}
         return golden | {each.origin: member["record_key"] for each in self.attributes}
+
+    def table(self, node_type: str, keys: Collection[str]) -> pa.Table | None:
+        return self.nodes[node_type].table("record_key", keys) if node_type in self.nodes else None
 
     def rows(self, node_type: str, keys: Collection[str]) -> dict[str, Row]:
         found = self.nodes[node_type].find("record_key", keys) if node_type in self.nodes else []

@@ -39,7 +39,6 @@ class Packed:
     """A query's rows, numbered from 0. It never changes, so threads can share it."""
 
     def __init__(self, con: DuckDBPyConnection, query: str, *keys: str) -> None:
-        # DuckDB can spin for ever while it streams a large view of a limited user.
         reader = con.sql(query).to_arrow_table().to_reader(_BLOCK)
         self.schema: pa.Schema = reader.schema
         self._blocks: list[bytes] = []
@@ -62,6 +61,9 @@ class Packed:
     def find(self, key: str, values: Collection[str]) -> list[Row]:
         wanted = set(values)
         return [row for row in self.take(self.numbers(key, wanted).tolist()) if row[key] in wanted]
+
+    def table(self, key: str, values: Collection[str]) -> pa.Table:
+        return pa.Table.from_pylist(self.find(key, values), self.schema)
 
     def take(self, numbers: Sequence[int]) -> list[Row]:
         blocks = defaultdict(list)

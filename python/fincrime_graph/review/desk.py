@@ -14,7 +14,7 @@ from fincrime_graph.review import checks, tables
 from fincrime_graph.review.checks import Conflict as Conflict
 from fincrime_graph.review.checks import Reviewer as Reviewer
 from fincrime_graph.review.entries import Action, Book, Decision, Pair, Verdict, Verdicts
-from fincrime_graph.review.pairs import Publication
+from fincrime_graph.review.pairs import Finder, Publication
 from fincrime_graph.warehouse.manifest import Manifest
 from fincrime_graph.warehouse.reader import published
 from fincrime_graph.warehouse.runs import now
@@ -51,9 +51,9 @@ class Desk:
         self._publication = Publication(con, root, manifest)
         self._read = tables.positions_read(con, root, manifest)[-1]
 
-    def prepare(self) -> None:
-        """For a desk that is kept: makes decisions on the queue's pairs quick."""
-        self._publication.prepare()
+    def prepare(self, find: Finder) -> None:
+        """For a desk that is kept: spares decisions a pass over the files."""
+        self._publication.prepare(find)
 
     def approve(self, one: str, other: str, by: Reviewer) -> Outcome:
         return self._judge("approve", self._publication.pair(one, other), by)

@@ -1,8 +1,8 @@
 """Which pairs can be decided, and what a publication says about one."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -11,10 +11,18 @@ from fincrime_graph.graph.types import stable_id
 from fincrime_graph.review import evidence, tables
 from fincrime_graph.review.entries import Pair, Verdict, Verdicts
 from fincrime_graph.review.tables import GROUP_COLUMNS, PAIR
-from fincrime_graph.sql import literal, literals
+from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.warehouse.queries import qualified_names, replace_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# The rows of a node type that have some keys, from memory. None if the type is not held there.
+Finder = Callable[[str, Collection[str]], "pa.Table | None"]
 
 _SCREENED_TYPES = ("customer", "derived_entity")
+_NODE = "node_type, record_key"
 _APPROVAL_COLUMNS = {"subject": "VARCHAR", "action": "VARCHAR", "second_approver": "BOOLEAN"}
 
 
@@ -64,13 +72,15 @@ class Publication:
         self._groups = tables.stored(root, manifest, "resolution.groups", GROUP_COLUMNS)
         self._types = decidable_types(con, root, manifest)
         self._is_prepared = False
+        self._find: Finder = lambda *_: None
         approvals = tables.stored(root, manifest, "config.approvals", _APPROVAL_COLUMNS)
         self._needing_two = set(
             self._rows(f"select subject, action from ({approvals}) where second_approver")
         )
 
-    def prepare(self) -> None:
+    def prepare(self, find: Finder) -> None:
         """Work out ahead what a decision needs of each pair in the queue, which otherwise costs a pass over files."""
+        self._find = find
         queued = """
             select left_type as one_type, left_key as one, right_type as other_type, right_key as other
             from matching.matches where route = 'review' or decision_id is not null
@@ -116,7 +126,7 @@ class Publication:
             raise Refusal("Both keys are the same. Name two records.")
         typed = typed_pairs(
             f"select {literal(one)} as one, {literal(other)} as other",
-            _values(nodes, "node_type, record_key"),
+            _values(nodes, _NODE),
             "from config.rulesets",
         )
         found = [Pair(*row) for row in self._rows(f"select {PAIR} from ({typed}) order by preference")]
@@ -139,8 +149,7 @@ class Publication:
         ready = f"from prepared.pairs where left_key in ({literals({pair.left_key for pair in pairs})})"
         seen = {Pair(*pair): seen for *pair, seen in (self._rows(ready) if self._is_prepared else [])}
         if rest := {*pairs} - seen.keys():
-            wanted = self._wanted({end for pair in rest for end in pair.ends})
-            seen |= {Pair(*pair): seen for *pair, seen in self._rows(self._seen(_values(rest, PAIR), wanted))}
+            seen |= {Pair(*pair): seen for *pair, seen in self._seen_now(rest)}
         shown = self._shown(pairs)
         return {pair: Verdict(is_match, None, seen[pair], shown.get(pair)) for pair in sorted(pairs)}
 
@@ -159,6 +168,24 @@ class Publication:
         seen = evidence.sight(literal(self._manifest.run_id))
         return f"select {PAIR}, {seen} as seen from ({evidence.observed(pairs, wanted=wanted)})"
 
+    def _seen_now(self, pairs: Collection[Pair]) -> list[Any]:
+        ends = {end for pair in pairs for end in pair.ends}
+        query = self._seen(_values(pairs, PAIR), self._wanted(ends))
+        nodes = self._nodes({key for _, key in ends})
+        with_ids = (
+            f"select *, {stable_id('node_type', 'record_key')} as node_id from ({_values(nodes, _NODE)})"
+        )
+        query = replace_table(query, "graph.nodes", f"({with_ids})") if nodes else query
+        with self._con.cursor() as cursor:
+            for table in sorted(qualified_names(query) & self._manifest.tables.keys()):
+                node_type = table.removeprefix("graph.")
+                if (
+                    rows := self._find(node_type, {key for kind, key in ends if kind == node_type})
+                ) is not None:
+                    cursor.register(f"found_{node_type}", rows)
+                    query = replace_table(query, table, identifier(f"found_{node_type}"))
+            return cursor.execute(query).fetchall()
+
     def _shown(self, pairs: Collection[Pair]) -> dict[Pair, dict[str, Any]]:
         """Each pair's best match, if it has one."""
         keys = literals({key for pair in pairs for key in (pair.left_key, pair.right_key)})
@@ -170,14 +197,15 @@ class Publication:
         return {pair: best[pair] for pair in pairs if pair in best}
 
     def _nodes(self, keys: Collection[str]) -> list[tuple[str, str]]:
-        wanted = self._wanted([(node_type, key) for node_type in self._types for key in keys])
-        return self._rows(f"select node_type, record_key from graph.nodes where {wanted}")
+        held = {kind: rows for kind in self._types if (rows := self._find(kind, keys)) is not None}
+        found = [(kind, key) for kind, rows in held.items() for key in rows["record_key"].to_pylist()]
+        if rest := [(kind, key) for kind in self._types - held.keys() for key in keys]:
+            found += self._rows(f"select {_NODE} from graph.nodes where {self._wanted(rest)}")
+        return found
 
     def _wanted(self, nodes: Collection[tuple[str, str]]) -> str:
         """A condition that Parquet's reader applies before it decodes other columns, as it does not an `in`."""
-        query = (
-            f"select {stable_id('node_type', 'record_key')} from ({_values(nodes, 'node_type, record_key')})"
-        )
+        query = f"select {stable_id('node_type', 'record_key')} from ({_values(nodes, _NODE)})"
         ids, types = (node_id for (node_id,) in self._rows(query)), {node_type for node_type, _ in nodes}
         return f"node_type in ({literals(types)}) and list_contains([{literals(ids)}], node_id)"
 

@@ -9,12 +9,14 @@ import pyarrow as pa
 
 from fincrime_graph.access import Session
 from fincrime_graph.errors import Refusal
+from fincrime_graph.investigate.directory import CUSTOMER
 from fincrime_graph.review import overlay, queue
 from fincrime_graph.review.desk import Desk, position
 from fincrime_graph.review.handling import show_handling
 from fincrime_graph.review.queue import HANDLED, ORDER, STATES, Kind, State
 from fincrime_graph.review.tables import PAIR
 from fincrime_graph.sql import identifier, literal, literals, registered
+from fincrime_graph.workbench.indexes import directory
 from fincrime_graph.workbench.viewpoints import Viewpoint
 
 Row = dict[str, Any]
@@ -81,7 +83,7 @@ def open_desk(owner: Viewpoint) -> Desk:
 
 def prepare_desk(owner: Viewpoint) -> None:
     """For `kept`. The desk takes decisions meanwhile, more slowly."""
-    owner.kept(open_desk).prepare()
+    owner.kept(open_desk).prepare(owner.kept(directory).table)
 
 
 class Docket:
@@ -152,6 +154,8 @@ class Docket:
             return shown
         if found := self._tuples(f"select stored_key from docket.nodes where record_key = {literal(shown)}"):
             return str(found[0][0])
+        if self._is_customer(shown):
+            return shown
         with self._viewpoint.session() as session:
             return session.stored_key(shown)
 
@@ -160,7 +164,10 @@ class Docket:
             return True
         keys = literals({key for _, key in nodes})
         known = self._tuples(f"select node_type, stored_key from docket.nodes where stored_key in ({keys})")
-        if not (unknown := {*nodes} - {*known}):
+        rest = {*nodes} - {*known}
+        if not (
+            unknown := {node for node in rest if not (node[0] == CUSTOMER and self._is_customer(node[1]))}
+        ):
             return True
         with self._viewpoint.session() as session:
             return session.sees(unknown)
@@ -169,6 +176,13 @@ class Docket:
         with self._viewpoint.cursor() as cursor:
             found = cursor.execute(query).fetchall()
             return [dict(zip((each[0] for each in cursor.description), row, strict=True)) for row in found]
+
+    def _is_customer(self, stored_key: str) -> bool:
+        """One that is visible, by that very key. The session would take a pass over the files to say so."""
+        with self._viewpoint.session() as session:
+            if session.redaction(CUSTOMER, "record_key") != "show":
+                return False
+        return bool(self._viewpoint.kept(directory).rows(CUSTOMER, [stored_key]))
 
     def _tuples(self, query: str) -> list[Any]:
         return [tuple(row.values()) for row in self.rows(query)]
