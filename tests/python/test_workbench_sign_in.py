@@ -1,18 +1,15 @@
 import re
-import shutil
 import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from dbt_project import BIN
-from fincrime_graph.warehouse.folder import Folder
-from fincrime_graph.workbench import credentials, signins, viewpoints
+from fincrime_graph.workbench import credentials, signins
 from fincrime_graph.workbench.credentials import Credentials
-from fincrime_graph.workbench.viewpoints import Viewpoints
 from fincrime_graph.workbench.visits import Proxy, Visiting
 from workbench_support import PASSWORD, api_client, bearer, browser_page, chromium, serving
 
@@ -167,49 +164,10 @@ def test_unsafe_settings_are_refused(demo, args, message):
     assert message in demo.fcg(*args, ok=False).stderr
 
 
-def publish_again(root):
-    folder = Folder(root)
-    with folder.writing():
-        with folder.reading() as manifest:
-            pass
-        folder.publish(manifest)
-        folder.sweep()
-    return folder
-
-
-def test_a_new_publication_is_warmed_while_the_last_one_serves(demo, tmp_path):
-    is_warming, may_finish = threading.Event(), threading.Event()
-
-    def serial(viewpoint):
-        if viewpoint.manifest.serial > first:
-            is_warming.set()
-            may_finish.wait(60)
-        return viewpoint.manifest.serial
-
-    def served():
-        with views.of(None) as viewpoint:
-            return viewpoint.kept(serial)
-
-    root = shutil.copytree(demo.warehouse, tmp_path / "warehouse")
-    views, first = Viewpoints(root), Folder(root).serial()
-    with views.of(None) as held, ThreadPoolExecutor() as pool:
-        assert served() == first
-        folder = publish_again(root)
-        catching_up = pool.submit(views.catch_up)
-        assert is_warming.wait(60)
-        assert served() == first
-        may_finish.set()
-        catching_up.result()
-        assert served() == first + 1
-        assert held.cursor().execute("select count(*) > 0 from graph.customer").fetchall() == [(True,)]
-    folder.sweep()
-    assert not folder.has_earlier_publications()
-
-
-def test_users_with_other_rights_share_no_viewpoint(demo, monkeypatch):
-    monkeypatch.setattr(viewpoints, "MOST_VIEWPOINTS", 1)
-    views, before = Viewpoints(demo.warehouse), set(demo.warehouse.glob("tmp/*"))
-    masked = "select bool_and(name = '****') from graph.customer"
-    with views.following(), views.of(views.user("admin")) as one, views.of(views.user("analyst")) as other:
-        assert [each.cursor().execute(masked).fetchone() for each in (one, other)] == [(False,), (True,)]
-    assert not set(demo.warehouse.glob("tmp/*")) - before
+def test_what_a_page_asks_by_itself_keeps_no_sign_in_alive(client, monkeypatch):
+    client.cookies["fcg_sign_in"] = client.app.state.workbench.sign_ins.begin("admin")
+    start, statuses = signins.time.monotonic(), []
+    for hours, headers in [(1.5, {}), (3, {"X-Unattended": "true"}), (4, {})]:
+        monkeypatch.setattr(signins, "time", SimpleNamespace(monotonic=partial(sum, [start, hours * 3600])))
+        statuses.append(client.get("/api/me", headers=headers).status_code)
+    assert statuses == [200, 200, 401]

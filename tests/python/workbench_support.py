@@ -34,7 +34,7 @@ def bearer(project, user):
 def serving(project):
     """Gives the workbench's address and its process."""
     with subprocess.Popen(
-        [BIN / "fcg", "serve", "--port", "0"],
+        [BIN / "fcg", "serve", "--port", "0", "--no-warm"],
         cwd=project.root,
         env=project.env,
         stdout=subprocess.PIPE,

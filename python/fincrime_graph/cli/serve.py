@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -42,6 +43,9 @@ def serve(
     proxy_header: Annotated[
         str | None, typer.Option(metavar="NAME", help="Take the user from this header of a trusted proxy.")
     ] = None,
+    warm: Annotated[
+        bool, typer.Option(help="Build the users' indexes at the start, and not at their first requests.")
+    ] = True,
 ) -> None:
     """Serve the workbench and the REST API."""
     import uvicorn
@@ -50,7 +54,8 @@ def serve(
     from fincrime_graph.workbench.app import create_app
 
     check_exists(places.warehouse())
-    application = create_app(Path.cwd(), places.warehouse(), places.landing(), _proxy(proxy_header))
+    on_warm = partial(print, flush=True) if warm else None
+    application = create_app(Path.cwd(), places.warehouse(), places.landing(), _proxy(proxy_header), on_warm)
     family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     if not (ip_address(address[0]).is_loopback or certificate or plain_http):
         raise Refusal(

@@ -1,6 +1,6 @@
 """Puts the endpoints and pages together."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -32,6 +32,7 @@ from fincrime_graph.workbench.jobs import Jobs
 from fincrime_graph.workbench.signins import SignIns
 from fincrime_graph.workbench.viewpoints import Viewpoints
 from fincrime_graph.workbench.visits import SIGNED_IN, Proxy, Workbench
+from fincrime_graph.workbench.warming import Warming
 
 # An endpoint may state a limit of its own.
 LARGEST_BODY = 1_000_000
@@ -53,14 +54,21 @@ _ROUTERS: list[APIRouter] = [
 ]
 
 
-def create_app(project: Path, root: Path, landing: Path, proxy: Proxy | None = None) -> FastAPI:
+def create_app(
+    project: Path,
+    root: Path,
+    landing: Path,
+    proxy: Proxy | None = None,
+    on_warm: Callable[[str], None] | None = None,
+) -> FastAPI:
+    """Without `on_warm`, a set of rights gets its indexes when it first needs them."""
     workbench = Workbench(
         project, root, landing, Viewpoints(root), SignIns(Credentials(root)), Jobs(root), proxy
     )
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with workbench.viewpoints.following():
+        with Warming(workbench.viewpoints, on_warm).following():
             yield
 
     app = FastAPI(

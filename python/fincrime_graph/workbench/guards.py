@@ -59,9 +59,13 @@ class Guard:
         try:
             await self._app(scope, receive, guarded)
         except Exception as error:
-            _log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            log_failure(error)
             if not has_begun:
                 await _problem(500, "The workbench failed. Its log says where.")(scope, receive, guarded)
+
+
+def log_failure(error: Exception) -> None:
+    _log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
 
 
 def refused(request: Request, error: Exception) -> JSONResponse:

@@ -52,7 +52,7 @@ class _Decided:
     position: int
 
 
-def _network(viewpoint: Viewpoint) -> _Decided:
+def decided_network(viewpoint: Viewpoint) -> _Decided:
     now = position(viewpoint.root)
     with viewpoint.session(decisions=True):
         con = viewpoint.cursor()
@@ -62,7 +62,7 @@ def _network(viewpoint: Viewpoint) -> _Decided:
 
 def network(viewpoint: Viewpoint, decisions: bool = True) -> Network:
     """With `decisions`, its hits and matches are as all decisions leave them."""
-    kept = viewpoint.kept(_network)
+    kept = viewpoint.kept(decided_network)
     if decisions and kept.position != position(viewpoint.root):
         with viewpoint.session():
             if kept.position != (now := position(viewpoint.root)):

@@ -1,8 +1,6 @@
 """Work that runs dbt. It goes on after its request has ended, one job at a time."""
 
-import logging
 import threading
-import traceback
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +10,12 @@ from fincrime_graph.dbt_process import Listener
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import Conflict
 from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.workbench.guards import log_failure
 
 MOST_KEPT = 50
 
 Kind = Literal["preview", "erasure"]
 State = Literal["running", "done", "failed"]
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -85,6 +82,6 @@ class Jobs:
         except Refusal as refusal:
             job.failure = str(refusal)
         except Exception as error:
-            _log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            log_failure(error)
             job.failure = f"The {job.kind} failed. The workbench's log says where."
         job.state = "failed" if job.failure else "done"

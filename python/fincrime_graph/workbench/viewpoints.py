@@ -1,10 +1,8 @@
-"""Open sessions on the published date, which move to the next by themselves."""
+"""Open sessions on the published date, and on the one before while those are warmed."""
 
-import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,23 +13,23 @@ from fincrime_graph.access import Session, User, open_session
 from fincrime_graph.access.session import published_user
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import position
+from fincrime_graph.rights.withholding import ERASURES
 from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.warehouse.manifest import Manifest
 
 T = TypeVar("T")
+Build = Callable[["Viewpoint"], Any]
 
 # Each holds indexes of its own, so memory grows with their number.
 MOST_VIEWPOINTS = 8
-POLL_SECONDS = 0.5
-# An erasure waits a minute for readers of the earlier publication.
-CATCH_UP_SECONDS = 30
-
-_log = logging.getLogger(__name__)
+# The rights of the warehouse's owner, and of every role that is not restricted.
+OWNER = ""
 
 
 def rights_of(user: User | None) -> str:
     """Equal for users who see the same."""
     if not (user and user.is_restricted):
-        return ""
+        return OWNER
     records = user.sees_all_records or (sorted(user.jurisdictions), sorted(user.domains))
     return repr((records, user.is_redacted and user.rules))
 
@@ -40,7 +38,7 @@ class Viewpoint:
     """What users with the same rights see of one publication. It is shared between them, and between threads."""
 
     def __init__(self, root: Path, user_name: str | None) -> None:
-        self.root, self.opened_as = root, user_name
+        self.root = root
         self._position = position(root)
         with ExitStack() as stack:
             self._session = stack.enter_context(open_session(root, user_name))
@@ -53,14 +51,15 @@ class Viewpoint:
         self.rights, self.manifest = rights_of(user), self._session.manifest
         self.is_restricted = self._session.is_restricted
         self.uses = 0
+        # While it is, its predecessor serves.
+        self.is_warming = False
         self._lock = threading.RLock()
-        self._kept: dict[Callable[[Viewpoint], Any], Any] = {}
-        self._building: dict[Callable[[Viewpoint], Any], threading.Lock] = {}
-        self._con = self._session.con.cursor()
+        self._kept: dict[Build, Any] = {}
+        self._building: dict[Build, threading.Lock] = {}
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """A connection of the caller's own. Tables that decisions change at once are read through `session`."""
-        return self._con.cursor()
+        return self._session.cursor()
 
     @contextmanager
     def session(self, decisions: bool = False) -> Iterator[Session]:
@@ -83,14 +82,8 @@ class Viewpoint:
         """For what a `kept` thing holds open."""
         return self._stack
 
-    def successor(self) -> "Viewpoint":
-        following = Viewpoint(self.root, self.opened_as)
-        with ExitStack() as on_failure:
-            on_failure.callback(following.close)
-            for build in list(self._kept):
-                following.kept(build)
-            on_failure.pop_all()
-        return following
+    def builds(self) -> list[Build]:
+        return list(self._kept)
 
     def close(self) -> None:
         self._kept.clear()
@@ -101,97 +94,107 @@ class Viewpoints:
     def __init__(self, root: Path) -> None:
         self.root = root
         # The least recently used comes first.
-        self._open: dict[str, Viewpoint] = {}
+        self._open: list[Viewpoint] = []
         self._opening: dict[str, threading.Lock] = {}
         self._users: dict[str, User] = {}
-        self._users_serial = 0
+        self._serial = self._erasures = 0
         self._lock = threading.RLock()
+
+    def latest(self) -> int:
+        """The published serial. Whatever still shows someone whom it has erased is let go at once."""
+        folder = Folder(self.root)
+        with self._lock:
+            if folder.serial() != self._serial:
+                with folder.reading() as manifest:
+                    self._users, self._serial, self._erasures = {}, manifest.serial, _erasures(manifest)
+            for each in self.all():
+                if each.manifest.serial < self._serial and _erasures(each.manifest) != self._erasures:
+                    self.drop(each)
+            return self._serial
 
     def user(self, name: str) -> User:
         """By the latest publication, so that a right which is taken away is gone at once."""
-        if (serial := Folder(self.root).serial()) != self._users_serial:
-            self._users, self._users_serial = {}, serial
+        self.latest()
         users = self._users
         if name not in users:
             users[name] = published_user(self.root, name)
         return users[name]
 
+    def all(self) -> list[Viewpoint]:
+        """The most recently used comes first."""
+        with self._lock:
+            return self._open[::-1]
+
     @contextmanager
-    def of(self, user: User | None) -> Iterator[Viewpoint]:
-        """A user of None is the warehouse's owner."""
+    def of(self, user: User | None, serial: int | None = None) -> Iterator[Viewpoint]:
+        """A user of None is the warehouse's owner. Where two publications are open, `serial` chooses."""
         rights = rights_of(user)
-        with self._opening.setdefault(rights, threading.Lock()):
-            if not (viewpoint := self._take(rights)):
-                viewpoint = Viewpoint(self.root, user.name if user and rights else None)
-                if viewpoint.rights != rights:
-                    viewpoint.close()
-                    raise Refusal("Your rights have just changed. Try again.")
-                viewpoint.uses += 1
-                self._put(viewpoint)
+        if not (viewpoint := self._take(rights, serial)):
+            with self._opening.setdefault(rights, threading.Lock()):
+                viewpoint = self._take(rights, serial) or self._new(user)
         try:
             yield viewpoint
         finally:
             self._release(viewpoint)
 
-    def catch_up(self) -> None:
-        """Replace the viewpoints of earlier publications, which serve until their successors are warm."""
-        serial, deadline = Folder(self.root).serial(), time.monotonic() + CATCH_UP_SECONDS
-        with self._lock:
-            stale = [each for each in reversed(self._open.values()) if each.manifest.serial != serial]
-        for viewpoint in stale:
-            try:
-                # A refusal, such as of a user who was removed, is for the next request to report.
-                with suppress(Refusal):
-                    if time.monotonic() < deadline:
-                        self._put(viewpoint.successor())
-            finally:
-                self._drop(viewpoint)
-
     @contextmanager
-    def following(self) -> Iterator[None]:
-        stop = threading.Event()
-
-        def follow() -> None:
-            while not stop.wait(POLL_SECONDS):
-                try:
-                    self.catch_up()
-                except Exception as error:
-                    _log.error("%s while moving to a new date.", type(error).__name__)
-
-        thread = threading.Thread(target=follow, daemon=True)
-        thread.start()
+    def ahead(self, user: User | None) -> Iterator[Viewpoint]:
+        """That of the latest publication, which takes its predecessor's place when this ends."""
+        rights = rights_of(user)
+        with self._opening.setdefault(rights, threading.Lock()):
+            viewpoint = self._take(rights, self.latest())
+            if viewpoint and viewpoint.manifest.serial != self._serial:
+                self._release(viewpoint)
+                viewpoint = None
+            viewpoint = viewpoint or self._new(user, is_warming=True)
         try:
-            yield
+            yield viewpoint
         finally:
-            stop.set()
-            thread.join()
-            for viewpoint in list(self._open.values()):
-                self._drop(viewpoint)
+            viewpoint.is_warming = False
+            self._release(viewpoint)
 
-    def _take(self, rights: str) -> Viewpoint | None:
+    def drop(self, viewpoint: Viewpoint) -> None:
+        """It closes when its last request ends."""
         with self._lock:
-            if viewpoint := self._open.pop(rights, None):
-                self._open[rights] = viewpoint
+            if viewpoint in self._open:
+                self._open.remove(viewpoint)
+                self._release(viewpoint)
+
+    def _take(self, rights: str, serial: int | None) -> Viewpoint | None:
+        def preference(each: Viewpoint) -> tuple[bool, bool, int]:
+            return each.manifest.serial == serial, not each.is_warming, each.manifest.serial
+
+        with self._lock:
+            alike = [each for each in self._open if each.rights == rights]
+            if viewpoint := max(alike, key=preference, default=None):
+                self._open.remove(viewpoint)
+                self._open.append(viewpoint)
                 viewpoint.uses += 1
             return viewpoint
 
-    def _put(self, viewpoint: Viewpoint) -> None:
+    def _new(self, user: User | None, is_warming: bool = False) -> Viewpoint:
+        viewpoint = Viewpoint(self.root, user.name if user and user.is_restricted else None)
+        if viewpoint.rights != rights_of(user):
+            viewpoint.close()
+            raise Refusal("Your rights have just changed. Try again.")
+        # One use is the caller's, and one the list's.
+        viewpoint.uses, viewpoint.is_warming = 2, is_warming
         with self._lock:
-            if earlier := self._open.get(viewpoint.rights):
-                self._drop(earlier)
-            viewpoint.uses += 1
-            self._open[viewpoint.rights] = viewpoint
-            if len(self._open) > MOST_VIEWPOINTS:
-                self._drop(next(iter(self._open.values())))
-
-    def _drop(self, viewpoint: Viewpoint) -> None:
-        with self._lock:
-            if self._open.get(viewpoint.rights) is viewpoint:
-                del self._open[viewpoint.rights]
-                self._release(viewpoint)
+            self._open.append(viewpoint)
+            # Every decision needs the owner's.
+            kept = list(dict.fromkeys([OWNER, *(each.rights for each in self.all())]))[:MOST_VIEWPOINTS]
+            for each in self.all():
+                if each.rights not in kept and each is not viewpoint:
+                    self.drop(each)
+        return viewpoint
 
     def _release(self, viewpoint: Viewpoint) -> None:
         with self._lock:
             viewpoint.uses -= 1
             if not viewpoint.uses:
                 viewpoint.close()
+
+
+def _erasures(manifest: Manifest) -> int:
+    table = manifest.tables.get(ERASURES)
+    return sum(segment.rows for segment in table.segments) if table else 0

@@ -85,9 +85,9 @@ class Visit:
             watches[key] = now + WATCH_SECONDS
             yield
 
-    def as_owner(self) -> AbstractContextManager[Viewpoint]:
+    def as_owner(self, serial: int | None = None) -> AbstractContextManager[Viewpoint]:
         """Everything, unredacted. Use it within `reading`; the caller answers for what it passes on."""
-        return self.workbench.viewpoints.of(None)
+        return self.workbench.viewpoints.of(None, serial)
 
 
 def workbench_of(request: Request) -> Workbench:
@@ -114,7 +114,9 @@ def _visit(
         refuse_forgery(request)
     elif token:
         name = workbench.sign_ins.credentials.token_user(token.credentials)
-    elif name := workbench.sign_ins.user(request.cookies.get(COOKIE, "")):
+    elif name := workbench.sign_ins.user(
+        request.cookies.get(COOKIE, ""), "X-Unattended" not in request.headers
+    ):
         refuse_forgery(request)
     if not name:
         raise NotSignedIn("Sign in, or send a valid token from fcg user token as Authorization: Bearer.")

@@ -196,7 +196,7 @@ def escalate(given: Escalation, visit: Visiting) -> list[Result]:
 def _acting(visit: Visit, command: str, keys: list[str], at: Position, reason: str = "") -> Iterator[Acting]:
     with (
         visit.reading(f"review {command}", " ".join(keys), Permission.decide) as read,
-        visit.as_owner() as owner,
+        visit.as_owner(read.viewpoint.manifest.serial) as owner,
     ):
         # A decision is recorded with the records as the desk sees them, which must be as its maker did.
         if {read.viewpoint.manifest.serial, at.publication or owner.manifest.serial} != {

@@ -92,7 +92,7 @@ def screen(party: Party, visit: Visiting) -> Screening:
     about = party.model_dump_json(exclude_defaults=True)
     with visit.acting("screen", about) as entry, visit.as_owner() as owner:
         _check_sees_lists(visit.user)
-        screener = owner.kept(_screener)
+        screener = owner.kept(screener_of)
         if not screener.editions:
             raise Conflict("No list is loaded, so nothing was screened. Land one, and run a business date.")
         names, addresses = [party.name, *party.other_names], [party.address or ""]
@@ -109,7 +109,7 @@ def lists(visit: Visiting) -> Lists:
         return _lists(owner)
 
 
-def _screener(owner: Viewpoint) -> Screener:
+def screener_of(owner: Viewpoint) -> Screener:
     """One for all users: no jurisdiction hides a list's entry."""
     with owner.cursor() as con:
         return Screener(con, owner.manifest.business_date)
@@ -128,7 +128,7 @@ def _check_sees_lists(user: User) -> None:
 
 
 def _lists(owner: Viewpoint) -> Lists:
-    screener = owner.kept(_screener)
+    screener = owner.kept(screener_of)
     return Lists(
         business_date=owner.manifest.business_date,
         lists=list(screener.editions.values()),
