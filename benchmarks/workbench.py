@@ -3,6 +3,7 @@
 import ctypes
 import http.client
 import json
+import math
 import os
 import re
 import shutil
@@ -21,27 +22,30 @@ import numpy as np
 from benchmarks.daily import dbt_run
 from benchmarks.measure import print_markdown
 from benchmarks.screening import land_sanctions
-from benchmarks.workbench_calls import ENDPOINTS, Call, Calls
+from benchmarks.workbench_calls import ENDPOINTS, USUAL, Call
 from fincrime_graph.access import reading
+from fincrime_graph.review.desk import position
 from fincrime_graph.synthetic import Bank
 from fincrime_graph.warehouse.reader import connect
 from fincrime_graph.workbench.credentials import Credentials
 
 FCG = Path(sys.executable).parent / "fcg"
 # A slow endpoint gets fewer requests.
-MOST_REQUESTS, MOST_SECONDS = 200, 15
+MOST_REQUESTS, MOST_SECONDS = 200, 4
 
 
 def run(customers: int, warehouse: Path | None, endpoints: Sequence[str] | None) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _copy(warehouse, folder / "warehouse") if warehouse else _generate(folder, customers)
+        root = folder / "warehouse"
+        drawn = {user: _draw(root, user, endpoints or USUAL) for user in _users(root)}
         with _serving(folder) as (port, server):
             rows = [
                 {"endpoint": endpoint, "user": user} | figures
-                for user in _users(folder / "warehouse")
-                for endpoint in endpoints or ENDPOINTS
-                if (figures := _time(port, server.pid, folder / "warehouse", user, ENDPOINTS[endpoint]))
+                for user, of_user in drawn.items()
+                for endpoint, calls in of_user.items()
+                if (figures := _time(port, server.pid, root, user, calls))
             ]
             peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
     print_markdown(sorted(rows, key=lambda row: list(ENDPOINTS).index(str(row["endpoint"]))))
@@ -87,36 +91,59 @@ def _serving(folder: Path) -> Iterator[tuple[int, subprocess.Popen[str]]]:
     ) as server:
         assert server.stdout
         try:
-            yield int(re.findall(r":(\d+)/", server.stdout.readline())[0]), server
+            port = int(re.findall(r":(\d+)/", server.stdout.readline())[0])
+            ready = next(line for line in server.stdout if line.startswith("The indexes are ready"))
+            print(f"{ready.strip()} They took {_cpu_seconds(server.pid):.0f} CPU s.\n", flush=True)
+            yield port, server
         finally:
             server.terminate()
 
 
-def _time(port: int, pid: int, warehouse: Path, user: str, calls_of: Calls) -> dict[str, str]:
+def _draw(warehouse: Path, user: str, endpoints: Sequence[str]) -> dict[str, list[Call]]:
     with reading(warehouse, user, "benchmark") as read:
-        calls = list(calls_of(read.con, Random(user), MOST_REQUESTS + 1))
+        return {
+            name: list(ENDPOINTS[name](read.con, Random(user + name), MOST_REQUESTS + 1))
+            for name in endpoints
+        }
+
+
+def _time(port: int, pid: int, warehouse: Path, user: str, calls: list[Call]) -> dict[str, str]:
     token, seconds, cpu = Credentials(warehouse).issue_token(user, 1), list[float](), list[float]()
+    refused, deadline = list[int](), math.inf
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for call in calls:
             if call.after:
-                _send(connection, token, call.after)
+                _send(connection, token, _looked_at(warehouse, call.after))
+            call = _looked_at(warehouse, call)
             spent, started = _cpu_seconds(pid), time.perf_counter()
-            status = _send(connection, token, call)
+            status, answer = _send(connection, token, call)
+            ended, spent = time.perf_counter(), _cpu_seconds(pid) - spent
             if status >= 400:
-                return {"refused": str(status)}
-            seconds.append(time.perf_counter() - started)
-            cpu.append(_cpu_seconds(pid) - spent)
-            if sum(seconds[1:]) > MOST_SECONDS:
+                refused.append(status)
+            elif call.counts(answer):
+                seconds.append(ended - started)
+                cpu.append(spent)
+            deadline = min(deadline, ended + MOST_SECONDS)
+            if status == 403 or ended > deadline:
                 break
-    if len(seconds) < 2:
-        return {}
-    p50, p95 = np.percentile(seconds[1:], [50, 95]) * 1000
-    timed = {"requests": str(len(seconds) - 1), "first s": f"{seconds[0]:.2f}"}
-    return timed | {
-        "p50 ms": f"{p50:.1f}",
-        "p95 ms": f"{p95:.1f}",
-        "p95 CPU ms": f"{np.percentile(cpu[1:], 95) * 1000:.1f}",
-    }
+    figures = {}
+    if len(seconds) > 1:
+        p50, p95 = np.percentile(seconds[1:], [50, 95]) * 1000
+        figures = {
+            "requests": str(len(seconds) - 1),
+            "first s": f"{seconds[0]:.2f}",
+            "p50 ms": f"{p50:.1f}",
+            "p95 ms": f"{p95:.1f}",
+            "p95 CPU ms": f"{np.percentile(cpu[1:], 95) * 1000:.1f}",
+        }
+    return figures | ({"refused": f"{len(refused)} ({refused[0]})"} if refused else {})
+
+
+def _looked_at(warehouse: Path, call: Call) -> Call:
+    if not call.is_decision:
+        return call
+    assert isinstance(call.body, dict)
+    return call._replace(body=call.body | {"reason": "Timed", "looked_at": position(warehouse)})
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -126,7 +153,7 @@ def _cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
-def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> int:
+def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> tuple[int, bytes]:
     connection.request(
         call.method,
         f"{call.path}?{urlencode(call.params or {}, doseq=True)}",
@@ -134,5 +161,4 @@ def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> int
         {"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
     )
     response = connection.getresponse()
-    response.read()
-    return response.status
+    return response.status, response.read()

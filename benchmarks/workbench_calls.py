@@ -1,5 +1,6 @@
 """The requests that the workbench's benchmark times. Each function draws them from what one user sees."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from random import Random
@@ -16,6 +17,10 @@ class Call(NamedTuple):
     body: object = None
     # Sent first, and not timed.
     after: "Call | None" = None
+    # Its body gets a reason, and the ledger's position.
+    is_decision: bool = False
+    # Whether an answer is of the kind that is timed.
+    counts: Callable[[bytes], bool] = lambda _: True
 
 
 Calls = Callable[[DuckDBPyConnection, Random, int], Iterable[Call]]
@@ -27,7 +32,6 @@ def sample(con: DuckDBPyConnection, query: str, random: Random, count: int) -> l
 
 
 def me(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
-    """Its first request opens the user's session."""
     for _ in range(count):
         yield Call("GET", "/api/me")
 
@@ -117,10 +121,37 @@ def subject(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Cal
 
 def decide(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
     pending = "select distinct left_key, right_key from matching.matches where status = 'pending'"
-    ((last,),) = con.execute("select coalesce(max(decision_id), 0) from review.decisions").fetchall()
     for left, right in sample(con, pending, random, count):
-        body = {"left": left, "right": right, "action": "reject", "reason": "Timed", "looked_at": last}
-        yield Call("POST", "/api/review/decide", body=body)
+        body = {"left": left, "right": right, "action": "reject"}
+        yield Call("POST", "/api/review/decide", body=body, is_decision=True)
+
+
+def merge(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """Of any two customers, for whom nothing was worked out ahead."""
+    keys = sample(con, "select record_key from graph.customer", random, 2 * count)
+    for (left,), (right,) in zip(keys[::2], keys[1::2], strict=False):
+        yield Call("POST", "/api/review/merge", body={"left": left, "right": right}, is_decision=True)
+
+
+def split(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    merged = "select min(record_key) from resolution.entity_members group by entity_id having count(*) > 1"
+    for (key,) in sample(con, merged, random, count):
+        yield Call("POST", "/api/review/split", body={"keys": [key]}, is_decision=True)
+
+
+def four_hops(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    """Between two customers whose accounts paid one counterparty. A path that turns out shorter is left out."""
+    pairs = """
+        with payers as (
+            select min(source_node_id) as one, max(source_node_id) as other from graph.transaction
+            where target_type = 'derived_entity' group by target_node_id having one <> other
+        )
+        select ours.source_key as ours, theirs.source_key as theirs from payers
+        inner join graph.has_account as ours on one = ours.target_node_id
+        inner join graph.has_account as theirs on other = theirs.target_node_id"""
+    for key, to in sample(con, pairs, random, count):
+        params = {"key": key, "to": to, "max_hops": 4}
+        yield Call("GET", "/api/graph/path", params, counts=lambda steps: len(json.loads(steps)) == 5)
 
 
 def queue(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
@@ -139,6 +170,8 @@ ENDPOINTS: dict[str, Calls] = {
     "queue": queue,
     "pair": pair,
     "decide": decide,
+    "merge": merge,
+    "split": split,
     "rulesets": repeated("/api/rulesets"),
     "check-ruleset": check_ruleset,
     "runs": repeated("/api/runs"),
@@ -155,9 +188,15 @@ ENDPOINTS: dict[str, Calls] = {
     "entity": of_entities("/api/entity"),
     "neighbours": of_entities("/api/graph/neighbours", "id", "node_id"),
     "hub": hub,
-    "path": of_entities("/api/graph/path", category=["sanctions", "leak"]),
+    "path-four-hops": four_hops,
+    "path-to-listed": of_entities("/api/graph/path", category=["sanctions", "leak"]),
     **{
         f"entity-{part}": of_entities(f"/api/entity/{part}")
         for part in ("metrics", "matches", "transactions", "history", "origins")
     },
 }
+# The others take long at their first request.
+USUAL = [
+    *("queue", "pair", "decide", "merge", "split", "screen", "search-name", "search-identifier", "entity"),
+    *("neighbours", "hub", "path-four-hops", "path-to-listed"),
+]
