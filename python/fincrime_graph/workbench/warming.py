@@ -22,7 +22,7 @@ POLL_SECONDS = 0.5
 MEMORY_SHARE = 1 / 3
 # In the order in which people come to need them.
 _FOR_READERS: list[Build] = [Docket, indexes.directory, indexes.search, indexes.decided_network]
-_FOR_OWNER: list[Build] = [screener_of, *_FOR_READERS, prepare_desk, indexes.metrics]
+_FOR_OWNER: list[Build] = [screener_of, *_FOR_READERS, prepare_desk]
 
 
 class Warming:

@@ -93,7 +93,9 @@ def path(
     edge_type: Annotated[list[Name] | None, Query(description="Those to follow. By default, all.")] = None,
     without: Annotated[list[Name] | None, Query(description="Edge types not to follow.")] = None,
     max_hops: Annotated[int, Query(ge=1, le=MOST_HOPS)] = DEFAULT_HOPS,
-    max_degree: Annotated[int | None, Query(ge=1, description="Passes no node with more neighbours.")] = None,
+    max_degree: Annotated[
+        int | None, Query(ge=1, le=10**9, description="Passes no node with more neighbours.")
+    ] = None,
 ) -> list[Step]:
     """A shortest path along edges in either direction, or no steps if there is none."""
     with visit.reading("path", f"{key} {to or ''}".strip()) as read:
