@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -46,3 +46,14 @@ def run(sizes: Sequence[int]) -> None:
                     }
                 )
     print_markdown(rows)
+
+
+def warehouses(sizes: Sequence[int], given: Path | None) -> Iterator[Path]:
+    """The one that is given, or else a generated bank of each size."""
+    if given:
+        yield given
+        return
+    for customers in sizes:
+        with tempfile.TemporaryDirectory() as name:
+            dbt_run(Path(name), Bank(customers, seed=2).land(Path(name) / "landing", 0))
+            yield Path(name) / "warehouse"

@@ -1,6 +1,5 @@
 """Giving alerts their customers, on a warehouse or, without one, on a generated bank."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,23 +7,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.daily import dbt_run
+from benchmarks.daily import warehouses
 from benchmarks.measure import print_markdown
 from fincrime_graph.stream.enrich import Enricher
-from fincrime_graph.synthetic import Bank
 from fincrime_graph.warehouse.reader import connect
 
 BATCHES = 100
 
 
 def run(sizes: Sequence[int], warehouse: Path | None) -> None:
-    if warehouse:
-        return _measure(warehouse)
-    for customers in sizes:
-        with tempfile.TemporaryDirectory() as name:
-            dbt_run(Path(name), Bank(customers, seed=2).land(Path(name) / "landing", 0))
-            _measure(Path(name) / "warehouse")
-    return None
+    for root in warehouses(sizes, warehouse):
+        _measure(root)
 
 
 def _measure(root: Path) -> None:

@@ -2,7 +2,6 @@
 
 import random
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.daily import dbt_run
+from benchmarks.daily import warehouses
 from benchmarks.measure import measure, print_markdown
 from fincrime_graph.access import open_session
 from fincrime_graph.network import TABLES, Network, Node
-from fincrime_graph.synthetic import Bank
 
 FCG = Path(sys.executable).parent / "fcg"
 SAMPLES = 200
@@ -22,13 +20,8 @@ COMMANDS = 20
 
 
 def run(sizes: Sequence[int], warehouse: Path | None) -> None:
-    if warehouse:
-        return _measure(warehouse)
-    for customers in sizes:
-        with tempfile.TemporaryDirectory() as name:
-            dbt_run(Path(name), Bank(customers, seed=2).land(Path(name) / "landing", 0))
-            _measure(Path(name) / "warehouse")
-    return None
+    for root in warehouses(sizes, warehouse):
+        _measure(root)
 
 
 def _measure(root: Path) -> None:
