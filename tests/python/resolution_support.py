@@ -44,6 +44,7 @@ _MEMBERS = f"""select record_key, {stable_id("'customer'", "coalesce(group_key, 
     from graph.customer left join resolution.groups using (record_key)"""
 _MATCHES = Template((ROOT / "models/matching/matches.sql").read_text()).render(
     config=lambda **_: "",
+    follows_on=lambda: False,
     ref=lambda name: f"{_SCHEMAS.get(name)}.{name}",
     with_status=lambda _, rows: f"from ({status.matches(f'from {rows}')})",
 )

@@ -92,7 +92,6 @@ def test_a_connection_that_the_service_closed_is_no_failure(service):
         ((401, b""), 1),
         ((307, b"", ("Location", "/elsewhere")), 1),
     ],
-    ids=lambda value: str(value)[:40],
 )
 def test_the_shipped_model_stands_in_under_its_own_name(service, caplog, failure, tries):
     service.failures = [failure] * 9
