@@ -39,7 +39,10 @@ class Evaluator:
         held = recent.of(wanted, start - reach, end)
         found = []
         for rule in self._waiting:
-            events = held.where(held.times >= start - microseconds(rule.look_back))
+            is_read = held.times >= start - microseconds(rule.look_back)
+            if rule.key == "account" and len(wanted) > len(accounts):
+                is_read &= np.isin(held.accounts, accounts)
+            events = held.where(is_read)
             alerts = self._run(rule, self._whole, events.table)
             # The earlier events are there as a past, and have none of their own.
             found.append(alerts.filter(alerts["ts"].cast(pa.int64()).to_numpy() >= start))

@@ -58,16 +58,22 @@ class Events:
 
 
 class Index:
+    """Rows in buckets by their hashes' first bits. A binary search would miss the cache at most of its steps."""
+
     def __init__(self, hashes: Hashes) -> None:
-        self._rows = np.argsort(hashes)
+        bits = max(len(hashes).bit_length() - 1, 1)
+        self._rows, self._shift = np.argsort(hashes), 64 - bits
         self._hashes = hashes[self._rows]
+        sizes = np.bincount((self._hashes >> self._shift).astype(np.intp), minlength=1 << bits)
+        self._starts = np.append(0, sizes.cumsum())
 
     def rows(self, wanted: Hashes) -> NDArray[np.intp]:
         """In order, the positions of all that have one of these distinct values."""
-        starts = np.searchsorted(self._hashes, wanted)
-        counts = np.searchsorted(self._hashes, wanted, "right") - starts
+        buckets = (wanted >> self._shift).astype(np.intp)
+        starts = self._starts[buckets]
+        counts = self._starts[buckets + 1] - starts
         places = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        return np.sort(self._rows[places])
+        return np.sort(self._rows[places[self._hashes[places] == np.repeat(wanted, counts)]])
 
 
 def distinct(hashes: Hashes) -> Hashes:
@@ -106,7 +112,7 @@ class Recent:
 
     @property
     def nbytes(self) -> int:
-        return sum(int(each.events.table.get_total_buffer_size()) for each in self._segments) + 40 * len(self)
+        return sum(int(each.events.table.get_total_buffer_size()) for each in self._segments) + 48 * len(self)
 
     def add(self, events: Events) -> None:
         events = events.where(events.times >= self._start)
