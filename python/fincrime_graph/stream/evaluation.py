@@ -14,7 +14,7 @@ from fincrime_graph.stream.joined import Joined, Links
 from fincrime_graph.stream.recent import Events, Recent, distinct
 
 # So many pairs of old events are quicker to try again than a query that leaves them out is to plan.
-FEW_PAIRS = 5_000
+FEW_PAIRS = 15_000
 
 
 class Evaluator:
