@@ -84,7 +84,7 @@ def _separator(graph: Graph) -> int:
         raise Refusal(
             "The lists' items hold every character that could separate them. Export another format."
         )
-    return free[0]
+    return int(free[0])
 
 
 def _schema(parts: list[Part]) -> list[str]:
