@@ -215,7 +215,9 @@ def test_a_dates_counts_are_those_of_the_users_graph(call, staffed, user):
 
 def test_a_run_shows_while_it_goes_and_when_it_has_failed(call, staffed):
     published = call("admin", "runs")[0]
-    assert {gate["outcome"] for gate in published["gates"]} == {"passed"} and len(published["gates"]) >= 5
+    # The bank's last date accepts a shrunken list.
+    assert {gate["outcome"] for gate in published["gates"]} == {"passed", "overridden"}
+    assert len(published["gates"]) >= 5
     assert 0 < published["stages"]["graph"] < published["seconds"] * 4
     folder, record = Folder(staffed.warehouse), RunRecord("2024-01-05")
     with folder.writing():

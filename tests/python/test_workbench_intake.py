@@ -144,7 +144,7 @@ def test_without_a_list_nothing_is_cleared(staffed, client, monkeypatch):
     def of_a_date_without_lists(owner):
         return screen.Screener(owner.cursor(), "2023-12-31")
 
-    monkeypatch.setattr(screen, "_screener", of_a_date_without_lists)
+    monkeypatch.setattr(screen, "screener_of", of_a_date_without_lists)
     answer = client.post("/screen", json={"name": "Viktor Zorbanov"})
     assert (answer.status_code, answer.json()["detail"][:17]) == (409, "No list is loaded")
 
