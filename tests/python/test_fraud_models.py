@@ -2,8 +2,12 @@
 
 import os
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 from decimal import Decimal
+from importlib.util import find_spec
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -53,7 +57,23 @@ def test_the_shipped_model_finds_fraud_that_it_has_not_seen():
     assert scores["model"][0].as_py().startswith("synthetic-cards@")
     assert IS_FRAUD[is_flagged].mean() > 0.6 and is_flagged[IS_FRAUD].mean() > 0.35
     assert SHIPPED.stat().st_size < 200_000
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_onnxruntime_is_told_to_report_nothing_before_it_loads():
+    program = """if True:
+        import os, sys
+        def check(event, arguments):
+            if event == "import" and arguments[0] == "onnxruntime":
+                os._exit(0 if os.environ.get("ORT_DISABLE_TELEMETRY") == "1" else 1)
+        sys.addaudithook(check)
+        import fincrime_graph.stream.worker, fincrime_graph.fraud.model
+        sys.exit("onnxruntime was not imported")"""
+    subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"ORT_DISABLE_TELEMETRY": "0"}, check=True
+    )
+    # It gives no way to ask, but a release that had dropped the variable would lack its name.
+    libraries = Path(find_spec("onnxruntime").origin).parent.glob("capi/onnxruntime_pybind11_state*")
+    assert any(b"ORT_DISABLE_TELEMETRY" in library.read_bytes() for library in libraries)
 
 
 def test_the_onnx_file_scores_as_the_trees_that_were_fitted():

@@ -140,6 +140,15 @@ def test_the_fewest_transactions_of_an_alert_are_known_only_where_a_count_is_of_
     assert {rule.least_transactions for name, rule in rules.items() if name.startswith("counts_of")} == {1}
 
 
+def test_a_severity_is_one_of_the_four(con, rules):
+    found = alerts(con, rules["other_severity"], [event(1, 0, amount=-1), event(2, 1, amount=1)])
+    assert [alert["severity"] for alert in found] == ["critical", "medium"]
+
+
+def test_no_rule_can_make_duckdb_download_an_extension(con):
+    assert con.sql("select current_setting('autoinstall_known_extensions')").fetchall() == [(False,)]
+
+
 def test_a_join_must_declare_its_look_back_and_a_filter_need_not(project):
     project.write(
         "models/monitoring/plain.sql", "select account_id, transaction_id, ts from {{ ref('transactions') }}"

@@ -19,10 +19,12 @@ from event_time_support import (
     payment,
     payments,
 )
+from fincrime_graph.access import reading
 from fincrime_graph.errors import Refusal
-from fincrime_graph.monitoring.rules import ALERTS
+from fincrime_graph.monitoring.rules import ALERTS, read_rules
 from fincrime_graph.stream.lines import read_lines
 from fincrime_graph.stream.messages import Decoder
+from fincrime_graph.stream.publication import Publication
 from fincrime_graph.stream.regular import read_regular
 from fincrime_graph.stream.replay import replay
 
@@ -165,3 +167,21 @@ def test_a_block_is_read_as_its_lines_are_or_left_to_the_decoder():
                 assert events.equals(decoder.decode(block.split(b"\n")).events), line
                 taken += 1
     assert taken > 50
+
+
+def test_a_workers_read_of_published_tables_is_logged(bank):
+    Publication(bank.root, bank.warehouse, read_rules(bank.root)).close()
+    with reading(bank.warehouse, None, "test", tables="audit.access_log") as read:
+        entries = read.con.sql("select query, outcome from audit.access_log where command = 'stream run'")
+        ((rules, outcome),) = entries.fetchall()
+    assert "entity_velocity" in rules and outcome == "done"
+
+
+@pytest.mark.parametrize("lateness", [None, timedelta(0)])
+def test_a_rule_that_fails_on_a_row_is_named_and_the_row_is_not(project, tmp_path, lateness):
+    sql = "select account_id, transaction_id, ts from {{ ref('transactions') }} where channel::int > 1"
+    project.write("models/monitoring/casting.sql", sql)
+    file = write(tmp_path / "in.jsonl", [as_line(payment(0, channel="secret"))])
+    with pytest.raises(Refusal, match=r"casting\.sql failed") as raised:
+        replay(file, tmp_path / "out.jsonl", project.root, project.warehouse, ["casting"], lateness)
+    assert "secret" not in str(raised.value)

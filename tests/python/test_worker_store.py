@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import date, timedelta
+from types import SimpleNamespace
 
 import duckdb
 import pyarrow as pa
@@ -15,13 +16,14 @@ from fincrime_graph.encryption.change import change_key
 from fincrime_graph.encryption.keys import NO_KEY, Key
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ledger import open_ledger
-from fincrime_graph.monitoring.rules import prepare, read_rules
+from fincrime_graph.monitoring.rules import ALERTS, prepare, read_rules
 from fincrime_graph.rights.entries import Erasure, Mark, key_digest
 from fincrime_graph.rights.phrases import phrase_digest
 from fincrime_graph.stream import offsets, pace, progress, upkeep
 from fincrime_graph.stream.continuity import Sight
 from fincrime_graph.stream.engine import Engine
 from fincrime_graph.stream.erasure import erase_from_stream
+from fincrime_graph.stream.letters import Letters, Parcel
 from fincrime_graph.stream.messages import Decoder
 from fincrime_graph.stream.replica import Replica
 from fincrime_graph.stream.results import read_alerts, read_scores
@@ -231,3 +233,18 @@ def test_kafkas_properties_pass_through_and_are_never_shown(monkeypatch):
     settings = Settings.from_environment(topic="given", brokers=None)
     assert (settings.kafka, settings.topic) == ({"sasl.password": CANARY}, "given")
     assert CANARY not in repr(settings)
+
+
+def test_no_alert_is_too_large_for_a_broker():
+    evidence = ['{"n":1}', json.dumps({"ids": "x" * 2_000_000}), '{"n":3}']
+    alerts = pa.Table.from_pylist([{"account_id": "A", "evidence": each} for each in evidence], ALERTS)
+    holders = pa.array([[{"name": "Ann"}] * count for count in (1, 1, 100_000)])
+    sent = []
+    producer = SimpleNamespace(produce=lambda topic, value, key: sent.append(json.loads(value)))
+    letters = Letters(Settings(), lambda alerts: alerts.append_column("customers", holders))
+    letters.post(producer, Parcel({Kind.alerts: alerts}, []))
+    assert [(alert["evidence"], alert["customers"]) for alert in sent] == [
+        ({"n": 1}, [{"name": "Ann"}]),
+        (None, [{"name": "Ann"}]),
+        ({"n": 3}, None),
+    ]

@@ -59,7 +59,7 @@ def value_of(node: exp.Expr, look: Lookup) -> Value:
             return None if seconds is None else Sum(seconds)
         case exp.Interval():
             return _interval(node, part("this"))
-        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div():
+        case exp.Add() | exp.DateAdd() | exp.Sub() | exp.Mul() | exp.Div():
             left, right = part("this"), part("expression")
             return _arithmetic(node, left, right) if left and right else None
         case exp.Neg() if inner := part("this"):
@@ -92,6 +92,8 @@ def _call(node: exp.Func, look: Lookup) -> Value:
     match given:
         case [Sum() as time] if name in _EPOCHS and time.times:
             return time * _EPOCHS[name]
+        case [_, Sum() as time] if name in ("date_part", "datepart"):
+            return time if node.expressions[0].name.lower() == "epoch" else None
         case [Sum() as number] if name.startswith("to_") and (unit := _unit(name[3:])) and not number.times:
             return number * unit
         case [_, Sum() as start, Sum() as end] if name in ("date_sub", "datesub") and node.expressions:
@@ -109,8 +111,8 @@ def _interval(node: exp.Interval, number: Sum | None) -> Value:
 
 
 def _arithmetic(node: exp.Expr, left: Sum, right: Sum) -> Value:
-    if isinstance(node, exp.Add | exp.Sub):
-        return left + right if isinstance(node, exp.Add) else left - right
+    if isinstance(node, exp.Add | exp.DateAdd | exp.Sub):
+        return left - right if isinstance(node, exp.Sub) else left + right
     if isinstance(node, exp.Div):
         return left * (1 / right.constant) if right.constant and not right.times else None
     return (

@@ -36,6 +36,8 @@ def account_entities(holders: str, members: str) -> str:
 
 def copy_tables(con: duckdb.DuckDBPyConnection, project: Path, root: Path, rules: Sequence[Rule]) -> None:
     files = ProjectFiles(project)
+    # DuckDB would download the extension of a function that a rule names.
+    con.execute("set autoinstall_known_extensions = false")
     con.execute(f"set TimeZone = 'UTC'; create schema if not exists {PUBLISHED}")
     Functions.read(files).create(con)
     wanted = _wanted(rules)

@@ -138,7 +138,9 @@ def alerts_query(rule: Rule, rows_sql: str, account_key: str | None = None) -> s
     `account_key` is SQL for the account's key where that need not be the stream's, and is then a column too.
     """
     related = "related_transaction_id" if "related_transaction_id" in rule.columns else "null"
-    severity = "lower(severity::varchar)" if "severity" in rule.columns else "null"
+    given = "lower(trim(severity::varchar))" if "severity" in rule.columns else "null"
+    # No role's redaction covers the severity, so it must not carry other text.
+    severity = f"if({given} in ({literals(SEVERITIES)}), {given}, null)"
     evidence = [name for name in rule.columns if name not in (*REQUIRED, *OPTIONAL)]
     pairs = ", ".join(f"{literal(name)}, {_json(identifier(name))}" for name in evidence)
     rank = f"list_position([{literals(SEVERITIES)}], severity)"

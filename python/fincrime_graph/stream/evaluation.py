@@ -1,12 +1,14 @@
 """Runs each rule's SQL on the events that one batch can have given new alerts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.monitoring.rules import Rule, alerts_query
 from fincrime_graph.sql import registered
 from fincrime_graph.stream.clock import microseconds
@@ -78,8 +80,18 @@ class Evaluator:
 
     def _run(self, rule: Rule, queries: dict[str, str], events: pa.Table, **parts: pa.Table) -> pa.Table:
         # Not prepared: DuckDB plans a query over Arrow anew each time, and over tables trusts their old statistics.
-        with registered(self._con, _events=events, **parts, **self._joined.rows(rule, events)):
+        with blaming(rule), registered(self._con, _events=events, **parts, **self._joined.rows(rule, events)):
             return self._con.execute(queries[rule.name]).to_arrow_table()
+
+
+@contextmanager
+def blaming(rule: Rule) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException:
+        raise
+    except duckdb.Error as error:
+        raise Refusal(f"{rule.file} failed, and nothing was written: {describe_failure(error)}") from None
 
 
 def _names_its_rows(rule: Rule) -> bool:

@@ -7,6 +7,7 @@ fixed beforehand, so that a value never depends on its neighbours.
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -113,7 +114,9 @@ class Fields:
         # The first value is no time, which keeps the reader from its own, more lenient, fast path.
         values = pa.chunked_array([["-"], text])
         reader = DateReader(self._formats.dates, set())
-        return reader.times(values, self._formats.time_zone, self._con)[1:]
+        times = reader.times(values, self._formats.time_zone, self._con)[1:]
+        # West of Greenwich, the end of 9999 is in a year that Python's dates cannot hold.
+        return pc.if_else(pc.less_equal(times, datetime.max), times, None)
 
     def _other_numbers(self, text: pa.Array, data_type: str, form: str) -> pa.ChunkedArray:
         values = pa.chunked_array([["-"], text])

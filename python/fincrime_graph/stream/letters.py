@@ -12,8 +12,10 @@ from fincrime_graph.sql import identifier
 from fincrime_graph.stream.settings import Settings
 from fincrime_graph.stream.store import SEQUENCE, Kind
 
-# A dead letter that a broker refused for its size would stop all that comes after it.
+# A message that a broker refused for its size would stop all that comes after it.
 MOST_BYTES = 256 * 1024
+# Only these parts of an alert can grow past the limit on a transaction's message.
+_UNBOUNDED = ("evidence", "customers")
 _DEAD_LETTERS = pa.schema(
     {"key": pa.binary(), "value": pa.large_binary(), "reason": pa.string()}
     | dict.fromkeys(("partition", "offset", "bytes"), pa.int64())
@@ -65,6 +67,8 @@ class Letters:
         shown = {name: identifier(name) for name in rows.column_names if name != SEQUENCE}
         shown["ts"] = "strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ')"
         shown |= {"evidence": "evidence::json"} if "evidence" in shown else {}
+        for name in shown.keys() & _UNBOUNDED:
+            shown[name] = f"if(strlen(to_json({shown[name]})) > {MOST_BYTES // 4}, null, {shown[name]})"
         members = ", ".join(f"{identifier(name)} := {value}" for name, value in shown.items())
         return (
             self._con.from_arrow(rows)

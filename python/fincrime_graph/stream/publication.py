@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import duckdb
 
+from fincrime_graph.access import logged
 from fincrime_graph.monitoring.rules import Rule, prepare
 from fincrime_graph.monitoring.tables import last_taken
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.mount import configure
 from fincrime_graph.warehouse.reader import held
+
+
+def logged_tables(root: Path, command: str, rules: Sequence[Rule]) -> AbstractContextManager[object]:
+    """Logs the owner's read of published tables, if any rule makes one."""
+    joining = ", ".join(rule.name for rule in rules if rule.tables or "currency" in rule.reads)
+    return logged(root, None, command, joining) if joining and Folder(root).serial() else nullcontext()
 
 
 class Publication:
@@ -38,7 +46,8 @@ class Publication:
             self.alerts_taken = last_taken(con, self._root, manifest)
         con = duckdb.connect()
         configure(con, None)
-        prepare(con, self._project, self._root, self._rules)
+        with logged_tables(self._root, "stream run", self._rules):
+            prepare(con, self._project, self._root, self._rules)
         # Batches are too small to share out, and the other cores have the sender and other workers.
         con.execute("set threads = 1")
         return con

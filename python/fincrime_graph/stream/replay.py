@@ -14,14 +14,15 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from fincrime_graph.access import logged
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.monitoring.rules import ALERTS, Rule, alerts_query, prepare, read_rules
 from fincrime_graph.sql import registered
 from fincrime_graph.stream.admission import repeats
 from fincrime_graph.stream.engine import Engine
+from fincrime_graph.stream.evaluation import blaming
 from fincrime_graph.stream.lines import BLOCK_BYTES, Lines, read_lines
 from fincrime_graph.stream.messages import EVENTS, Decoder
+from fincrime_graph.stream.publication import logged_tables
 from fincrime_graph.stream.recent import Events
 from fincrime_graph.warehouse.folder import Folder
 from fincrime_graph.warehouse.mount import configure
@@ -64,11 +65,9 @@ def replay(
         out = held.enter_context(_whole_or_absent(output, file))
         con = held.enter_context(duckdb.connect())
         configure(con, None)
-        joining = [rule.name for rule in rules if rule.tables or "currency" in rule.reads]
         if not Folder(root).serial():
             summary.without_tables = [rule.name for rule in rules if rule.key == "entity"]
-        elif joining:
-            held.enter_context(logged(root, None, "stream replay", ", ".join(joining)))
+        held.enter_context(logged_tables(root, "stream replay", rules))
         prepare(con, project, root, rules)
         batches = _counted(read_lines(file, Decoder(project=project), block_bytes), summary, file)
         if lateness is None:
@@ -120,7 +119,10 @@ def _as_history(
             summary.duplicates = int(is_repeat.sum())
             firsts = "from _events semi join _repeats using (account_id, transaction_id)"
             summary.conflicts = len(con.sql(f"from _repeats except {firsts}"))
-        found = [con.sql(alerts_query(rule, rule.over("_events"))).to_arrow_table() for rule in rules]
+        found = []
+        for rule in rules:
+            with blaming(rule):
+                found.append(con.sql(alerts_query(rule, rule.over("_events"))).to_arrow_table())
     yield pa.concat_tables([ALERTS.empty_table(), *found])
 
 
