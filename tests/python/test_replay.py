@@ -4,6 +4,7 @@ import io
 import json
 import random
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -185,3 +186,10 @@ def test_a_rule_that_fails_on_a_row_is_named_and_the_row_is_not(project, tmp_pat
     with pytest.raises(Refusal, match=r"casting\.sql failed") as raised:
         replay(file, tmp_path / "out.jsonl", project.root, project.warehouse, ["casting"], lateness)
     assert "secret" not in str(raised.value)
+
+
+def test_a_log_behind_an_open_descriptor_is_not_replaced(tmp_path):
+    (log := tmp_path / "log").write_text("as before")
+    with log.open("a") as held, pytest.raises(Refusal, match="is not a file"):
+        without_warehouse(write(tmp_path / "in.jsonl", PAIR), Path(f"/dev/fd/{held.fileno()}"))
+    assert log.read_text() == "as before"

@@ -29,6 +29,7 @@ from fincrime_graph.warehouse.mount import configure
 
 MOST_NAMED = 1_000
 _WRITTEN_AT_ONCE = 100_000
+_DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _AS_JSON = "* replace (strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ') as ts, evidence::json as evidence)"
 
 
@@ -160,7 +161,8 @@ def _write(alerts: pa.Table, con: duckdb.DuckDBPyConnection, out: TextIO, summar
 
 @contextmanager
 def _whole_or_absent(path: Path, source: Path) -> Iterator[TextIO]:
-    if path.exists() and not path.is_file():
+    # Where the shell sends it to a log, /dev/stdout is that file, and would be replaced.
+    if path.exists() and (not path.is_file() or path.absolute().parent in _DESCRIPTORS):
         raise Refusal(f"{path} is not a file. Give --output a file's name.")
     if path.exists() and source.exists() and path.samefile(source):
         raise Refusal(f"{path} is the input. Give --output another name.")
