@@ -18,6 +18,7 @@ from fincrime_graph.names.lexicon import SEEDS
 from fincrime_graph.screening import engine
 from fincrime_graph.screening.misses import misses
 from fincrime_graph.screening.run import screen_parties
+from fincrime_graph.warehouse.runs import RunRecord
 from landing_support import D1, D2, D3, D4, Bank, seed_line
 from lists_support import ofac, sdn
 
@@ -54,6 +55,7 @@ class ScreenedBank(Bank):
         with self._configured(day) as draft:
             run = SimpleNamespace(
                 draft=draft,
+                record=RunRecord(day),
                 landing=self.landing,
                 full_refresh=full_refresh,
                 follows_on=not full_refresh,

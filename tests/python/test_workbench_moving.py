@@ -122,7 +122,7 @@ def test_an_erasure_does_not_wait_for_warm_indexes(root):
     assert not Folder(root).has_earlier_publications()
 
 
-@pytest.mark.parametrize(("share", "warmed"), [(1, 2), (0, 1)])
+@pytest.mark.parametrize(("share", "warmed"), [(1, 3), (0, 1)])
 def test_the_start_warms_the_rights_that_memory_allows(demo, monkeypatch, share, warmed):
     monkeypatch.setattr(warming, "MEMORY_SHARE", share)
     # The real ones take seconds, and their endpoints' tests build them.
@@ -131,7 +131,7 @@ def test_the_start_warms_the_rights_that_memory_allows(demo, monkeypatch, share,
     monkeypatch.setattr(warming, "_FOR_READERS", [index])
     views, said = Viewpoints(demo.warehouse), SimpleQueue()
     with Warming(views, said.put).following():
-        assert f"{warmed} of 2" in said.get(timeout=120)
+        assert f"{warmed} of 3" in said.get(timeout=120)
         assert [each.builds() for each in views.all()] == [[index]] * warmed
 
 
