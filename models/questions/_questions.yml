@@ -15,6 +15,14 @@ models:
     description: One row per entity and direction in which cash was split, for its largest window.
   - name: contacts
     description: One row per phone and address of a party record, with the form in which it is compared.
+    columns:
+      - {name: record_key, description: The party record.}
+      - {name: kind, description: "`phone` or `address`."}
+      - {name: attribute, description: The property of `graph.customer` that holds the value.}
+      - {name: value, description: The value as it was given. An address has its city and postcode.}
+      - {name: form, description: The form that is compared.}
+      - {name: line_form, description: "An address's form on one line, or a North American phone's last nine digits."}
+      - {name: town_form, description: An address's form without its postcode.}
   - name: int_stakes_resolved
     description: One row per entity and another that it owns a part of.
   - name: int_payments_numbered

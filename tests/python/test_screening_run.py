@@ -56,6 +56,7 @@ class ScreenedBank(Bank):
             run = SimpleNamespace(
                 draft=draft,
                 record=RunRecord(day),
+                flag=lambda name: False,
                 landing=self.landing,
                 full_refresh=full_refresh,
                 follows_on=not full_refresh,
