@@ -7,6 +7,11 @@ models:
       - name: message
         description: The file, the line, the fault and its remedy.
 
+  - name: int_matches_touched
+    description: One row per left key whose matches may differ from those of the date before.
+    columns:
+      - {name: left_key, description: The key.}
+
   - name: int_pairs_scored
     description: One row per weighted ruleset and pair of nodes that reaches review.
     columns:

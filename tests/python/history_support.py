@@ -131,11 +131,14 @@ class Reviewers:
 
 
 def stored_rows(project):
-    """A digest of every version of every stored row, by table."""
+    """A digest of every version of every stored row, by table. Which run loaded a file is left out."""
     with Folder(project.warehouse).reading() as manifest, duckdb.connect() as con:
         return {
             name: con.execute(
-                f"select count(*), sum(hash(stored)) from ({_every_version(project.warehouse, table)}) as stored"
+                f"""select count(*), sum(hash(stored))
+                from (
+                    select columns(name -> name <> 'run_id') from ({_every_version(project.warehouse, table)})
+                ) as stored"""
             ).fetchall()
             for name, table in manifest.tables.items()
             if table.segments
