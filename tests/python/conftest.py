@@ -11,6 +11,15 @@ from fincrime_graph.warehouse.draft import open_draft
 
 # Tests that want a key set their own.
 os.environ.pop("FCG_KEY", None)
+# Every core has a worker already, and each of numpy's idle threads spins when a process starts.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# Started last, one of these would keep a core busy while the others idle.
+_LONGEST = ("test_kills", "test_histories", "test_runs", "test_trials", "test_worker_kafka", "test_rights")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in _LONGEST)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ def classpath(name):
     if not (is_fresh and all(Path(jar).exists() for jar in listing.read_text().split(":"))):
         listing.unlink(missing_ok=True)
         command = ["mvn", "--batch-mode", "--quiet", "--file", pom, _GOAL, f"-Dmdep.outputFile={listing}"]
-        subprocess.run(command, check=True)
+        subprocess.run(command, check=True, stdout=sys.__stderr__)
     return listing.read_text()
 
 

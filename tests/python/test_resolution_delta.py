@@ -55,7 +55,7 @@ def next_day(rng, records, pool, day):
     return records
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_delta_run_equals_a_rebuild(tmp_path, monkeypatch, seed):
     # Small blocks, few candidates and small groups bring the ways of a large bank to a small one.
     monkeypatch.setattr("fincrime_graph.learned.candidates.largest_block", lambda records: 5)

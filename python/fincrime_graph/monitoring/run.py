@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from fincrime_graph.landing.config import read_contract
 from fincrime_graph.landing.contract import staged_shape
 from fincrime_graph.monitoring import tables
 from fincrime_graph.monitoring.copies import check_binding
@@ -28,12 +29,13 @@ def check_rules(run: Run) -> None:
     """Refuse, before anything is loaded, a rule that cannot be streamed or names a column that is not there."""
     if run.follows_on:
         return
-    files, shapes = ProjectFiles(run.project.root), {}
+    # The seeds of sources have not passed their gate yet, so `run.sources` cannot be read.
+    files, shapes, inputs = ProjectFiles(run.project.root), {}, read_contract(run.draft.con)
     with run.draft.session(), _functions(run):
         for name, node in ((node.name, node) for node in run.project.nodes.values()):
             if node.materialized == "seed":
                 shapes[name] = relation(node.relation)
-            elif node.stage == "inputs" and name in run.sources.contract and _is_joined(run.rules, name):
+            elif node.stage == "inputs" and name in inputs and _is_joined(run.rules, name):
                 shapes[name] = f"({no_rows(staged_shape(run.draft.con, name))})"
         # The columns of any other model are known only once it has run.
         shapes["entity_members"] = f"({no_rows(files.columns('entity_members'))})"
