@@ -7,7 +7,7 @@ from benchmarks import datasets
 from benchmarks.contest import SEED, Contest, contest
 from benchmarks.measure import print_markdown
 from benchmarks.peers import PEERS
-from fincrime_graph.evaluation.accuracy import Accuracy
+from fincrime_graph.resolve.evaluation.accuracy import Accuracy
 
 
 def errors(accuracy: Accuracy) -> float:

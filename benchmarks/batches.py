@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.measure import print_markdown
-from fincrime_graph.monitoring.rules import prepare, read_rules
-from fincrime_graph.stream.engine import Engine
-from fincrime_graph.stream.messages import EVENTS
+from fincrime_graph.detect.monitoring.rules import prepare, read_rules
+from fincrime_graph.detect.stream.engine import Engine
+from fincrime_graph.detect.stream.messages import EVENTS
 
 ROOT = Path(__file__).parents[1]
 RATE, ACCOUNTS, BATCH, BATCHES = 10_000, 2_000_000, 1_000, 100

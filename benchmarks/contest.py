@@ -13,8 +13,8 @@ from benchmarks.daily import dbt_run
 from benchmarks.datasets import write_customers
 from benchmarks.measure import Cost, measure
 from benchmarks.scoring import score
-from fincrime_graph.evaluation.accuracy import Accuracy
-from fincrime_graph.warehouse.reader import connect
+from fincrime_graph.resolve.evaluation.accuracy import Accuracy
+from fincrime_graph.storage.warehouse.reader import connect
 
 DAY = date(2024, 1, 1)
 # The generated bank that is scored. Tune on other seeds.

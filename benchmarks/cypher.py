@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.daily import dbt_run
 from benchmarks.measure import measure, print_markdown
+from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.synthetic import Bank
-from fincrime_graph.warehouse.reader import connect
 
 FCG = Path(sys.executable).parent / "fcg"
 

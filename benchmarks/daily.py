@@ -7,8 +7,8 @@ from datetime import date
 from pathlib import Path
 
 from benchmarks.measure import Cost, measure, megabytes, print_markdown
+from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.synthetic import Bank
-from fincrime_graph.warehouse.reader import connect
 
 DBT = Path(sys.executable).parent / "dbt"
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks import documents
 from benchmarks.measure import print_markdown
-from fincrime_graph.discovery.names import Names
-from fincrime_graph.discovery.patterns import Pattern
-from fincrime_graph.discovery.scanner import Scanner
+from fincrime_graph.privacy.discovery.names import Names
+from fincrime_graph.privacy.discovery.patterns import Pattern
+from fincrime_graph.privacy.discovery.scanner import Scanner
 
 SEEDS = Path(__file__).parents[1] / "seeds" / "discovery"
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from benchmarks.daily import warehouses
 from benchmarks.measure import print_markdown
-from fincrime_graph.stream.enrich import Enricher
-from fincrime_graph.warehouse.reader import connect
+from fincrime_graph.detect.stream.enrich import Enricher
+from fincrime_graph.storage.warehouse.reader import connect
 
 BATCHES = 100
 

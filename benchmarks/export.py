@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.daily import dbt_run
 from benchmarks.measure import measure, megabytes, print_markdown
-from fincrime_graph.export import Format
+from fincrime_graph.explore.export import Format
 from fincrime_graph.synthetic import Bank
 
 FCG = Path(sys.executable).parent / "fcg"

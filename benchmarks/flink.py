@@ -1,4 +1,4 @@
-"""The distant-transactions rule on one file, in micro-batches and in Flink SQL. See docs/event-time.md."""
+"""The distant-transactions rule on one file, in micro-batches and in Flink SQL. See docs/reference/event-time.md."""
 
 import json
 import os
@@ -14,8 +14,8 @@ import duckdb
 import numpy as np
 
 from benchmarks.measure import print_markdown
+from fincrime_graph.detect.stream.replay import replay
 from fincrime_graph.sql import literal
-from fincrime_graph.stream.replay import replay
 from fincrime_graph.synthetic.bank import Bank
 from fincrime_graph.synthetic.cards import card_stream
 

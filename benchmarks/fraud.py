@@ -22,11 +22,11 @@ BAD = (
 
 def run() -> None:
     # These need the `stream` extra, which the other benchmarks do not.
-    from fincrime_graph.fraud import open_scorer
-    from fincrime_graph.fraud.model import SHIPPED
-    from fincrime_graph.fraud.training import train_synthetic
-    from fincrime_graph.stream.messages import Decoder
-    from fincrime_graph.stream.settings import Settings
+    from fincrime_graph.detect.fraud import open_scorer
+    from fincrime_graph.detect.fraud.model import SHIPPED
+    from fincrime_graph.detect.fraud.training import train_synthetic
+    from fincrime_graph.detect.stream.messages import Decoder
+    from fincrime_graph.detect.stream.settings import Settings
 
     started = time.process_time()
     stream = card_stream(Bank(100_000).cards(), 2_000_000, days=1).drop_columns(["is_fraud", "fraud_kind"])

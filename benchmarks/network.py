@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.daily import warehouses
 from benchmarks.measure import measure, print_markdown
-from fincrime_graph.access import open_session
-from fincrime_graph.network import TABLES, Network, Node
+from fincrime_graph.explore.network import TABLES, Network, Node
+from fincrime_graph.privacy.access import open_session
 
 FCG = Path(sys.executable).parent / "fcg"
 SAMPLES = 200

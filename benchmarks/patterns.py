@@ -14,8 +14,8 @@ import duckdb
 from benchmarks.daily import dbt_run
 from benchmarks.datasets import DATA
 from benchmarks.measure import measure, print_markdown
-from fincrime_graph.access import Session, open_session
-from fincrime_graph.questions import ask, questions
+from fincrime_graph.explore.questions import ask, questions
+from fincrime_graph.privacy.access import Session, open_session
 from fincrime_graph.sql import literal
 from fincrime_graph.synthetic import Bank
 

@@ -3,7 +3,7 @@
 import duckdb
 import pyarrow as pa
 
-from fincrime_graph.evaluation.accuracy import Accuracy, cluster_accuracy
+from fincrime_graph.resolve.evaluation.accuracy import Accuracy, cluster_accuracy
 
 PARTS = {"all": "true", "tuning": "not held_out", "held out": "held_out"}
 

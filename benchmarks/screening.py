@@ -19,7 +19,7 @@ from benchmarks.datasets import DATA
 from benchmarks.measure import measure, print_markdown
 from benchmarks.names import shipped_lexicon
 from benchmarks.perturb import PERTURBATIONS
-from fincrime_graph.lists.files import read_list
+from fincrime_graph.ingest.lists.files import read_list
 from fincrime_graph.screening.engine import PreparedList, screen
 from fincrime_graph.screening.parties import CUSTOMER_KIND
 from fincrime_graph.screening.records import SCHEMA

@@ -21,9 +21,9 @@ from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
 from benchmarks.daily import dbt_run
 from benchmarks.kafka import Kafka, running
 from benchmarks.measure import megabytes, print_markdown
-from fincrime_graph.monitoring.rules import read_rules
-from fincrime_graph.stream.progress import read_progress
-from fincrime_graph.stream.settings import Settings
+from fincrime_graph.detect.monitoring.rules import read_rules
+from fincrime_graph.detect.stream.progress import read_progress
+from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.synthetic import Bank
 from fincrime_graph.synthetic.cards import card_stream
 
@@ -49,7 +49,7 @@ class Messages:
 
 
 def run() -> None:
-    listing = [sys.executable, "tests/python/java_support.py", "kafka"]
+    listing = [sys.executable, "tests/python/support/java_support.py", "kafka"]
     jars = subprocess.run(listing, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
     with tempfile.TemporaryDirectory() as name:
         folder, bank = Path(name), Bank(CUSTOMERS, seed=2, transactions=0)

@@ -23,10 +23,10 @@ from benchmarks.daily import dbt_run
 from benchmarks.measure import print_markdown
 from benchmarks.screening import land_sanctions
 from benchmarks.workbench_calls import ENDPOINTS, USUAL, Call
-from fincrime_graph.access import reading
+from fincrime_graph.privacy.access import reading
 from fincrime_graph.review.desk import position
+from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.synthetic import Bank
-from fincrime_graph.warehouse.reader import connect
 from fincrime_graph.workbench.credentials import Credentials
 
 FCG = Path(sys.executable).parent / "fcg"

@@ -2,7 +2,7 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.monitoring.run import take_streamed
+    from fincrime_graph.detect.monitoring.run import take_streamed
     from fincrime_graph.run import active
 
     dbt.config(materialized="self_written", tags=["nodes"])

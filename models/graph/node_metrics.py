@@ -2,7 +2,7 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.network.run import keep_metrics
+    from fincrime_graph.explore.network.run import keep_metrics
     from fincrime_graph.run import active
 
     dbt.config(materialized="self_written", tags=["matching"])

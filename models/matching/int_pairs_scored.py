@@ -2,9 +2,9 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.matching.normalise import Normaliser
-    from fincrime_graph.matching.rulesets import Seeds
-    from fincrime_graph.matching.run import score_pairs
+    from fincrime_graph.resolve.matching.normalise import Normaliser
+    from fincrime_graph.resolve.matching.rulesets import Seeds
+    from fincrime_graph.resolve.matching.run import score_pairs
     from fincrime_graph.run import active
 
     dbt.config(materialized="self_written", meta={"rebuilt_by": ["skip_index"]})

@@ -4,8 +4,8 @@
 def model(dbt, session):
     import pyarrow as pa
 
-    from fincrime_graph.matching.checks import attribute_problems, problems
-    from fincrime_graph.matching.rulesets import Seeds
+    from fincrime_graph.resolve.matching.checks import attribute_problems, problems
+    from fincrime_graph.resolve.matching.rulesets import Seeds
 
     dbt.config(materialized="gate")
     dbt.ref("int_nodes_loaded")

@@ -2,7 +2,7 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.discovery.run import discover
+    from fincrime_graph.privacy.discovery.run import discover
     from fincrime_graph.run import active
 
     dbt.config(materialized="self_written")

@@ -2,8 +2,8 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.landing.config import read_config
-    from fincrime_graph.lineage import consent, sharing
+    from fincrime_graph.ingest.landing.config import read_config
+    from fincrime_graph.privacy.lineage import consent, sharing
     from fincrime_graph.run import active
 
     dbt.config(materialized="self_written")

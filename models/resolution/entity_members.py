@@ -2,7 +2,7 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.entities.run import keep_entities
+    from fincrime_graph.resolve.entities.run import keep_entities
     from fincrime_graph.run import active
 
     dbt.config(materialized="self_written")

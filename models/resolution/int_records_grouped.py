@@ -2,8 +2,8 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.matching.rulesets import Seeds
-    from fincrime_graph.resolution.run import resolve
+    from fincrime_graph.resolve.matching.rulesets import Seeds
+    from fincrime_graph.resolve.resolution.run import resolve
     from fincrime_graph.run import active
 
     dbt.config(materialized="stored", meta={"rebuilt_by": ["train", "skip_index"]})

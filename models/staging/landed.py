@@ -1,6 +1,6 @@
 """Loads what has landed. One row per input table and source that has received files."""
 
-from fincrime_graph.landing.load import load_landing
+from fincrime_graph.ingest.landing.load import load_landing
 from fincrime_graph.run import active
 
 

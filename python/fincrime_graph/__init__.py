@@ -1,4 +1,4 @@
-"""Turns a bank's daily extracts and public lists into an investigation graph. See docs/python.md."""
+"""Turns a bank's daily extracts and public lists into an investigation graph. See docs/reference/python.md."""
 
 from datetime import date
 from os import PathLike
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from fincrime_graph.errors import Refusal
 
 if TYPE_CHECKING:
-    from fincrime_graph.api.graph import Graph
+    from fincrime_graph.explore.api.graph import Graph
 
 __all__ = ["Refusal", "open"]
 
@@ -16,6 +16,6 @@ def open(
     warehouse: str | PathLike[str] | None = None, *, user: str | None = None, as_of: str | date | None = None
 ) -> "Graph":
     """The published graph of a warehouse, by default FCG_WAREHOUSE, as one user may see it."""
-    from fincrime_graph.api.graph import Graph
+    from fincrime_graph.explore.api.graph import Graph
 
     return Graph(warehouse, user, as_of)

@@ -19,15 +19,15 @@ from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
 
 from fincrime_graph import places
+from fincrime_graph.detect.monitoring.files import ProjectFiles
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.types import window
-from fincrime_graph.landing.views import signed_inputs
-from fincrime_graph.monitoring.files import ProjectFiles
+from fincrime_graph.ingest.landing.views import signed_inputs
 from fincrime_graph.review import status
 from fincrime_graph.run import active, lifecycle, models
 from fincrime_graph.run.project import Project
-from fincrime_graph.warehouse.manifest import Manifest
-from fincrime_graph.warehouse.reader import published
+from fincrime_graph.storage.warehouse.manifest import Manifest
+from fincrime_graph.storage.warehouse.reader import published
 
 WRITING_COMMANDS = ("run", "build")
 

@@ -7,7 +7,7 @@ import pytest
 
 import banks
 from dbt_project import ROOT, DbtProject
-from fincrime_graph.warehouse.draft import open_draft
+from fincrime_graph.storage.warehouse.draft import open_draft
 
 # Tests that want a key set their own.
 os.environ.pop("FCG_KEY", None)

@@ -2,7 +2,7 @@
 
 
 def model(dbt, session):
-    from fincrime_graph.lists.entries import assemble
+    from fincrime_graph.ingest.lists.entries import assemble
     from fincrime_graph.run import active
 
     dbt.config(materialized="stored", tags=["nodes"])

@@ -12,7 +12,7 @@ def erase_queries(
     user: Annotated[str, typer.Option(metavar="NAME", help="Who erases.")],
 ) -> None:
     """Erase the text of the logged queries that hold one of these. Who read, and when, stays on record."""
-    from fincrime_graph import access
+    from fincrime_graph.privacy import access
 
     access.require(places.warehouse(), user, access.Permission.erase)
     print(f"Erased the text of {access.erase_queries(places.warehouse(), values, user):,} logged queries.")

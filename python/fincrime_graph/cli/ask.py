@@ -22,8 +22,9 @@ def ask(
     """Ask a ready question, such as sanctioned_ownership or round_trips."""
     import duckdb
 
-    from fincrime_graph import places, questions
-    from fincrime_graph.access import reading
+    from fincrime_graph import places
+    from fincrime_graph.explore import questions
+    from fincrime_graph.privacy.access import reading
     from fincrime_graph.sql import literals
 
     about = " ".join(filter(None, [question, key])).encode(errors="replace").decode()

@@ -7,8 +7,8 @@ import typer
 from fincrime_graph import places
 from fincrime_graph.cli.formats import PRINTERS, Format
 from fincrime_graph.cli.options import Reader
-from fincrime_graph.cypher import TIMEOUT
 from fincrime_graph.dates import business_date
+from fincrime_graph.explore.cypher import TIMEOUT
 
 
 def cypher(
@@ -21,7 +21,7 @@ def cypher(
     """Read the graph with Cypher."""
     import duckdb
 
-    from fincrime_graph.cypher.query import cypher
+    from fincrime_graph.explore.cypher.query import cypher
 
     rows = cypher(places.warehouse(), user, query, {}, business_date(as_of) if as_of else None, timeout)
     with duckdb.connect(config={"temp_directory": ""}) as con:

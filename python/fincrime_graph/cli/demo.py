@@ -10,9 +10,9 @@ from fincrime_graph import places
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.cli.run import run_dates
 from fincrime_graph.errors import Refusal
+from fincrime_graph.storage.warehouse.folder import Folder
+from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.synthetic import Bank
-from fincrime_graph.warehouse.folder import Folder
-from fincrime_graph.warehouse.reader import connect
 
 DAYS = 3
 

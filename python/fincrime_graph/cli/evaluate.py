@@ -5,12 +5,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from fincrime_graph import places
-from fincrime_graph.access import reading
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.errors import Refusal
-from fincrime_graph.evaluation.accuracy import Accuracy
-from fincrime_graph.evaluation.plot import svg
-from fincrime_graph.evaluation.report import Outcome, evaluate
+from fincrime_graph.privacy.access import reading
+from fincrime_graph.resolve.evaluation.accuracy import Accuracy
+from fincrime_graph.resolve.evaluation.plot import svg
+from fincrime_graph.resolve.evaluation.report import Outcome, evaluate
 
 
 def print_evaluation(labels: Path, ruleset: str, plot: Path | None, user: str | None) -> None:

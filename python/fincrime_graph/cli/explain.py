@@ -4,9 +4,9 @@ import pyarrow as pa
 from rich.console import Console
 
 from fincrime_graph import places
-from fincrime_graph.access import reading
 from fincrime_graph.cli.formats import print_table
-from fincrime_graph.resolution.explain import explain, explain_published
+from fincrime_graph.privacy.access import reading
+from fincrime_graph.resolve.resolution.explain import explain, explain_published
 
 
 def print_explanation(one: str, other: str, user: str | None) -> None:

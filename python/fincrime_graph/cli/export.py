@@ -8,7 +8,7 @@ import typer
 from fincrime_graph import places
 from fincrime_graph.cli.options import Reader, Recipient
 from fincrime_graph.dates import business_date
-from fincrime_graph.export import PURPOSE, RECIPIENT, Format
+from fincrime_graph.explore.export import PURPOSE, RECIPIENT, Format
 
 
 def export(
@@ -27,7 +27,7 @@ def export(
     metrics: Annotated[bool, typer.Option(help="Give nodes their degree, PageRank and so on.")] = True,
 ) -> None:
     """Write the graph, whole or as a delta, for another system to load."""
-    from fincrime_graph.export.run import export
+    from fincrime_graph.explore.export.run import export
 
     done = export(
         places.warehouse(),

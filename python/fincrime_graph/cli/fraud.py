@@ -7,9 +7,9 @@ import duckdb
 import pyarrow as pa
 
 from fincrime_graph.cli.formats import print_table
+from fincrime_graph.detect.fraud import training
+from fincrime_graph.detect.fraud.labelled import read_labelled
 from fincrime_graph.errors import Refusal
-from fincrime_graph.fraud import training
-from fincrime_graph.fraud.labelled import read_labelled
 
 
 def train_fraud_model(

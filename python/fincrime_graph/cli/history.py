@@ -19,8 +19,8 @@ def history(
     """Show what changed on which date: a record's or an entity's values, members and hits."""
     import pyarrow as pa
 
-    from fincrime_graph.access import reading
-    from fincrime_graph.entities.history import history
+    from fincrime_graph.privacy.access import reading
+    from fincrime_graph.resolve.entities.history import history
 
     with reading(places.warehouse(), user, "history", key, business_date(as_of) if as_of else None) as read:
         changes = [change._asdict() for change in history(read.con, key.strip())]

@@ -44,6 +44,6 @@ def entity_ids(
     ] = False,
 ) -> None:
     """Import the ids that entities had, and keep their records together."""
-    from fincrime_graph.entities.imports import import_ids
+    from fincrime_graph.resolve.entities.imports import import_ids
 
     print(import_ids(places.warehouse(), Path(), file, source, together=not ids_only))

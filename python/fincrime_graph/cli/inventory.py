@@ -10,10 +10,10 @@ from fincrime_graph.errors import Refusal
 
 def inventory(user: Reader = None, recipient: Recipient = "Data protection office") -> None:
     """List, as TSV, the documents that hold each customer's data and what was found in them."""
-    from fincrime_graph.access import reading
-    from fincrime_graph.discovery.inventory import READS, inventory
-    from fincrime_graph.discovery.tables import FILES
-    from fincrime_graph.lineage.sharing import record_export
+    from fincrime_graph.privacy.access import reading
+    from fincrime_graph.privacy.discovery.inventory import READS, inventory
+    from fincrime_graph.privacy.discovery.tables import FILES
+    from fincrime_graph.privacy.lineage.sharing import record_export
 
     with reading(places.warehouse(), user, "subject inventory", tables=f"{READS}, {FILES}") as read:
         if FILES not in read.session.manifest.tables:

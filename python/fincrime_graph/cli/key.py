@@ -5,9 +5,9 @@ from pathlib import Path
 import typer
 
 from fincrime_graph import places
-from fincrime_graph.encryption.keyring import Keyring, State
-from fincrime_graph.encryption.keys import NO_KEY, VARIABLE, Key
 from fincrime_graph.errors import Refusal
+from fincrime_graph.storage.encryption.keyring import Keyring, State
+from fincrime_graph.storage.encryption.keys import NO_KEY, VARIABLE, Key
 
 NEW_VARIABLE = "FCG_NEW_KEY"
 
@@ -55,7 +55,7 @@ def rotate() -> None:
 
 
 def _warehouse() -> Path:
-    from fincrime_graph.warehouse.reader import check_exists
+    from fincrime_graph.storage.warehouse.reader import check_exists
 
     root = places.warehouse()
     # An import before the first run makes a ledger and nothing else.
@@ -71,7 +71,7 @@ def _required(variable: str) -> Key:
 
 
 def _change(former: Key, key: Key) -> None:
-    from fincrime_graph.encryption.change import change_key
+    from fincrime_graph.storage.encryption.change import change_key
 
     root = _warehouse()
     change_key(root, former, key, typer.echo)

@@ -41,8 +41,8 @@ def path(
     user: Reader = None,
 ) -> None:
     """Show the shortest path from a node to a listed party, or to another node."""
-    from fincrime_graph.access import reading
-    from fincrime_graph.network.keyed import keyed_path
+    from fincrime_graph.explore.network.keyed import keyed_path
+    from fincrime_graph.privacy.access import reading
 
     if (category and end is not None) or (to_type and end is None):
         raise Refusal("--category is for a path to a listed party, and --to-type for one to a second key.")
@@ -82,11 +82,11 @@ def metrics(
     user: Reader = None,
 ) -> None:
     """Compute degree, PageRank, components and communities now, on the graph that a user sees on a date."""
-    from fincrime_graph.access import reading
-    from fincrime_graph.cypher.schema import labels
-    from fincrime_graph.network import TABLES
-    from fincrime_graph.network.metrics import measured
-    from fincrime_graph.network.tables import COLUMNS
+    from fincrime_graph.explore.cypher.schema import labels
+    from fincrime_graph.explore.network import TABLES
+    from fincrime_graph.explore.network.metrics import measured
+    from fincrime_graph.explore.network.tables import COLUMNS
+    from fincrime_graph.privacy.access import reading
     from fincrime_graph.sql import literal, registered
 
     if by not in COLUMNS:

@@ -27,8 +27,8 @@ def trace(
     user: Reader = None,
 ) -> None:
     """Show the file, line and run that each value came from."""
-    from fincrime_graph.access import reading
-    from fincrime_graph.lineage.trace import Origin, trace, types_of
+    from fincrime_graph.privacy.access import reading
+    from fincrime_graph.privacy.lineage.trace import Origin, trace, types_of
 
     keys, day = _typed(keys), business_date(as_of) if as_of else None
     with reading(places.warehouse(), user, "trace", " ".join(keys), day, tables=None) as read:
@@ -57,8 +57,8 @@ def sparql(
     """Query origins, sharing and consent as RDF."""
     if not find_spec("pyoxigraph"):
         raise Refusal("fcg sparql needs the extra `rdf`: pip install 'fincrime-graph[rdf]'.")
-    from fincrime_graph.access import reading
-    from fincrime_graph.lineage.sparql import PARTS, answer, shipped, triples
+    from fincrime_graph.privacy.access import reading
+    from fincrime_graph.privacy.lineage.sparql import PARTS, answer, shipped, triples
 
     keys, day = _typed(about or []), business_date(as_of) if as_of else None
     text, parts = (shipped(query), [query]) if query in PARTS else (query, PARTS)

@@ -11,7 +11,7 @@ from fincrime_graph import places
 from fincrime_graph.errors import Refusal
 
 if TYPE_CHECKING:
-    from fincrime_graph.stream.replay import Summary
+    from fincrime_graph.detect.stream.replay import Summary
 
 LONGEST_LATENESS = timedelta(days=3650)
 
@@ -30,7 +30,7 @@ def replay(
     ] = None,
 ) -> None:
     """Apply the rules to a file of transactions, and store nothing."""
-    from fincrime_graph.stream import replay
+    from fincrime_graph.detect.stream import replay
 
     if lateness is not None and not 0 <= lateness <= LONGEST_LATENESS.total_seconds():
         raise Refusal("--lateness is out of range. Give seconds, from 0 up to ten years.")

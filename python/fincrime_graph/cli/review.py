@@ -37,7 +37,7 @@ def list_queue(
     user: Reader = None,
 ) -> None:
     """Show the queue: sanctions hits first, then the highest scores."""
-    from fincrime_graph.access import reading
+    from fincrime_graph.privacy.access import reading
     from fincrime_graph.review.handling import show_handling
 
     query = Queue(state, kind, ruleset, key and key.strip(), min_score, limit).select("handling")
@@ -87,7 +87,7 @@ def log(
     user: Reader = None,
 ) -> None:
     """Show the decisions on a pair, or on all pairs of a record, with who, when and why."""
-    from fincrime_graph.access import reading
+    from fincrime_graph.privacy.access import reading
     from fincrime_graph.review.record import visible_log
 
     root, keys = places.warehouse(), [key.strip() for key in (one, other) if key]
@@ -98,7 +98,7 @@ def log(
 @app.command()
 def erase_reason(decisions: Annotated[list[int], typer.Argument(help="Their numbers.")], user: User) -> None:
     """Erase the reasons of decisions, or the notes of escalations, from the warehouse. The decisions stand."""
-    from fincrime_graph.access import Permission, require
+    from fincrime_graph.privacy.access import Permission, require
     from fincrime_graph.review.record import erase_reasons
 
     require(places.warehouse(), user, Permission.erase)
@@ -107,7 +107,7 @@ def erase_reason(decisions: Annotated[list[int], typer.Argument(help="Their numb
 
 
 def _decide(user: str, reason: str, keys: list[str], act: Callable[["Acting"], "Outcome"]) -> None:
-    from fincrime_graph.access import Permission, reading
+    from fincrime_graph.privacy.access import Permission, reading
     from fincrime_graph.review.acting import Acting
     from fincrime_graph.review.desk import open_desk, position
 

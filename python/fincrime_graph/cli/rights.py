@@ -11,8 +11,8 @@ from fincrime_graph import places
 from fincrime_graph.errors import Refusal
 
 if TYPE_CHECKING:
-    from fincrime_graph.rights.report import Report
-    from fincrime_graph.rights.requests import Recorded
+    from fincrime_graph.privacy.rights.report import Report
+    from fincrime_graph.privacy.rights.requests import Recorded
 
 
 class ReportFormat(StrEnum):
@@ -56,7 +56,7 @@ def report(
     user: User = None,
 ) -> None:
     """Write everything that is held on a person, to be sent to them."""
-    from fincrime_graph.rights.report import make_report
+    from fincrime_graph.privacy.rights.report import make_report
 
     is_json = format == ReportFormat.json or (not format and output and output.suffix.lower() == ".json")
 
@@ -91,7 +91,7 @@ def _write(report: bytes, output: Path | None) -> None:
 def erase(key: Key, reason: Reason, confirm: Confirm = None, user: User = None) -> None:
     """Erase a person from every date, unless their data must be kept. This cannot be undone."""
     from fincrime_graph.dbt_process import check_project
-    from fincrime_graph.rights.requests import request_erasure
+    from fincrime_graph.privacy.rights.requests import request_erasure
 
     check_project(Path())
     _carry_out(request_erasure(places.warehouse(), user, key, _keys(confirm), reason))
@@ -103,7 +103,7 @@ def expire(
 ) -> None:
     """List the people whose retention period has ended, one a line."""
     from fincrime_graph.dbt_process import check_project
-    from fincrime_graph.rights import requests
+    from fincrime_graph.privacy.rights import requests
 
     if apply:
         check_project(Path())
@@ -119,7 +119,7 @@ def expire(
 def _carry_out(recorded: "Recorded") -> None:
     from rich.console import Console
 
-    from fincrime_graph.rights.requests import carry_out
+    from fincrime_graph.privacy.rights.requests import carry_out
 
     # Before the run, after which nothing could tell which files they are.
     if recorded.files:
@@ -134,7 +134,7 @@ def _carry_out(recorded: "Recorded") -> None:
 
 def hold(key: Key, reason: Reason, user: User = None) -> None:
     """Place a legal hold, which stops a person's erasure until it is released."""
-    from fincrime_graph.rights.requests import place_hold
+    from fincrime_graph.privacy.rights.requests import place_hold
 
     number, records = place_hold(places.warehouse(), user, key, reason)
     print(f"Legal hold {number} keeps {', '.join(records)}.")
@@ -146,7 +146,7 @@ def release(
     user: User = None,
 ) -> None:
     """Release a legal hold."""
-    from fincrime_graph.rights.requests import release_hold
+    from fincrime_graph.privacy.rights.requests import release_hold
 
     release_hold(places.warehouse(), user, hold_id, reason)
     print(f"Legal hold {hold_id} is released.")
@@ -154,7 +154,7 @@ def release(
 
 def holds(user: User = None) -> None:
     """List the legal holds that stand."""
-    from fincrime_graph.rights.requests import list_holds
+    from fincrime_graph.privacy.rights.requests import list_holds
 
     for standing, keys in list_holds(places.warehouse(), user):
         print(f"{','.join(keys)}: {standing}")

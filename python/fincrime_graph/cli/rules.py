@@ -19,7 +19,7 @@ def check() -> None:
     import duckdb
 
     from fincrime_graph import places
-    from fincrime_graph.monitoring.rules import prepare, read_rules
+    from fincrime_graph.detect.monitoring.rules import prepare, read_rules
 
     rules = read_rules(Path())
     with duckdb.connect() as con:
@@ -49,8 +49,8 @@ def backtest(
 ) -> None:
     """Apply a rule, as its file is now, to the published transactions. Nothing is stored."""
     from fincrime_graph import places
-    from fincrime_graph.access import reading
-    from fincrime_graph.monitoring import backtest
+    from fincrime_graph.detect.monitoring import backtest
+    from fincrime_graph.privacy.access import reading
 
     days = [business_date(day) if day else None for day in (first, last)]
     if days[0] and days[1] and days[0] > days[1]:

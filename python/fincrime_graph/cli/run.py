@@ -10,7 +10,7 @@ from rich.console import Console
 from fincrime_graph import places
 from fincrime_graph.dbt_process import check_project, dbt_run
 from fincrime_graph.errors import Refusal
-from fincrime_graph.warehouse.reader import connect
+from fincrime_graph.storage.warehouse.reader import connect
 
 _SUMMARY = """
     select format(

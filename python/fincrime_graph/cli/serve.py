@@ -50,7 +50,7 @@ def serve(
     """Serve the workbench and the REST API."""
     import uvicorn
 
-    from fincrime_graph.warehouse.reader import check_exists
+    from fincrime_graph.storage.warehouse.reader import check_exists
     from fincrime_graph.workbench.app import create_app
 
     check_exists(places.warehouse())
@@ -113,7 +113,7 @@ def revoke(name: Name) -> None:
 
 
 def _credentials_of(name: str) -> tuple["Credentials", str]:
-    from fincrime_graph.access.session import published_user
+    from fincrime_graph.privacy.access.session import published_user
     from fincrime_graph.workbench.credentials import Credentials
 
     return Credentials(places.warehouse()), published_user(places.warehouse(), name).name

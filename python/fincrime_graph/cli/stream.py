@@ -29,7 +29,7 @@ def train(
     ] = 1_000_000,
     seed: Annotated[int, typer.Option(min=0, help="Without a file: another seed is another bank.")] = 0,
 ) -> None:
-    """Train a fraud model, and measure it on held-out transactions. See docs/scoring.md."""
+    """Train a fraud model, and measure it on held-out transactions. See docs/reference/scoring.md."""
     try:
         from fincrime_graph.cli.fraud import train_fraud_model
     except ModuleNotFoundError:
@@ -53,7 +53,7 @@ def run(
         bool, typer.Option("--accept-gap", help="Go on although messages are gone or the topic is another.")
     ] = False,
 ) -> None:
-    """Score the transactions of a Kafka topic and apply the rules, until it is stopped. See docs/stream.md."""
+    """Score the transactions of a Kafka topic and apply the rules, until it is stopped."""
     from fincrime_graph.cli.stream_run import run_worker
 
     run_worker(accept_gap, brokers=brokers, topic=topic, metrics_port=metrics_port)
@@ -69,7 +69,7 @@ def demo(
         int, typer.Option(min=0, max=65535, help="The workbench's. 0 takes any that is free.")
     ] = 0,
 ) -> None:
-    """Run it all on an invented bank and a mock broker, with no set-up. See docs/stream-live.md."""
+    """Run it all on an invented bank and a mock broker, with no set-up. See docs/reference/stream-live.md."""
     from fincrime_graph.cli.stream_run import run_demo
 
     run_demo(seconds, rate, port)

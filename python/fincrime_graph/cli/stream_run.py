@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from fincrime_graph import places
 from fincrime_graph.dbt_process import check_project
+from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.errors import Refusal, describe_failure
-from fincrime_graph.stream.settings import Settings
 
 
 def run_worker(accept_gap: bool, **given: object) -> None:
@@ -23,7 +23,7 @@ def run_worker(accept_gap: bool, **given: object) -> None:
     settings.check()
     check_project(Path())
     with _needing_extra():
-        from fincrime_graph.stream import worker
+        from fincrime_graph.detect.stream import worker
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # A batch is many objects that all live until its end, so collecting within one is waste.
     gc.set_threshold(4 * settings.largest_batch)
@@ -38,7 +38,7 @@ def run_worker(accept_gap: bool, **given: object) -> None:
 def run_demo(seconds: int | None, rate: int, port: int) -> None:
     stop = _stop_on(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
     with _needing_extra():
-        from fincrime_graph.stream import demo
+        from fincrime_graph.detect.stream import demo
     demo.run_demo(Path(), seconds, rate, port, stop)
 
 

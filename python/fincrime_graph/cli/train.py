@@ -7,9 +7,9 @@ from fincrime_graph import places
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.cli.run import run_dates
 from fincrime_graph.errors import Refusal
-from fincrime_graph.resolution.run import read_decisions
-from fincrime_graph.warehouse.folder import Folder
-from fincrime_graph.warehouse.reader import connect
+from fincrime_graph.resolve.resolution.run import read_decisions
+from fincrime_graph.storage.warehouse.folder import Folder
+from fincrime_graph.storage.warehouse.reader import connect
 
 _IN_USE = """
     select * exclude (model) from matching.models

@@ -18,8 +18,8 @@ from fincrime_graph.errors import Refusal, listed
 
 def verify(user: Reader = None) -> None:
     """Rebuild from scratch beside the warehouse and compare. Exits with 0 only when they are equal."""
-    from fincrime_graph.access import Permission, logged, require
-    from fincrime_graph.trial import verify
+    from fincrime_graph.privacy.access import Permission, logged, require
+    from fincrime_graph.run.trial import verify
 
     with logged(places.warehouse(), user, "verify"), _progress("Rebuilding") as progress:
         require(places.warehouse(), user, Permission.read, unrestricted=True)
@@ -54,8 +54,8 @@ def preview(
     import duckdb
     import pyarrow as pa
 
-    from fincrime_graph.access import Permission, logged, require
-    from fincrime_graph.trial import preview
+    from fincrime_graph.privacy.access import Permission, logged, require
+    from fincrime_graph.run.trial import preview
 
     with logged(places.warehouse(), user, "preview") as entry, _progress("Trying") as progress:
         require(places.warehouse(), user, Permission.edit_rules)

@@ -11,11 +11,11 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.types import ELEMENTS, IDS, NAME, REQUIRED, window
-from fincrime_graph.landing.contract import staged_shape
+from fincrime_graph.ingest.landing.contract import staged_shape
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, relation
-from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.storage.warehouse.queries import no_rows
 
 _PROPERTY = re.compile(r"[^\W\d_]\w*")
 # A type that used these would change with no change in its input, and differ from its rebuild.

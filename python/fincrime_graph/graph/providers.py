@@ -5,9 +5,9 @@ from dataclasses import replace
 from fincrime_graph.errors import refuse_all
 from fincrime_graph.graph.types import ELEMENTS, ENTITY, HAS_RECORD, IDS, NAME, REQUIRED, check_graph_types
 from fincrime_graph.run.project import Project
-from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.manifest import Table
-from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.storage.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.manifest import Table
+from fincrime_graph.storage.warehouse.queries import no_rows
 
 EVERY_TYPE = "*"
 PROPERTY_TYPES = {

@@ -9,8 +9,8 @@ from fincrime_graph.run.project import Node
 from fincrime_graph.run.scope import Scope, scope_of
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, literal, relation
-from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.storage.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.queries import no_rows
 
 
 def store_nodes(run: Run, model: Node, query: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import duckdb
 
 from fincrime_graph.errors import refuse_all
-from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.draft import Draft
 
 ELEMENTS = ("node", "edge")
 ENDS = ("source", "target")

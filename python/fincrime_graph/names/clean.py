@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist, extractOne
 
-from fincrime_graph.matching.arrays import FEW, Array
-from fincrime_graph.matching.normalise import Words, plain
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.resolve.matching.arrays import FEW, Array
+from fincrime_graph.resolve.matching.normalise import Words, plain
 
 # These scripts put no spaces between the syllables that Latin spellings write as words.
 _SYLLABLE = r"([\p{Han}\p{Hangul}])"

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from fincrime_graph.matching.arrays import FEW, Array, firsts
-from fincrime_graph.matching.normalise import letters, plain
+from fincrime_graph.resolve.matching.arrays import FEW, Array, firsts
+from fincrime_graph.resolve.matching.normalise import letters, plain
 
 SEEDS = ("words", "sounds", "nicknames", "common_words", "placeholders")
 _SHORT_TEXT = 200

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from fincrime_graph.access import Denied
+from fincrime_graph.privacy.access import Denied
 from fincrime_graph.review.desk import Desk, Outcome, Reviewer
 from fincrime_graph.review.entries import Pair
 

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from fincrime_graph.access import Denied
 from fincrime_graph.errors import Refusal
+from fincrime_graph.privacy.access import Denied
 from fincrime_graph.review.chains import contradictions
 from fincrime_graph.review.entries import Book, Decision, Pair, Verdicts
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.ledger import Ledger, open_ledger
-from fincrime_graph.ledger.store import RESTORE
 from fincrime_graph.review import checks, tables
 from fincrime_graph.review.checks import Conflict as Conflict
 from fincrime_graph.review.checks import Reviewer as Reviewer
 from fincrime_graph.review.entries import Action, Book, Decision, Pair, Verdict, Verdicts
 from fincrime_graph.review.pairs import Finder, Publication
-from fincrime_graph.warehouse.manifest import Manifest
-from fincrime_graph.warehouse.reader import published
-from fincrime_graph.warehouse.runs import now
+from fincrime_graph.storage.ledger import Ledger, open_ledger
+from fincrime_graph.storage.ledger.store import RESTORE
+from fincrime_graph.storage.warehouse.manifest import Manifest
+from fincrime_graph.storage.warehouse.reader import published
+from fincrime_graph.storage.warehouse.runs import now
 
 MOST_PAIRS = 1_000
 

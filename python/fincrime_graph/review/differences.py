@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from rapidfuzz.distance import Indel
 
-from fincrime_graph.access.redaction import MASK
+from fincrime_graph.privacy.access.redaction import MASK
 
 # The closest first. `partly` is for a year or four digits, and `hidden` for what redaction keeps from being compared.
 Agreement = Literal["same", "reordered", "partly", "similar", "different", "hidden", "missing", "uncompared"]

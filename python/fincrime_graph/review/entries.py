@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from fincrime_graph.ledger import Entry, Ledger, NewEntry
 from fincrime_graph.review.tables import DECISION, SIGHTING
+from fincrime_graph.storage.ledger import Entry, Ledger, NewEntry
 
 Action = Literal["approve", "reject", "merge", "split", "undo"]
 

@@ -6,9 +6,9 @@ import duckdb
 import pyarrow as pa
 
 from fincrime_graph.errors import Refusal, refuse_all
-from fincrime_graph.evaluation.labels import NO, YES
-from fincrime_graph.landing.dates import DateReader
-from fincrime_graph.landing.delimited import read_rows
+from fincrime_graph.ingest.landing.dates import DateReader
+from fincrime_graph.ingest.landing.delimited import read_rows
+from fincrime_graph.resolve.evaluation.labels import NO, YES
 from fincrime_graph.review.checks import LONGEST_REASON, LONGEST_USER
 from fincrime_graph.review.evidence import LIST_TYPES
 from fincrime_graph.review.pairs import typed_pairs

@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from fincrime_graph.access import Session
 from fincrime_graph.errors import Refusal
-from fincrime_graph.ledger import Entry, Ledger, NewEntry, open_ledger
+from fincrime_graph.privacy.access import Session
 from fincrime_graph.review.checks import Conflict, check_text, same_person
 from fincrime_graph.review.entries import Book, Pair
 from fincrime_graph.review.tables import PAIR, PAIR_COLUMNS
 from fincrime_graph.sql import registered
+from fincrime_graph.storage.ledger import Entry, Ledger, NewEntry, open_ledger
 
 # The kind of entry, and a subject by which all of them are found.
 HANDLING = "handling"

@@ -10,19 +10,19 @@ import duckdb
 
 from fincrime_graph.dbt_process import check_project
 from fincrime_graph.errors import MOST_LISTED, Refusal, refuse_all
-from fincrime_graph.landing.delimited import read_rows
-from fincrime_graph.ledger import NewEntry, open_ledger
-from fincrime_graph.ledger.store import BATCH, RESTORE
+from fincrime_graph.ingest.landing.delimited import read_rows
 from fincrime_graph.review import evidence, tables
 from fincrime_graph.review.chains import contradictions
 from fincrime_graph.review.entries import Pair
 from fincrime_graph.review.files import read_decisions
 from fincrime_graph.review.tables import DECISION, PAIR
 from fincrime_graph.sql import literal
-from fincrime_graph.warehouse.manifest import Manifest
-from fincrime_graph.warehouse.mount import create_view
-from fincrime_graph.warehouse.queries import no_rows
-from fincrime_graph.warehouse.reader import published
+from fincrime_graph.storage.ledger import NewEntry, open_ledger
+from fincrime_graph.storage.ledger.store import BATCH, RESTORE
+from fincrime_graph.storage.warehouse.manifest import Manifest
+from fincrime_graph.storage.warehouse.mount import create_view
+from fincrime_graph.storage.warehouse.queries import no_rows
+from fincrime_graph.storage.warehouse.reader import published
 
 _SEEDS = {
     "source_files": ["source", "input_table"],

@@ -9,13 +9,13 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph.graph.types import REQUIRED, stable_id
-from fincrime_graph.ledger import Position, open_ledger
 from fincrime_graph.review import evidence, status, tables
 from fincrime_graph.review.tables import DECISION_COLUMNS, EXAMINED_COLUMNS, GROUP_COLUMNS, PAIR
 from fincrime_graph.sql import identifiers, literal, literals
-from fincrime_graph.warehouse.manifest import Manifest
-from fincrime_graph.warehouse.mount import create_view
-from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.storage.ledger import Position, open_ledger
+from fincrime_graph.storage.warehouse.manifest import Manifest
+from fincrime_graph.storage.warehouse.mount import create_view
+from fincrime_graph.storage.warehouse.queries import no_rows
 
 # The tables that a decision changes at once, and those that must be mounted to work out how.
 CHANGED = {

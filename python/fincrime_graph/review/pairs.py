@@ -12,8 +12,8 @@ from fincrime_graph.review import evidence, tables
 from fincrime_graph.review.entries import Pair, Verdict, Verdicts
 from fincrime_graph.review.tables import GROUP_COLUMNS, PAIR
 from fincrime_graph.sql import identifier, literal, literals
-from fincrime_graph.warehouse.manifest import Manifest
-from fincrime_graph.warehouse.queries import qualified_names, replace_table
+from fincrime_graph.storage.warehouse.manifest import Manifest
+from fincrime_graph.storage.warehouse.queries import qualified_names, replace_table
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -6,15 +6,15 @@ from pathlib import Path
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
-from fincrime_graph.access import Session
-from fincrime_graph.access.redaction import MASK
 from fincrime_graph.errors import refuse_all
-from fincrime_graph.ledger import Ledger, open_ledger
+from fincrime_graph.privacy.access import Session
+from fincrime_graph.privacy.access.redaction import MASK
 from fincrime_graph.review.checks import check_user
 from fincrime_graph.review.entries import Book
 from fincrime_graph.review.handling import HANDLING
 from fincrime_graph.review.tables import DECISION
 from fincrime_graph.sql import literals
+from fincrime_graph.storage.ledger import Ledger, open_ledger
 
 _TEXTS = ("action", "left_key", "right_key", "state", "decided_by", "decided_at", "proposed_by")
 _LOG = pa.schema(

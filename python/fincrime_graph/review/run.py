@@ -3,14 +3,14 @@
 from duckdb import DuckDBPyRelation
 
 from fincrime_graph.errors import Refusal, refuse_all
-from fincrime_graph.ledger import START, Ledger, NewEntry, Position, open_ledger
-from fincrime_graph.ledger.store import RESTORE
 from fincrime_graph.review import evidence, tables
 from fincrime_graph.review.entries import Pair
 from fincrime_graph.review.tables import EXAMINED_COLUMNS, PAIR, POSITIONS, SIGHTING, VERDICT_COLUMNS
 from fincrime_graph.run import Run
 from fincrime_graph.sql import literal
-from fincrime_graph.warehouse.queries import no_rows
+from fincrime_graph.storage.ledger import START, Ledger, NewEntry, Position, open_ledger
+from fincrime_graph.storage.ledger.store import RESTORE
+from fincrime_graph.storage.warehouse.queries import no_rows
 
 _NODES = "intermediate.int_nodes_loaded"
 

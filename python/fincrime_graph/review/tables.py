@@ -11,10 +11,10 @@ from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.ledger import START, Entry, Position
-from fincrime_graph.ledger.store import BATCH
-from fincrime_graph.warehouse import queries
-from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.storage.ledger import START, Entry, Position
+from fincrime_graph.storage.ledger.store import BATCH
+from fincrime_graph.storage.warehouse import queries
+from fincrime_graph.storage.warehouse.manifest import Manifest
 
 # The kinds of entry. A sighting notes the records of an imported decision when they first arrive.
 DECISION, SIGHTING = "decision", "sighting"

@@ -9,20 +9,20 @@ from pathlib import Path
 import duckdb
 
 from fincrime_graph import dates, places
+from fincrime_graph.detect.monitoring.run import check_rules, keeping_streamed
 from fincrime_graph.digest import digest
-from fincrime_graph.documents.inbox import is_sent
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
-from fincrime_graph.landing.config import IMPORTED
-from fincrime_graph.monitoring.run import check_rules, keeping_streamed
-from fincrime_graph.rights.purge import apply_erasures
+from fincrime_graph.ingest.documents.inbox import is_sent
+from fincrime_graph.ingest.landing.config import IMPORTED
+from fincrime_graph.privacy.rights.purge import apply_erasures
 from fincrime_graph.run.project import Node, Project
 from fincrime_graph.run.seeds import check_settled, load_seed
 from fincrime_graph.run.state import Run, activate
-from fincrime_graph.warehouse.draft import Draft, open_draft
-from fincrime_graph.warehouse.queries import no_rows
-from fincrime_graph.warehouse.runs import RunRecord, last_run, mount_runs, now
+from fincrime_graph.storage.warehouse.draft import Draft, open_draft
+from fincrime_graph.storage.warehouse.queries import no_rows
+from fincrime_graph.storage.warehouse.runs import RunRecord, last_run, mount_runs, now
 
 
 @contextmanager

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from fincrime_graph.detect.monitoring.run import raise_alerts
 from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.store import store_edges, store_nodes
 from fincrime_graph.graph.types import ELEMENTS, window
-from fincrime_graph.monitoring.run import raise_alerts
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.scope import scope_of, tallied
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers
-from fincrime_graph.warehouse.queries import tables_named
+from fincrime_graph.storage.warehouse.queries import tables_named
 
 # Kinds whose result is taken to follow from their code and the stored tables that they read.
 SKIPPABLE = ("stored", "history", "node", "edge")

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing.views import touched_inputs
+from fincrime_graph.ingest.landing.views import touched_inputs
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, identifiers, relation
-from fincrime_graph.warehouse.queries import code_of, replace_table, tables_named
-from fincrime_graph.warehouse.segments import describe
-from fincrime_graph.warehouse.touched import may_differ, narrowed, touched_rows
+from fincrime_graph.storage.warehouse.queries import code_of, replace_table, tables_named
+from fincrime_graph.storage.warehouse.segments import describe
+from fincrime_graph.storage.warehouse.touched import may_differ, narrowed, touched_rows
 
 _KEYS = "scope_keys"
 # A variable can differ from date to date, and these clauses let one key's rows depend on another's.

@@ -9,10 +9,10 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal, refuse_all
-from fincrime_graph.landing.delimited import read_rows
+from fincrime_graph.ingest.landing.delimited import read_rows
 from fincrime_graph.run.project import Node
 from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
-from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.draft import Draft
 
 STAGED = ".staged"
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from fincrime_graph.detect.monitoring.rules import Rule, read_rules
 from fincrime_graph.errors import Refusal
-from fincrime_graph.landing.config import Config, read_config
-from fincrime_graph.monitoring.rules import Rule, read_rules
+from fincrime_graph.ingest.landing.config import Config, read_config
 from fincrime_graph.run.project import Project
-from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.runs import RunRecord
+from fincrime_graph.storage.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.runs import RunRecord
 
 
 @dataclass

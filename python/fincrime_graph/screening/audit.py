@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fincrime_graph.sql import literal
-from fincrime_graph.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.draft import Draft
 
 # For each list, the files that its entries now come from: each part's last full file, and those after it.
 _VERSIONS = """

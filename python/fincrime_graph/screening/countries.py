@@ -5,7 +5,7 @@ from functools import cache
 import pyarrow as pa
 import pycountry
 
-from fincrime_graph.matching.normalise import plain
+from fincrime_graph.resolve.matching.normalise import plain
 
 _ISO_FIELDS = ("alpha_2", "alpha_3", "name", "official_name", "common_name")
 # Everyday names that ISO 3166 lacks, and the sanctions lists' own.

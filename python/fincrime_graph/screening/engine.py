@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fincrime_graph.matching.arrays import Array, firsts, pack
 from fincrime_graph.names.clean import Cleaner
 from fincrime_graph.names.compare import THRESHOLD, Comparer, Comparison
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.names.parse import CACHED
+from fincrime_graph.resolve.matching.arrays import Array, firsts, pack
 from fincrime_graph.screening import score
 from fincrime_graph.screening.index import WordIndex
 from fincrime_graph.screening.keys import Table

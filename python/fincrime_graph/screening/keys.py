@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fincrime_graph.matching.arrays import Array, ranges
+from fincrime_graph.resolve.matching.arrays import Array, ranges
 
 
 class Table:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.matching.arrays import Array
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.resolve.matching.arrays import Array
 
 _MARKER = (
     r"\b(?:c/o|t/a|[af]/k/a|d/b/a|[af]\.?k\.?a|d\.?b\.?a|care of|trading as|doing business as"

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.matching.arrays import FEW, Array, Lists, distinct, firsts, pack, unpack
-from fincrime_graph.matching.hashes import hashed, mixed
-from fincrime_graph.matching.normalise import Words, letters, plain
 from fincrime_graph.names.clean import Cleaner, Text, as_texts
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.resolve.matching.arrays import FEW, Array, Lists, distinct, firsts, pack, unpack
+from fincrime_graph.resolve.matching.hashes import hashed, mixed
+from fincrime_graph.resolve.matching.normalise import Words, letters, plain
 from fincrime_graph.screening.countries import country_codes
 from fincrime_graph.screening.parts import Splitter
 from fincrime_graph.screening.terms import KeyWords

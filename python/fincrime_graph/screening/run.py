@@ -16,9 +16,9 @@ from fincrime_graph.names.lexicon import SEEDS, Lexicon
 from fincrime_graph.screening import audit
 from fincrime_graph.screening.parties import COMPARED, ENTRIES, SUBJECT_TABLES, SUBJECTS
 from fincrime_graph.screening.settings import active_lists, check_lists
-from fincrime_graph.warehouse.draft import Draft
-from fincrime_graph.warehouse.queries import tables_named
-from fincrime_graph.warehouse.touched import narrowed, touched_rows
+from fincrime_graph.storage.warehouse.draft import Draft
+from fincrime_graph.storage.warehouse.queries import tables_named
+from fincrime_graph.storage.warehouse.touched import narrowed, touched_rows
 
 SUBJECT_KEY = "record_type, record_key"
 ENTRY_KEY = "list, list_type, list_key"

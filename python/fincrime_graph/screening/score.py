@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fincrime_graph.matching.arrays import Array, Lists
+from fincrime_graph.resolve.matching.arrays import Array, Lists
 from fincrime_graph.screening.records import KINDS, Records, crossed
 
 # What each finding adds to the score.

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from fincrime_graph.matching.normalise import letters
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.resolve.matching.normalise import letters
 from fincrime_graph.screening.engine import PreparedList
 from fincrime_graph.screening.parties import ENTRIES
 from fincrime_graph.screening.records import SCHEMA, Records

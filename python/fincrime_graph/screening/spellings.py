@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
-from fincrime_graph.matching.arrays import FEW, Array
-from fincrime_graph.matching.hashes import hashed, mixed
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.resolve.matching.arrays import FEW, Array
+from fincrime_graph.resolve.matching.hashes import hashed, mixed
 from fincrime_graph.screening.keys import Table
 from fincrime_graph.screening.records import unique_pairs
 

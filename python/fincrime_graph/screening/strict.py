@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fincrime_graph.matching.arrays import Array, Lists
-from fincrime_graph.matching.hashes import hashed, mixed
 from fincrime_graph.names.lexicon import Lexicon
+from fincrime_graph.resolve.matching.arrays import Array, Lists
+from fincrime_graph.resolve.matching.hashes import hashed, mixed
 from fincrime_graph.screening.keys import Table
 from fincrime_graph.screening.records import Records, grouped, unique_pairs
 from fincrime_graph.screening.score import FIRM_BITS, RARE_ENOUGH

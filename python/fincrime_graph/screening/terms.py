@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.matching.arrays import Array
-from fincrime_graph.matching.normalise import Words
 from fincrime_graph.names.clean import FULL_FIELD
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.names.parse import LONGEST_JOIN, MOST_WORDS, ORDINAL, RUN_OF_INITIALS
+from fincrime_graph.resolve.matching.arrays import Array
+from fincrime_graph.resolve.matching.normalise import Words
 
 # Pairs of words grow with the square of this, and so many words identify any name.
 KEY_WORDS = 10

@@ -1,1 +1,1 @@
-"""The workbench and its REST API. See docs/workbench.md."""
+"""The workbench and its REST API. See docs/reference/workbench.md."""

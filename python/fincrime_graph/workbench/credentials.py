@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.ledger import NewEntry, open_ledger
-from fincrime_graph.ledger.chain import Entry
-from fincrime_graph.ledger.store import ACCESS_FILE
+from fincrime_graph.storage.ledger import NewEntry, open_ledger
+from fincrime_graph.storage.ledger.chain import Entry
+from fincrime_graph.storage.ledger.store import ACCESS_FILE
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 1000
 _PASSWORD, _TOKEN, _REVOKED = "password set", "token issued", "credentials revoked"

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from fincrime_graph.access import Session
 from fincrime_graph.errors import Refusal
-from fincrime_graph.investigate.directory import CUSTOMER
+from fincrime_graph.explore.investigate.directory import CUSTOMER
+from fincrime_graph.privacy.access import Session
 from fincrime_graph.review import overlay, queue
 from fincrime_graph.review.desk import Desk, position
 from fincrime_graph.review.handling import show_handling

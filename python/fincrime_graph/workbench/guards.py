@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fincrime_graph.access import Denied
 from fincrime_graph.errors import Refusal
+from fincrime_graph.privacy.access import Denied
 from fincrime_graph.review.desk import Conflict
 from fincrime_graph.workbench.signins import NotSignedIn, TooManyAttempts
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from fastapi import Query
 
-from fincrime_graph.investigate.directory import Directory
-from fincrime_graph.investigate.metrics import read_metrics
-from fincrime_graph.investigate.packed import Packed
-from fincrime_graph.investigate.search import Search
-from fincrime_graph.investigate.subjects import Subject, subjects
-from fincrime_graph.network import Network
+from fincrime_graph.explore.investigate.directory import Directory
+from fincrime_graph.explore.investigate.metrics import read_metrics
+from fincrime_graph.explore.investigate.packed import Packed
+from fincrime_graph.explore.investigate.search import Search
+from fincrime_graph.explore.investigate.subjects import Subject, subjects
+from fincrime_graph.explore.network import Network
 from fincrime_graph.review.desk import position
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.viewpoints import Viewpoint

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from fincrime_graph.dbt_process import Listener
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import Conflict
-from fincrime_graph.warehouse.folder import Folder
+from fincrime_graph.storage.warehouse.folder import Folder
 from fincrime_graph.workbench.guards import log_failure
 
 MOST_KEPT = 50

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from fincrime_graph.access import Session, User, open_session
-from fincrime_graph.access.session import published_user
 from fincrime_graph.errors import Refusal
+from fincrime_graph.privacy.access import Session, User, open_session
+from fincrime_graph.privacy.access.session import published_user
+from fincrime_graph.privacy.rights.withholding import ERASURES
 from fincrime_graph.review.desk import position
-from fincrime_graph.rights.withholding import ERASURES
-from fincrime_graph.warehouse.folder import Folder
-from fincrime_graph.warehouse.manifest import Manifest
+from fincrime_graph.storage.warehouse.folder import Folder
+from fincrime_graph.storage.warehouse.manifest import Manifest
 
 T = TypeVar("T")
 Build = Callable[["Viewpoint"], Any]

@@ -11,8 +11,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from fincrime_graph.access import Denied, Permission, User, logged
-from fincrime_graph.access.log import LogEntry
+from fincrime_graph.privacy.access import Denied, Permission, User, logged
+from fincrime_graph.privacy.access.log import LogEntry
 from fincrime_graph.workbench.jobs import Jobs
 from fincrime_graph.workbench.signins import NotSignedIn, SignIns
 from fincrime_graph.workbench.viewpoints import Viewpoint, Viewpoints

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access import Permission, open_session
 from fincrime_graph.errors import Refusal
+from fincrime_graph.privacy.access import Permission, open_session
 from fincrime_graph.review.acting import Acting
 from fincrime_graph.review.checks import LONGEST_REASON, LONGEST_USER, Conflict
 from fincrime_graph.review.desk import MOST_PAIRS, Outcome, position

@@ -10,12 +10,12 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fincrime_graph.access import Denied, Permission
-from fincrime_graph.access.log import LogEntry
-from fincrime_graph.documents import inbox
-from fincrime_graph.documents.reception import Offer, Reception
-from fincrime_graph.documents.trees import in_utf8
-from fincrime_graph.ledger import open_ledger
+from fincrime_graph.ingest.documents import inbox
+from fincrime_graph.ingest.documents.reception import Offer, Reception
+from fincrime_graph.ingest.documents.trees import in_utf8
+from fincrime_graph.privacy.access import Denied, Permission
+from fincrime_graph.privacy.access.log import LogEntry
+from fincrime_graph.storage.ledger import open_ledger
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.viewpoints import Viewpoint
 from fincrime_graph.workbench.visits import Visit, Visiting

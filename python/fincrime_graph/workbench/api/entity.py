@@ -5,18 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access import open_session
-from fincrime_graph.entities import history as past
+from fincrime_graph.explore.investigate import activity, likenesses
+from fincrime_graph.explore.investigate.activity import Transaction
+from fincrime_graph.explore.investigate.directory import CUSTOMER
+from fincrime_graph.explore.investigate.likenesses import Likeness
+from fincrime_graph.explore.investigate.metrics import Metrics, metrics_of
+from fincrime_graph.explore.investigate.profile import Profile, Some, profile
+from fincrime_graph.explore.investigate.subjects import Link, resolved, subjects
+from fincrime_graph.explore.network.tables import NODE_METRICS
 from fincrime_graph.graph.types import ENTITY
-from fincrime_graph.investigate import activity, likenesses
-from fincrime_graph.investigate.activity import Transaction
-from fincrime_graph.investigate.directory import CUSTOMER
-from fincrime_graph.investigate.likenesses import Likeness
-from fincrime_graph.investigate.metrics import Metrics, metrics_of
-from fincrime_graph.investigate.profile import Profile, Some, profile
-from fincrime_graph.investigate.subjects import Link, resolved, subjects
-from fincrime_graph.lineage.trace import trace
-from fincrime_graph.network.tables import NODE_METRICS
+from fincrime_graph.privacy.access import open_session
+from fincrime_graph.privacy.lineage.trace import trace
+from fincrime_graph.resolve.entities import history as past
 from fincrime_graph.workbench import indexes
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.indexes import NO_SUCH_NODE, Key, NodeType

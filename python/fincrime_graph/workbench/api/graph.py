@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from fincrime_graph.investigate import activity
-from fincrime_graph.investigate.profile import Some
-from fincrime_graph.investigate.subjects import Fact, Link, link_of
-from fincrime_graph.network import DEFAULT_HOPS, MOST_HOPS, Direction
+from fincrime_graph.explore.investigate import activity
+from fincrime_graph.explore.investigate.profile import Some
+from fincrime_graph.explore.investigate.subjects import Fact, Link, link_of
+from fincrime_graph.explore.network import DEFAULT_HOPS, MOST_HOPS, Direction
 from fincrime_graph.workbench import indexes
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.indexes import NO_SUCH_NODE, Key, NodeType

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, StringConstraints
 
-from fincrime_graph.access import Permission
-from fincrime_graph.editing.forms import Difference, RulesetForm, differences
-from fincrime_graph.editing.proposals import Action, Proposal, Verdict
 from fincrime_graph.errors import Refusal
+from fincrime_graph.privacy.access import Permission
 from fincrime_graph.review.checks import LONGEST_REASON
 from fincrime_graph.workbench.api.rulesets import Change, Version, editing, proposals_of
+from fincrime_graph.workbench.editing.forms import Difference, RulesetForm, differences
+from fincrime_graph.workbench.editing.proposals import Action, Proposal, Verdict
 from fincrime_graph.workbench.visits import Visit, Visiting
 
 router = APIRouter(prefix="/api/proposals", tags=["Rulesets"])

@@ -13,12 +13,12 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access import Permission, Reading
 from fincrime_graph.cli.formats import write_csv
 from fincrime_graph.errors import Refusal, describe_failure
-from fincrime_graph.lineage.sharing import record_export
-from fincrime_graph.questions import Question, answers, ask, questions
-from fincrime_graph.questions.narrowing import LONGEST_KEY, narrowed
+from fincrime_graph.explore.questions import Question, answers, ask, questions
+from fincrime_graph.explore.questions.narrowing import LONGEST_KEY, narrowed
+from fincrime_graph.privacy.access import Permission, Reading
+from fincrime_graph.privacy.lineage.sharing import record_export
 from fincrime_graph.review.desk import position
 from fincrime_graph.sql import identifier
 from fincrime_graph.workbench.guards import NotFound

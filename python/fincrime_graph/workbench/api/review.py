@@ -8,9 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access import Denied, Permission
-from fincrime_graph.access.redaction import MASK
-from fincrime_graph.ledger import open_ledger
+from fincrime_graph.privacy.access import Denied, Permission
+from fincrime_graph.privacy.access.redaction import MASK
 from fincrime_graph.review.charts import Chart, charts
 from fincrime_graph.review.differences import Line, Record, side_by_side
 from fincrime_graph.review.entries import Pair
@@ -18,6 +17,7 @@ from fincrime_graph.review.handling import steps_on
 from fincrime_graph.review.queue import Kind, State
 from fincrime_graph.review.record import decision_log, restricted_log
 from fincrime_graph.sql import literals
+from fincrime_graph.storage.ledger import open_ledger
 from fincrime_graph.workbench.api.decisions import Key, Position
 from fincrime_graph.workbench.docket import Docket, Filter, Order, Row, prepare_desk
 from fincrime_graph.workbench.guards import NotFound

@@ -10,15 +10,15 @@ from duckdb import DuckDBPyConnection
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access import Permission, logged
 from fincrime_graph.dbt_process import Listener
-from fincrime_graph.editing.changes import Fault, attempt, run_problems
-from fincrime_graph.editing.files import Files
-from fincrime_graph.editing.forms import Difference, RulesetForm, Word, differences, forms_of
-from fincrime_graph.editing.proposals import Proposals
 from fincrime_graph.errors import Refusal, refuse_all
-from fincrime_graph.matching.rulesets import Seeds, node_types
-from fincrime_graph.trial.preview import Preview, preview
+from fincrime_graph.privacy.access import Permission, logged
+from fincrime_graph.resolve.matching.rulesets import Seeds, node_types
+from fincrime_graph.run.trial.preview import Preview, preview
+from fincrime_graph.workbench.editing.changes import Fault, attempt, run_problems
+from fincrime_graph.workbench.editing.files import Files
+from fincrime_graph.workbench.editing.forms import Difference, RulesetForm, Word, differences, forms_of
+from fincrime_graph.workbench.editing.proposals import Proposals
 from fincrime_graph.workbench.jobs import Job, State
 from fincrime_graph.workbench.viewpoints import Viewpoint, rights_of
 from fincrime_graph.workbench.visits import Visit, Visiting

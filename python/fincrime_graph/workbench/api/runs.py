@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access.runs import visible_runs
+from fincrime_graph.privacy.access.runs import visible_runs
 from fincrime_graph.run import figures
-from fincrime_graph.warehouse.folder import Folder
-from fincrime_graph.warehouse.runs import RunRecord, now
+from fincrime_graph.storage.warehouse.folder import Folder
+from fincrime_graph.storage.warehouse.runs import RunRecord, now
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.viewpoints import Viewpoint
 from fincrime_graph.workbench.visits import Visiting

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from fincrime_graph.access import Denied, User
-from fincrime_graph.access.redaction import Redactor
+from fincrime_graph.privacy.access import Denied, User
+from fincrime_graph.privacy.access.redaction import Redactor
 from fincrime_graph.review.desk import Conflict
 from fincrime_graph.screening.records import LONGEST_TEXT
 from fincrime_graph.screening.single import Edition, Hit, Screener, is_name, subject

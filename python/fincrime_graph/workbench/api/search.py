@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from fincrime_graph.investigate.search import Results
+from fincrime_graph.explore.investigate.search import Results
 from fincrime_graph.workbench import indexes
 from fincrime_graph.workbench.visits import Visiting
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
 
-from fincrime_graph.access import Permission, logged
-from fincrime_graph.access.erased import erased
+from fincrime_graph.privacy.access import Permission, logged
+from fincrime_graph.privacy.access.erased import erased
 from fincrime_graph.workbench.credentials import LONGEST_PASSWORD
 from fincrime_graph.workbench.visits import COOKIE, Visiting, refuse_forgery, workbench_of
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from fincrime_graph.stream.latest import Latest, Onlooker
-from fincrime_graph.stream.status import Status, read_status
+from fincrime_graph.detect.stream.latest import Latest, Onlooker
+from fincrime_graph.detect.stream.status import Status, read_status
 from fincrime_graph.workbench.viewpoints import Viewpoint
 from fincrime_graph.workbench.visits import Visiting
 

@@ -1,4 +1,0 @@
-"""Cypher on Ladybug, over the part of a user's graph that one query can touch. See docs/python.md."""
-
-# Seconds.
-TIMEOUT = 120.0

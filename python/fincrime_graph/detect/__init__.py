@@ -1,0 +1,1 @@
+"""Suspicious transactions: rules and fraud scores, by date and on the stream."""

@@ -1,1 +1,0 @@
-"""Changes to rulesets: checked, proposed, approved, and written to the seeds. See docs/workbench-admin.md."""

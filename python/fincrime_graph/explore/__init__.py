@@ -1,0 +1,1 @@
+"""Reading the published graph: search, paths, questions, Cypher, Python and exports."""

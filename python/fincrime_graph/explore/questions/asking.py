@@ -1,0 +1,71 @@
+"""A question is a published view, so a session answers it from what its user may see."""
+
+import re
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from fincrime_graph.errors import Refusal
+from fincrime_graph.explore.network.lists import chosen, read_listed
+from fincrime_graph.explore.questions.narrowing import TABLES, narrowed
+from fincrime_graph.privacy.access import Session
+from fincrime_graph.privacy.access.questions import PREFIX
+from fincrime_graph.sql import relation
+
+_FIRST_COMMENT = re.compile(r"\s*--[ \t]*(.*)")
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    # The comment on its file's first line.
+    description: str
+
+
+def questions(session: Session) -> list[Question]:
+    """Those that the session's user may ask, by name."""
+    tables = session.manifest.tables
+    names = sorted(name for name in tables if name.startswith(PREFIX) and session.may_ask(name))
+    comments = {name: _FIRST_COMMENT.match(tables[name].query) for name in names}
+    return [
+        Question(name.removeprefix(PREFIX), found[1].strip() if found else "")
+        for name, found in comments.items()
+    ]
+
+
+def ask(
+    session: Session, name: str, key: str | None = None, cursor: DuckDBPyConnection | None = None
+) -> DuckDBPyRelation:
+    """The answer's rows, which are worked out when they are fetched.
+
+    `key` is a node's key or an entity's id, and keeps the rows that name it. A party stands for all the records
+    of its entity and their accounts. Threads that share a session call `session.show()` once, and each gives
+    its own `cursor`.
+    """
+    table = PREFIX + name
+    if table not in session.manifest.tables or not session.may_ask(table):
+        known = ", ".join(question.name for question in questions(session))
+        raise Refusal(
+            f"There is no such question for this user. There are: {known}."
+            if known
+            else "No questions are published yet. Run the latest business date again."
+        )
+    needs_sanctions = name == "sanctioned_ownership"
+    if cursor is None:
+        session.show(
+            " ".join([table, TABLES * (key is not None), "graph.nodes config.lists" * needs_sanctions])
+        )
+    con = cursor or session.con
+    if needs_sanctions:
+        _require_sanctions(con)
+    rows = con.sql(f"from {relation(table)}")
+    return rows if key is None else narrowed(con, rows, key)
+
+
+def _require_sanctions(con: DuckDBPyConnection) -> None:
+    """Without a list, an empty answer would look like a clean one."""
+    if not len(chosen(read_listed(con), ["sanctions"])):
+        raise Refusal(
+            "No enabled sanctions list has entries, so no owner is known to be sanctioned. "
+            "Land one and run a date: see docs/reference/screening.md."
+        )

@@ -1,0 +1,1 @@
+"""What arrives: extracts, documents, imports and public lists, read into received tables."""

@@ -1,1 +1,0 @@
-"""Finding a node, and all that is known of it, from indexes in memory. See docs/workbench-investigate.md."""

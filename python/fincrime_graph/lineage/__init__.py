@@ -1,1 +1,0 @@
-"""Where values came from, with whom records were shared, and what people consented to. See docs/provenance.md."""

@@ -1,0 +1,1 @@
+"""Who may see a value, where it came from, and what its subject may ask."""

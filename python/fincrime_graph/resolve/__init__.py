@@ -1,0 +1,1 @@
+"""Which records are one party: matches, groups, and the entities that they become."""

@@ -1,1 +1,0 @@
-"""A person's rights: the report of what is held on them, and its erasure. See docs/privacy.md."""

@@ -1,0 +1,1 @@
+"""What is kept under FCG_WAREHOUSE, and how it is encrypted."""
