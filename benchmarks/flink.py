@@ -1,4 +1,4 @@
-"""The distant-transactions rule on one file, in micro-batches and in Flink SQL. See docs/reference/event-time.md."""
+"""The distant-transactions rule on one file, in micro-batches and in Flink SQL. See docs/reference/monitoring.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Turns a bank's daily extracts and public lists into an investigation graph. See docs/reference/python.md."""
+"""Turns a bank's daily extracts and public lists into an investigation graph. See docs/reference/queries.md."""
 
 from datetime import date
 from os import PathLike

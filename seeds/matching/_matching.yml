@@ -186,7 +186,7 @@ seeds:
     config: {meta: {key: [kind, word]}}
     columns:
       - name: kind
-        description: What the word is. docs/reference/names.md says what each kind does.
+        description: What the word is. docs/reference/screening.md says what each kind does.
         data_type: varchar
         config:
           meta:

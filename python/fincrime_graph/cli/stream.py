@@ -29,7 +29,7 @@ def train(
     ] = 1_000_000,
     seed: Annotated[int, typer.Option(min=0, help="Without a file: another seed is another bank.")] = 0,
 ) -> None:
-    """Train a fraud model, and measure it on held-out transactions. See docs/reference/scoring.md."""
+    """Train a fraud model, and measure it on held-out transactions. See docs/reference/fraud-scores.md."""
     try:
         from fincrime_graph.cli.fraud import train_fraud_model
     except ModuleNotFoundError:
@@ -69,7 +69,7 @@ def demo(
         int, typer.Option(min=0, max=65535, help="The workbench's. 0 takes any that is free.")
     ] = 0,
 ) -> None:
-    """Run it all on an invented bank and a mock broker, with no set-up. See docs/reference/stream-live.md."""
+    """Run it all on an invented bank and a mock broker, with no set-up. See docs/reference/kafka.md."""
     from fincrime_graph.cli.stream_run import run_demo
 
     run_demo(seconds, rate, port)

@@ -1,4 +1,4 @@
-"""A fraud score for every transaction. See docs/reference/scoring.md."""
+"""A fraud score for every transaction. See docs/reference/fraud-scores.md."""
 
 from fincrime_graph.detect.fraud.scorer import SCORES, Scorer, open_scorer
 

@@ -122,7 +122,7 @@ class Model:
 
     def _refusal(self, problem: str) -> Refusal:
         return Refusal(
-            f"The model {self._where} {problem}. Export it as docs/reference/scoring.md describes."
+            f"The model {self._where} {problem}. Export it as docs/reference/fraud-scores.md describes."
         )
 
 

@@ -1,4 +1,4 @@
-"""How far event time has come. Times are microseconds since 1970. See docs/reference/event-time.md."""
+"""How far event time has come. Times are microseconds since 1970. See docs/reference/monitoring.md."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field

@@ -1,4 +1,4 @@
-"""Adds the customers of the latest published date to alerts. See docs/reference/stream-live.md."""
+"""Adds the customers of the latest published date to alerts. See docs/reference/kafka.md."""
 
 import logging
 import threading

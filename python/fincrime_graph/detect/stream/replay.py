@@ -1,4 +1,4 @@
-"""Applies rules to a file of transactions, and stores nothing. See docs/reference/event-time.md."""
+"""Applies rules to a file of transactions, and stores nothing. See docs/reference/monitoring.md."""
 
 import os
 from collections import Counter

@@ -1,4 +1,4 @@
-"""`fcg stream run`: a worker's start, its loop and its end. See docs/reference/stream.md."""
+"""`fcg stream run`: a worker's start, its loop and its end. See docs/reference/kafka.md."""
 
 import logging
 import threading

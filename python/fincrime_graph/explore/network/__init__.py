@@ -1,4 +1,4 @@
-"""Paths, neighbourhoods and metrics. See docs/reference/network.md.
+"""Paths, neighbourhoods and metrics. See docs/reference/queries.md.
 
 network = Network.read(con)     # `con` is a user's session, showing TABLES
 network.path([node_id], network.listed())

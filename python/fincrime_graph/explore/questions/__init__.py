@@ -1,4 +1,4 @@
-"""Lists and asks the questions of models/questions/. See docs/reference/questions.md.
+"""Lists and asks the questions of models/questions/. See docs/reference/queries.md.
 
     with reading(root, user, "ask", "fan_in", tables=None) as read:
         rows = ask(read.session, "fan_in", key="bank:C001").fetchall()

@@ -1,1 +1,1 @@
-"""A person's rights: the report of what is held on them, and its erasure. See docs/reference/privacy.md."""
+"""A person's rights: the report of what is held on them, and its erasure. See docs/reference/rights.md."""

@@ -1,1 +1,1 @@
-"""Changes to rulesets: checked, proposed, approved, and written to the seeds. See docs/reference/workbench-admin.md."""
+"""Changes to rulesets: checked, proposed, approved, and written to the seeds. See docs/reference/workbench.md."""

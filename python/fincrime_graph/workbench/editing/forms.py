@@ -53,7 +53,7 @@ class RuleForm(_Form):
 
 
 class RulesetForm(_Form):
-    """The fields are the columns that docs/reference/rulesets.md describes."""
+    """The fields are the columns that docs/reference/matching.md describes."""
 
     ruleset: Word
     description: Text = None
