@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -76,6 +76,24 @@ def read_delimited(
         return _read(source, top, header, sieve)
 
 
+def read_top(path: Path, where: str, encoding: str) -> list[str]:
+    """The lines among which the header is looked for."""
+    with opened(path, where, encoding) as stream:
+        return _top(Source(stream, where))
+
+
+def delimited_pieces(path: Path, header: Header, where: str, encoding: str, blocks: int) -> Iterator[Rows]:
+    """The rows of `read_delimited`, so many blocks at a time."""
+    as_bytes = codecs.lookup(encoding).name == "utf-8"
+    with opened(path, where, encoding, as_bytes) as stream:
+        source = Source(stream, where, as_bytes)
+        parser = Parser(source, header, None)
+        parsed = parser.blocks(_top(source)[header.line :])
+        for first in parsed:
+            yield _rows(chain([first], islice(parsed, blocks - 1)), parser, header)
+            parser.misfits = {}
+
+
 def read_headerless(path: Path, layout: Headerless, where: str, encoding: str) -> Rows:
     """As `read_delimited`, for a file that does not name its columns."""
     with opened(path, where, encoding) as stream:
@@ -120,9 +138,13 @@ def _top(source: Source) -> list[str]:
 
 def _read(source: Source, top: list[str], header: Header, sieve: Sieve | None = None) -> Rows:
     parser = Parser(source, header, sieve)
+    return _rows(parser.blocks(top[header.line :]), parser, header)
+
+
+def _rows(blocks: Iterator[pa.Table], parser: Parser, header: Header) -> Rows:
     # Blocks are tidied on another core while the next is parsed.
     with ThreadPoolExecutor(1) as pool:
-        table = pa.concat_tables(pool.map(_tidy_block, parser.blocks(top[header.line :]), repeat(header)))
+        table = pa.concat_tables(pool.map(_tidy_block, blocks, repeat(header)))
     columns = {name: table.column(index) for index, name in enumerate(header.names) if name}
     return Rows(columns, table["line"], parser.misfits, header)
 
