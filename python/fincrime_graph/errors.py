@@ -1,13 +1,25 @@
 """The one error that users see."""
 
+import errno
+import os
 from collections.abc import Sequence
 
 MOST_LISTED = 20
+DISK_FULL = "The disk is full: free some space, and try again."
 _NOT_ABOUT_A_ROW = {f"{kind}Exception" for kind in ("Binder", "Catalog", "Parser", "IO", "OutOfMemory")}
 
 
 class Refusal(Exception):
     """Work that was not done. The message says where, what and what next, and quotes no personal data."""
+
+
+class Unavailable(Refusal):
+    """The request is sound, and can be made again once the warehouse can take it."""
+
+
+def is_disk_full(text: str) -> bool:
+    """By an error's text, which is all that is left of it once DuckDB or dbt has passed it on."""
+    return any(os.strerror(number) in text for number in (errno.ENOSPC, errno.EDQUOT)) or DISK_FULL in text
 
 
 def listed(problems: Sequence[str]) -> list[str]:
@@ -24,7 +36,8 @@ def refuse_all(problems: Sequence[str]) -> None:
 def describe_failure(error: Exception) -> str:
     """An error's text, unless it is about a row: DuckDB and Arrow then quote the row's values."""
     if isinstance(error, Refusal | OSError) or type(error).__name__ in _NOT_ABOUT_A_ROW:
-        return str(error)
+        text = str(error)
+        return f"{text}\n{DISK_FULL}" if is_disk_full(text) and not isinstance(error, Refusal) else text
     return (
         f"{type(error).__name__} on a row. Its text is left out of logs, since it may quote personal data. "
         "To see it, give the model's compiled SQL to fcg query."

@@ -9,6 +9,7 @@ import typer
 from fincrime_graph.cli import (
     access,
     ask,
+    backup,
     cypher,
     export,
     history,
@@ -26,7 +27,7 @@ from fincrime_graph.cli import (
 from fincrime_graph.cli.formats import Format
 from fincrime_graph.cli.options import Reader
 from fincrime_graph.dates import business_date
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import Refusal, describe_failure
 
 app = typer.Typer(
     help="Builds and reads an investigation graph. Input is in FCG_LANDING, results are in FCG_WAREHOUSE.",
@@ -150,11 +151,14 @@ app.command()(provenance.sparql)
 app.command()(export.export)
 app.command()(trial.verify)
 app.command()(trial.preview)
+app.command()(backup.status)
+app.command()(backup.backup)
+app.command()(backup.restore)
 
 
 def main() -> None:
     try:
         app()
     except (Refusal, OSError) as error:
-        print(error, file=sys.stderr)
+        print(describe_failure(error), file=sys.stderr)
         sys.exit(1)

@@ -6,7 +6,7 @@ import typer
 
 from fincrime_graph import places
 from fincrime_graph.errors import Refusal
-from fincrime_graph.storage.encryption.keyring import Keyring, State
+from fincrime_graph.storage.encryption.keyring import State
 from fincrime_graph.storage.encryption.keys import NO_KEY, VARIABLE, Key
 
 NEW_VARIABLE = "FCG_NEW_KEY"
@@ -23,14 +23,14 @@ def new() -> None:
 @app.command()
 def status() -> None:
     """Say whether the warehouse is encrypted. Exits with 0 only when it wholly is, and FCG_KEY opens it."""
+    from fincrime_graph.storage.warehouse.folder import Folder
+
     root = _warehouse()
     state = State.read(root)
     if not state.key_id:
         raise Refusal(f"{root} is not encrypted. To encrypt it, set {VARIABLE} and run fcg key encrypt.")
     state.check_finished(root)
-    print(
-        f"{root} is encrypted with the key whose id is {Keyring.open(root, Key.from_environment()).key_id}."
-    )
+    print(f"{root} is encrypted with the key whose id is {Folder(root).keys().key_id}.")
 
 
 @app.command()

@@ -130,6 +130,9 @@ def _carry_out(recorded: "Recorded") -> None:
     with Console(stderr=True).status("Erasing") as status:
         carry_out(Path(), places.warehouse(), recorded, status.update, print)
     print(f"Erased from the warehouse. In the ledger: entry {', '.join(map(str, recorded.erasure_ids))}.")
+    print(
+        "Earlier backups still hold the values. Run fcg backup now, so that a restore knows of the erasure."
+    )
 
 
 def hold(key: Key, reason: Reason, user: User = None) -> None:

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import DISK_FULL, Refusal, Unavailable, describe_failure, is_disk_full
 from fincrime_graph.privacy.access import Denied
 from fincrime_graph.review.desk import Conflict
 from fincrime_graph.workbench.signins import NotSignedIn, TooManyAttempts
@@ -32,7 +32,14 @@ class NotFound(Refusal):
     """Also for what the user may not see, so that its existence stays hidden."""
 
 
-_STATUSES = {NotSignedIn: 401, Denied: 403, NotFound: 404, Conflict: 409, TooManyAttempts: 429}
+_STATUSES = {
+    NotSignedIn: 401,
+    Denied: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooManyAttempts: 429,
+    Unavailable: 503,
+}
 
 
 class Guard:
@@ -61,7 +68,13 @@ class Guard:
         except Exception as error:
             log_failure(error)
             if not has_begun:
-                await _problem(500, "The workbench failed. Its log says where.")(scope, receive, guarded)
+                await _failure(error)(scope, receive, guarded)
+
+
+def _failure(error: Exception) -> JSONResponse:
+    if is_disk_full(describe_failure(error)):
+        return _problem(503, DISK_FULL)
+    return _problem(500, "The workbench failed. Its log says where.")
 
 
 def log_failure(error: Exception) -> None:

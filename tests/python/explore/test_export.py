@@ -25,12 +25,12 @@ from export_support import (
 from fincrime_graph.cli import app
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.export import Format, pgx
-from fincrime_graph.explore.export.folder import appearing
 from fincrime_graph.explore.export.graph import read_graph
 from fincrime_graph.explore.export.pgx_seeds import Published, checked_seeds
 from fincrime_graph.explore.export.run import export
 from fincrime_graph.privacy.access import Denied, open_session, querying
 from fincrime_graph.privacy.lineage.rdf import iri
+from fincrime_graph.storage.files import appearing
 from java_support import POMS, java
 from lists_support import sdn
 from warm_dbt import warm_dbt
@@ -397,10 +397,10 @@ def test_a_folder_appears_whole_or_not_at_all(tmp_path):
     (killed / "customer.csv").write_text("Marit")
     with (
         pytest.raises(OSError, match="full"),
-        appearing(tmp_path / "out", lambda: recorded.append(1)) as partial,
+        appearing(tmp_path / "out", "export", lambda: recorded.append(1)) as partial,
     ):
         (partial / "half").write_text("x")
-        with appearing(tmp_path / "other", lambda: recorded.append(2)):
+        with appearing(tmp_path / "other", "export", lambda: recorded.append(2)):
             assert (partial / "half").exists() and not (tmp_path / "out").exists()
         raise OSError("The disk is full")
     assert ([path.name for path in tmp_path.iterdir()], recorded) == (["other"], [2])

@@ -4,12 +4,11 @@ Every worker of a warehouse writes to it, one at a time. A batch's number is the
 """
 
 import fcntl
-import os
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,12 @@ import pyarrow.compute as pc
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.storage.encryption.keys import Altered, Key
-from fincrime_graph.storage.warehouse.folder import Folder, locked
+from fincrime_graph.storage.files import locked
+from fincrime_graph.storage.sqlite import note_format, open_database, remedy
+from fincrime_graph.storage.warehouse.folder import Folder
 
 FILE = Path("stream", "store.sqlite")
-RESTORE = "Restore the warehouse's stream folder from a backup."
-WAIT_SECONDS = 120
+RESTORE = remedy(FILE)
 # The column that every stored table gains: its batch's number.
 SEQUENCE = "sequence"
 
@@ -64,27 +64,16 @@ class Kind(StrEnum):
 @contextmanager
 def open_store(root: Path, create: bool = False, key: Key | None = None) -> Iterator["Store"]:
     """Without `create`, one that does not exist reads as empty."""
-    path, folder = root.resolve() / FILE, Folder(root, key)
-    if create:
-        folder.create()
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-    target = path.as_uri() if create or path.exists() else ":memory:"
-    # SQLite cannot open a write-ahead log in a folder that it may not write to.
-    is_frozen = path.exists() and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    try:
-        address = f"{target}?immutable=1" if is_frozen else target
-        with closing(sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, uri=True)) as db:
-            store = Store(db, folder)
-            if store.rows("pragma user_version") != [(_VERSION,)]:
-                # Of two that change the journal's mode at once, SQLite fails one without waiting.
-                with store.alone() if path.exists() else nullcontext():
-                    db.executescript(f"{_SCHEMA}; pragma user_version = {_VERSION}")
-            db.executescript(_SETTINGS)
-            yield store
-    except sqlite3.OperationalError as error:
-        raise Refusal(f"{path} cannot be used: {error}. Nothing was lost. Try again.") from None
-    except sqlite3.DatabaseError as error:
-        raise Refusal(f"{path} is damaged: {error}. {RESTORE}") from None
+    folder = Folder(root.resolve(), key)
+    with open_database(folder, FILE, create) as db:
+        store = Store(db, folder)
+        if store.rows("pragma user_version") != [(_VERSION,)]:
+            # Of two that change the journal's mode at once, SQLite fails one without waiting.
+            with store.alone() if (folder.root / FILE).exists() else nullcontext():
+                db.executescript(f"{_SCHEMA}; pragma user_version = {_VERSION}")
+                note_format(db)
+        db.executescript(_SETTINGS)
+        yield store
 
 
 class Store:

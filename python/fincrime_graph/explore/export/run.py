@@ -14,12 +14,13 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.export import PURPOSE, RECIPIENT, Format, graphml, neo4j, parquet, pgx, rdf
 from fincrime_graph.explore.export.delta import Base, delta, unsettled
-from fincrime_graph.explore.export.folder import appearing, check_free
+from fincrime_graph.explore.export.folder import check_free
 from fincrime_graph.explore.export.graph import Graph, metrics_date, read_graph, with_metrics
 from fincrime_graph.explore.export.pgx_seeds import read_seeds
 from fincrime_graph.explore.export.purposes import REFUSABLE, admitted_keys, only_admitted
 from fincrime_graph.privacy.access import Permission, Session, reading
 from fincrime_graph.privacy.lineage.sharing import Share, checked, notes, record_export
+from fincrime_graph.storage.files import appearing
 
 _ERASURES = "privacy.erasures"
 # Each gives the number of rows that it wrote of each type.
@@ -94,7 +95,7 @@ def export(
             keys = graph.con.execute(f"select record_key from ({customers.rows})").to_arrow_table()[0]
             record_export(read, share.recipient, share.purpose, keys.to_pylist(), note)
 
-        with appearing(folder, record) as partial:
+        with appearing(folder, "export", record) as partial:
             counts = write(written, partial)
             exported = Exported(
                 format=str(format),

@@ -143,6 +143,20 @@ def carry_out(project: Path, root: Path, recorded: Recorded, progress: Listener,
         raise Refusal(f"A reader that started earlier still holds files with the values. {again}")
 
 
+def carry_out_all(project: Path, root: Path, progress: Listener, say: Listener) -> None:
+    """For a restored warehouse, whose ledger can have erasures that are later than its tables."""
+    with open_ledger(root) as ledger:
+        recorded = Recorded([erasure.erasure_id for erasure in read_erasures(ledger)])
+    if recorded.erasure_ids and Folder(root).serial():
+        try:
+            carry_out(project, root, recorded, progress, say)
+        except Refusal as error:
+            raise Refusal(
+                f"{error}\nNothing was restored, since the backup holds people who were erased later. "
+                "A run erases them again, so give this command in the project's folder."
+            ) from None
+
+
 def _is_swept(folder: Folder) -> bool:
     with folder.writing():
         folder.sweep()

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from fincrime_graph.storage.ledger.chain import (
     tag,
     unseal,
 )
+from fincrime_graph.storage.sqlite import note_format, open_database, remedy
 from fincrime_graph.storage.warehouse.folder import Folder
 from fincrime_graph.storage.warehouse.runs import now
 
@@ -30,8 +31,7 @@ FILE = Path("ledger", "ledger.sqlite")
 # The log of reads, which is a ledger of its own.
 ACCESS_FILE = Path("ledger", "access.sqlite")
 TEXT_ERASED = "text erased"
-RESTORE = "Restore the warehouse's ledger folder from a backup."
-WAIT_SECONDS = 120
+RESTORE = remedy(FILE)
 # A writer's commit waits for the statement that a reader is in, so no statement reads more.
 BATCH = 10_000
 
@@ -59,21 +59,15 @@ def open_ledger(
     root: Path, create: bool = False, file: Path = FILE, key: Key | None = None
 ) -> Iterator["Ledger"]:
     """The ledger of the warehouse at `root`. Without `create`, one that does not exist reads as empty."""
-    path, folder = root / file, Folder(root, key)
-    if create:
-        folder.create()
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-    try:
-        target = path if create or path.exists() else ":memory:"
-        with closing(sqlite3.connect(target, timeout=WAIT_SECONDS, isolation_level=None)) as db:
-            db.executescript(_SETTINGS)
-            for statement in _SCHEMA:
-                db.execute(statement)
-            yield Ledger(db, folder)
-    except sqlite3.OperationalError as error:
-        raise Refusal(f"{path} cannot be used: {error}. Nothing was recorded. Try again.") from None
-    except sqlite3.DatabaseError as error:
-        raise Refusal(f"{path} is damaged: {error}. {RESTORE}") from None
+    folder = Folder(root, key)
+    with open_database(folder, file, create) as db:
+        ledger = Ledger(db, folder)
+        db.executescript(_SETTINGS)
+        for statement in _SCHEMA:
+            db.execute(statement)
+        if create:
+            note_format(db)
+        yield ledger
 
 
 class Ledger:

@@ -5,6 +5,8 @@
     data/<table>/*.parquet    segments, never changed once written
     runs/<run id>.json        one record a run, failed ones too
     tmp/<holder>/             spill space
+    ledger/, stream/          SQLite files, with locks of their own
+    format.json               the version of all this
     encryption.json           names the key, if there is one
 
 A file that no manifest names is rubbish, so recovery from a crash is a sweep.
@@ -18,41 +20,24 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import Refusal, Unavailable
+from fincrime_graph.storage import format
 from fincrime_graph.storage.encryption.keyring import STATE, Keyring, State
 from fincrime_graph.storage.encryption.keys import Key
+from fincrime_graph.storage.files import locked, replace_file
 from fincrime_graph.storage.warehouse.manifest import Manifest
 
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _replace_file(path: Path, data: bytes) -> None:
-    """Write a file so that it appears whole or not at all, also after a power cut."""
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(data)
-    sync(partial)
-    partial.replace(path)
-    sync(path.parent)
-
-
-@contextmanager
-def locked(path: Path, mode: int) -> Iterator[None]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, mode)
-        yield
-    finally:
-        os.close(descriptor)
+# What only a backup holds.
+BACKUP_INDEX = "backup.json"
 
 
 class Folder:
     def __init__(self, root: Path, key: Key | None = None) -> None:
+        format.read(root)
+        if (root / BACKUP_INDEX).exists():
+            raise Refusal(
+                f"{root} is a backup, which use would spoil. Make a warehouse of it with fcg restore."
+            )
         self.root = root
         self.key = Key.from_environment() if key is None else key
         self.runs = root / "runs"
@@ -61,17 +46,18 @@ class Folder:
         self._tmp = root / "tmp"
 
     def keys(self) -> Keyring:
-        """Refuses a key that does not fit. Asked anew each time, since a warehouse's key can change."""
+        """Refuses a key that does not fit. Asked anew each time, since the key and the format can change."""
+        format.read(self.root)
         return Keyring.open(self.root, self.key)
 
     def read(self, path: Path) -> str:
         return self.keys().read(path)
 
     def write(self, path: Path, text: str) -> None:
-        _replace_file(path, self.keys().encode(path, text))
+        replace_file(path, self.keys().encode(path, text))
 
     def save_state(self, state: State) -> None:
-        _replace_file(self.root / STATE, state.to_json())
+        replace_file(self.root / STATE, state.to_json())
 
     def create(self) -> None:
         """A warehouse is encrypted from the start if its first writer has a key."""
@@ -85,6 +71,7 @@ class Folder:
         with self.locked():
             self.create()
             State.read(self.root).check_finished(self.root)
+            format.note(self.root)
             yield
 
     @contextmanager
@@ -100,7 +87,10 @@ class Folder:
             try:
                 stack.enter_context(locked(self.root, fcntl.LOCK_EX | fcntl.LOCK_NB))
             except BlockingIOError:
-                raise Refusal(f"Another run is writing to {self.root}. Run again when it ends.") from None
+                raise Unavailable(
+                    f"Another run is writing to {self.root}, or an erasure, an approval or a change of key is. "
+                    "Nothing was changed. Try again when it ends."
+                ) from None
             yield
 
     def has_writer(self) -> bool:
@@ -171,8 +161,11 @@ class Folder:
 
     def publish(self, manifest: Manifest) -> None:
         manifest.serial += 1
-        self.write(self._published / f"{manifest.serial:08}.json", manifest.to_json())
+        self.write(self.path_of(manifest), manifest.to_json())
         self.discard_draft()
+
+    def path_of(self, manifest: Manifest) -> Path:
+        return self._published / f"{manifest.serial:08}.json"
 
     def sweep(self) -> None:
         """Delete what neither the publication, the draft nor a reader needs. For the writer only."""

@@ -6,9 +6,7 @@ from datetime import date
 from typing import Any, Literal
 
 from fincrime_graph.digest import digest
-from fincrime_graph.errors import Refusal
-
-FORMAT = 1
+from fincrime_graph.storage import format
 
 Kind = Literal["history", "log", "table", "view"]
 
@@ -99,16 +97,12 @@ class Manifest:
         return {segment.path for table in self.tables.values() for segment in table.segments}
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **vars(self)}, default=vars)
+        return json.dumps({"format": format.FORMAT, **vars(self)}, default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> "Manifest":
         fields: dict[str, Any] = json.loads(text)
-        if (found := fields.pop("format")) != FORMAT:
-            raise Refusal(
-                f"The warehouse has format {found}, and this release reads format {FORMAT}. "
-                "Upgrade fincrime-graph."
-            )
+        format.check(fields.pop("format"), "The warehouse")
         tables = {
             name: Table(**{**table, "segments": [Segment(**segment) for segment in table["segments"]]})
             for name, table in fields.pop("tables").items()

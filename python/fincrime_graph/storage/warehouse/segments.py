@@ -11,8 +11,9 @@ from fincrime_graph.digest import digest, file_digest
 from fincrime_graph.errors import Refusal
 from fincrime_graph.sql import literal
 from fincrime_graph.storage.encryption.engine import copy_option
+from fincrime_graph.storage.files import sync
 from fincrime_graph.storage.warehouse import queries
-from fincrime_graph.storage.warehouse.folder import Folder, sync
+from fincrime_graph.storage.warehouse.folder import Folder
 from fincrime_graph.storage.warehouse.manifest import Segment, Table
 
 SMALL_ROWS = 500_000

@@ -16,7 +16,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.resolve.matching.rulesets import Row, Seeds
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.seeds import STAGED, staged_files, typed_rows
-from fincrime_graph.storage.warehouse.folder import sync
+from fincrime_graph.storage.files import sync
 from fincrime_graph.workbench.editing.forms import RulesetForm, forms_of
 
 EDITED = ("rulesets", "rules", "comparisons")
