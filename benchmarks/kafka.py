@@ -3,13 +3,17 @@
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
+
+from fincrime_graph.detect.stream.broker import Broker
+from fincrime_graph.detect.stream.passing import code, patiently
+from fincrime_graph.detect.stream.settings import Settings
 
 START_SECONDS = 180
 _CLUSTER = "ZmluY3JpbWUtZ3JhcGgtMQ"
@@ -17,8 +21,12 @@ _PROPERTIES = """
 process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@127.0.0.1:{controller}
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
+listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller},SASL_PLAINTEXT://127.0.0.1:{guarded}
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_plaintext.plain.sasl.jaas.config=\\
+    org.apache.kafka.common.security.plain.PlainLoginModule required user_worker="right";
 controller.listener.names=CONTROLLER
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT
 log.dirs={folder}/data
 auto.create.topics.enable=false
 offsets.topic.replication.factor=1
@@ -31,18 +39,24 @@ group.min.session.timeout.ms=1000
 log.cleaner.enable=false
 num.network.threads=1
 num.io.threads=2
+metric.reporters=
+log.index.size.max.bytes=65536
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
+initial.broker.registration.timeout.ms=180000
 """
 
 
 class Kafka:
-    def __init__(self, java: Sequence[str], folder: Path) -> None:
+    def __init__(self, java: Sequence[str], folder: Path, ports: Sequence[int]) -> None:
         """`java` is the start of a command line, with Kafka's jars."""
         self._java, self._file, self._log = java, folder / "server.properties", folder / "broker.log"
-        port, controller = _free_ports(2)
-        self.address = f"127.0.0.1:{port}"
-        self._file.write_text(_PROPERTIES.format(port=port, controller=controller, folder=folder))
+        port, controller, guarded = ports
+        # The second asks for a password.
+        self.address, self.guarded_address = f"127.0.0.1:{port}", f"127.0.0.1:{guarded}"
+        self._file.write_text(
+            _PROPERTIES.format(port=port, controller=controller, guarded=guarded, folder=folder)
+        )
         # All that Kafka's own tool would write, which would cost a second start of Java.
         (folder / "data").mkdir()
         (folder / "data" / "meta.properties").write_text(f"version=1\nnode.id=1\ncluster.id={_CLUSTER}\n")
@@ -67,21 +81,52 @@ class Kafka:
         self.process.wait()
 
     def create(self, name: str, partitions: int) -> None:
-        self.admin.create_topics([NewTopic(name, partitions)])[name].result()
+        """Returns when each partition has its leader."""
+        topic = NewTopic(name, partitions)
+        _once(lambda: self.admin.create_topics([topic])[name].result(), KafkaError.TOPIC_ALREADY_EXISTS)
+        with self._broker(name) as broker:
+            broker.endings(range(partitions))
+
+    def delete(self, name: str) -> None:
+        """Returns when the broker has heard of it from the controller."""
+        _once(lambda: self.admin.delete_topics([name])[name].result(), KafkaError.UNKNOWN_TOPIC_OR_PART)
+        deadline = time.monotonic() + START_SECONDS
+        with self._broker(name) as broker:
+            while broker.topic(name) and time.monotonic() < deadline:
+                time.sleep(0.05)
+
+    def _broker(self, topic: str) -> closing[Broker]:
+        return closing(Broker(Settings(brokers=self.address, topic=topic), START_SECONDS, START_SECONDS))
 
 
 @contextmanager
 def running(java: Sequence[str], folder: Path) -> Iterator[Kafka]:
-    kafka = Kafka(java, folder)
-    try:
-        kafka.start()
-        yield kafka
-    finally:
-        kafka.kill()
-
-
-def _free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+        kafka = Kafka(java, folder, [stack.enter_context(_reserved_port()) for _ in range(3)])
+        try:
+            kafka.start()
+            yield kafka
+        finally:
+            kafka.kill()
+
+
+def _once(ask: Callable[[], object], already: int) -> None:
+    """A request whose answer was lost may have been carried out."""
+
+    def attempt() -> None:
+        try:
+            ask()
+        except KafkaException as error:
+            if code(error) != already:
+                raise
+
+    patiently(attempt, START_SECONDS)
+
+
+@contextmanager
+def _reserved_port() -> Iterator[int]:
+    """Linux gives it to nobody who asks for a free one, also while the broker is down, and lets the broker listen."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

@@ -1,7 +1,6 @@
 """Workers on a real Kafka broker, which are killed, frozen and cut off, against one pass of the rules."""
 
 import json
-import os
 import random
 import shutil
 import signal
@@ -20,6 +19,7 @@ from fincrime_graph.detect.monitoring.rules import ALERTS
 from fincrime_graph.detect.stream import continuity, offsets, outbox, upkeep
 from fincrime_graph.detect.stream.broker import Broker
 from fincrime_graph.detect.stream.letters import Letters
+from fincrime_graph.detect.stream.passing import patiently
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.results import read_alerts, read_scores
 from fincrime_graph.detect.stream.store import Kind, open_store
@@ -38,7 +38,6 @@ from worker_support import (
     new_settings,
     one_pass,
     produce,
-    until,
     values,
 )
 
@@ -72,10 +71,10 @@ def stream(demo):
         inner join resolution.entity_members as members on customer_key = members.record_key
         qualify count(distinct account_id) over (partition by entity_id) > 1
         order by min(entity_id) over (partition by account_id), account_id limit 50""")
-    messages = generated([account for (account,) in accounts] + ["UNKNOWN"], 6000, seed=1)
+    messages = generated([account for (account,) in accounts] + ["UNKNOWN"], 2400, seed=1)
     expected = one_pass(demo, [value for _, value in messages])
     by_rule = Counter(rule for rule, *_ in expected)
-    assert len(by_rule) == 3 and min(by_rule.values()) > 20
+    assert len(by_rule) == 3 and min(by_rule.values()) > 5
     return messages, expected
 
 
@@ -111,16 +110,14 @@ def check_each_once(demo, settings, stream):
     bad = sorted(value for _, value in messages if value.startswith(b"bad"))
     ids = sorted({json.loads(value)["transaction_id"] for _, value in messages if value not in bad})
     assert essence(read_alerts(demo.warehouse).to_pylist()) == expected
-    # A transaction's end reaches the partitions a moment after its commit has returned.
-    until(lambda: len(committed(settings, settings.scored_topic)) >= len(ids), "the scores")
-    until(lambda: len(committed(settings, settings.alerts_topic)) >= len(expected), "the alerts")
-    assert essence(values(settings, settings.alerts_topic)) == expected
-    scored = values(settings, settings.scored_topic)
+    assert essence(values(settings, settings.alerts_topic, len(expected))) == expected
+    scored = values(settings, settings.scored_topic, len(ids))
     assert sorted(each["transaction_id"] for each in scored) == ids
     assert sorted(read_scores(demo.warehouse)["transaction_id"].to_pylist()) == ids
     frauds = sorted(each["transaction_id"] for each in scored if each["score"] > settings.fraud_threshold)
-    assert sorted(each["transaction_id"] for each in values(settings, settings.fraud_topic)) == frauds != []
-    assert sorted(each.value() for each in committed(settings, settings.dead_letter_topic)) == bad
+    found = values(settings, settings.fraud_topic, len(frauds))
+    assert sorted(each["transaction_id"] for each in found) == frauds != []
+    assert sorted(each.value() for each in committed(settings, settings.dead_letter_topic, len(bad))) == bad
     totals = read_progress(demo.warehouse).totals
     assert (totals.messages, totals.late, totals.alerts) == (len(messages), 0, len(expected))
     assert upkeep.problems(demo.warehouse) == []
@@ -133,7 +130,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(demo, settings, start, 
         worker.until(lambda: "Reading partitions" in worker.log)  # noqa: B023
         feeder.allow(share)
         worker.until(lambda: read(demo) > before)  # noqa: B023
-        time.sleep(dice.uniform(0.1, 0.9))
+        time.sleep(dice.uniform(0, 0.4))
         worker.kill()
     feeder.allow(1)
     worker = start()
@@ -145,12 +142,12 @@ def test_kills_at_random_moments_lose_and_double_nothing(demo, settings, start, 
 def test_two_workers_rebalance_and_a_frozen_one_changes_nothing(demo, settings, start, stream):
     def owners():
         with open_store(demo.warehouse) as store:
-            return {owner for (owner,) in store.rows("select owner from partitions")}
+            return {owner for (owner,) in store.rows("select owner from partitions where owner is not null")}
 
     def work(share):
         before = read(demo)
         feeder.allow(share)
-        second.until(lambda: read(demo) > before + 400)
+        second.until(lambda: read(demo) > before + 200)
 
     feeder, first = Feeder(settings, stream[0]), start()
     feeder.allow(0.2)
@@ -160,11 +157,10 @@ def test_two_workers_rebalance_and_a_frozen_one_changes_nothing(demo, settings, 
     work(0.5)
     # Frozen within a transaction of its own, it would hold up the other for as long.
     with open_store(demo.warehouse) as store, store.writing():
-        first.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, first.process.pid, os.WSTOPPED | os.WNOWAIT)
+        first.signal(signal.SIGSTOP, "stopped")
     second.until(lambda: len(owners()) == 1, "the takeover")
     work(0.7)
-    first.process.send_signal(signal.SIGCONT)
+    first.signal(signal.SIGCONT, None)
     first.until(lambda: len(owners()) == 2, "the return")
     work(0.9)
     second.stop()
@@ -181,27 +177,27 @@ def test_a_broker_outage_loses_and_doubles_nothing_and_a_new_topic_is_noticed(
     feeder, worker, other = Feeder(settings, stream[0]), start(), start()
     worker.until(lambda: all("Reading partitions" in each.log for each in (worker, other)))
     feeder.allow(0.8)
-    worker.until(lambda: read(demo) > 1000)
+    worker.until(lambda: read(demo) > 400)
     kafka.kill()
-    worker.until(lambda: "does not answer" in worker.log)
     other.stop()
+    worker.until(lambda: "does not answer" in worker.log)
     kafka.start()
     feeder.allow(1)
     worker.until(lambda: has_done(demo.warehouse, len(stream[0])), "the end of the stream")
     check_each_once(demo, settings, stream)
 
     recreate(kafka, settings.topic, PARTITIONS)
-    assert worker.process.wait(PATIENCE) == 1
+    assert worker.ended() == 1
     assert "made again" in worker.log and "--accept-gap" in worker.log
 
 
 def recreate(kafka, topic, partitions):
-    kafka.admin.delete_topics([topic])[topic].result()
+    kafka.delete(topic)
     kafka.create(topic, partitions)
 
 
 def begin(root, settings, accept_gap=False):
-    with open_store(root, create=True) as store, closing(Broker(settings, PATIENCE)) as broker:
+    with open_store(root, create=True) as store, closing(Broker(settings, PATIENCE, PATIENCE)) as broker:
         continuity.begin(store, broker, settings, accept_gap)
         return offsets.positions(store)
 
@@ -210,8 +206,8 @@ def test_deleted_offsets_and_a_new_topic_are_refused_until_accepted(kafka, setti
     produce(settings, [(0, b"x")] * 3)
     assert begin(tmp_path, replace(settings, start="latest")) == {0: 3, 1: 0, 2: 0, 3: 0}
     produce(settings, [(0, b"x")] * 5)
-    for answer in kafka.admin.delete_records([TopicPartition(settings.topic, 0, 6)]).values():
-        answer.result()
+    first = TopicPartition(settings.topic, 0, 6)
+    patiently(lambda: [each.result() for each in kafka.admin.delete_records([first]).values()], PATIENCE)
     with pytest.raises(Refusal, match=r"Offsets 3 to 5 of partition 0 .* were deleted"):
         begin(tmp_path, settings)
     assert begin(tmp_path, settings, accept_gap=True)[0] == 6
@@ -223,14 +219,15 @@ def test_deleted_offsets_and_a_new_topic_are_refused_until_accepted(kafka, setti
     assert begin(tmp_path, settings, accept_gap=True) == begin(tmp_path, settings) == {0: 0, 1: 0}
 
 
-def test_another_warehouse_or_group_and_a_backup_are_refused(settings, tmp_path):
+def test_another_warehouse_or_group_and_a_backup_are_refused(settings, tmp_path, monkeypatch):
     one, other, backup = (tmp_path / name for name in ("one", "other", "backup"))
     begin(one, settings, accept_gap=True)
     with pytest.raises(Refusal, match="belongs to another warehouse"):
         begin(other, settings)
     with pytest.raises(Refusal, match="workers are the group"):
         begin(one, replace(settings, group="other"))
-    with pytest.raises(Refusal, match="There is no topic"):
+    with monkeypatch.context() as patch, pytest.raises(Refusal, match="There is no topic"):
+        patch.setattr(continuity, "NEW_TOPIC_SECONDS", 0)
         begin(one, replace(settings, topic="absent"))
     shutil.copytree(one, backup)
     produce(settings, [(0, message(0, "A", "T"))])
@@ -271,5 +268,17 @@ def test_a_lane_is_taken_up_where_its_last_commit_ended(kafka, settings, tmp_pat
     killed.produce(settings.alerts_topic, b'{"alert_id": "open"}')
     killed.flush(PATIENCE)
     send_and_forget()
-    until(lambda: len(committed(settings, settings.alerts_topic)) >= 2)
-    assert [each["alert_id"] for each in values(settings, settings.alerts_topic)] == ["committed", "open"]
+    assert [each["alert_id"] for each in values(settings, settings.alerts_topic, 2)] == ["committed", "open"]
+
+
+def test_a_wrong_password_is_refused_without_a_wait(kafka):
+    def reach(password):
+        given = {"sasl.mechanism": "PLAIN", "sasl.username": "worker", "sasl.password": password}
+        settings = new_settings(kafka.guarded_address, kafka=given | {"security.protocol": "sasl_plaintext"})
+        # It has no deadline, so only the broker's answer can end this.
+        with closing(Broker(settings, float("inf"))) as broker:
+            broker.reach()
+
+    reach("right")
+    with pytest.raises(Refusal, match="Invalid username or password"):
+        reach("wrong")

@@ -1,16 +1,11 @@
 """What a worker writes and how it follows the warehouse, on librdkafka's mock broker."""
 
 import json
-import socket
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from confluent_kafka import Producer
 
 from dbt_project import ROOT
-from fincrime_graph.detect.stream import worker
 from fincrime_graph.detect.stream.letters import MOST_BYTES
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.results import read_alerts
@@ -19,25 +14,19 @@ from fincrime_graph.privacy.access import reading
 from fincrime_graph.storage.encryption.change import change_key
 from fincrime_graph.storage.encryption.keys import Key
 from fincrime_graph.storage.warehouse.folder import Folder
-from worker_support import PATIENCE, committed, has_done, message, new_settings, produce, until, values
+from mock_kafka import mock_kafka
+from worker_support import committed, has_done, in_a_thread, message, produce, values
 
 
 @pytest.fixture(scope="module")
 def broker():
-    return Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    with mock_kafka() as kafka:
+        yield kafka
 
 
 @pytest.fixture(scope="module")
 def settings(broker):
-    return on_new_topics(broker)
-
-
-def on_new_topics(broker):
-    (found,) = broker.list_topics(timeout=PATIENCE).brokers.values()
-    settings = new_settings(f"{found.host}:{found.port}", idle_seconds=0.5, user="admin")
-    for topic in (settings.topic, *settings.outputs):
-        broker.list_topics(topic, PATIENCE)
-    return settings
+    return broker.settings(idle_seconds=0.5, user="admin")
 
 
 @pytest.fixture(scope="module")
@@ -56,23 +45,9 @@ def streamed(staffed, settings, accounts):
     burst = [message(100 + n, foreign, f"B{n}") for n in range(10)]
     bad = [b'{"ts": "soon"}', None, b"x" * 900_000]
     produce(settings, [(n % 2, value) for n, value in enumerate(distant + burst + bad)])
-    stop = threading.Event()
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(worker.run, staffed.root, staffed.warehouse, settings, stop)
-
-        def wait(condition):
-            until(lambda: running.result() if running.done() else condition())
-
-        try:
-            wait(
-                lambda: (
-                    read_progress(staffed.warehouse).totals.alerts == 2 and has_done(staffed.warehouse, 15)
-                )
-            )
-            yield wait
-        finally:
-            stop.set()
-    running.result()
+    with in_a_thread(staffed.root, staffed.warehouse, settings) as wait:
+        wait(lambda: read_progress(staffed.warehouse).totals.alerts == 2 and has_done(staffed.warehouse, 15))
+        yield wait
 
 
 def test_alerts_have_evidence_and_customers_and_an_idle_stream_gives_those_that_waited(
@@ -139,35 +114,19 @@ def test_a_new_publication_is_followed_and_the_old_one_let_go(streamed, staffed,
 
 
 def test_a_new_warehouse_is_encrypted_and_a_change_of_key_stops_its_worker(broker, tmp_path, monkeypatch):
-    settings, stop, key, new_key = on_new_topics(broker), threading.Event(), Key.new(), Key.new()
+    settings, key, new_key = broker.settings(), Key.new(), Key.new()
     monkeypatch.setenv("FCG_KEY", key.text())
     produce(settings, [(0, message(0, "Qxzwvkanary", "T1")), (1, message(1, "Qxzwvkanary", "T2", lat=0))])
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(worker.run, ROOT, tmp_path, settings, stop)
-        try:
-            until(lambda: running.result() if running.done() else has_done(tmp_path, 2))
-            assert not any(
-                b"Qxzwvkanary" in path.read_bytes() for path in tmp_path.glob("stream/store.sqlite*")
-            )
-            change_key(tmp_path, key, new_key, print)
-            with pytest.raises(Refusal, match="is encrypted with the key"):
-                running.result(PATIENCE)
-        finally:
-            stop.set()
+    with (
+        pytest.raises(Refusal, match="is encrypted with the key"),
+        in_a_thread(ROOT, tmp_path, settings) as wait,
+    ):
+        wait(lambda: has_done(tmp_path, 2))
+        assert not any(b"Qxzwvkanary" in path.read_bytes() for path in tmp_path.glob("stream/store.sqlite*"))
+        change_key(tmp_path, key, new_key, print)
+        wait(lambda: False)
     monkeypatch.setenv("FCG_KEY", new_key.text())
     assert read_alerts(tmp_path)["account_id"].to_pylist() == ["Qxzwvkanary"]
-
-
-@pytest.mark.parametrize(
-    ("properties", "said"),
-    [({}, "cannot be used: .*Check the address"), ({"no.such": "1"}, "No such configuration")],
-)
-def test_a_silent_broker_and_an_unknown_property_are_refused(tmp_path, monkeypatch, properties, said):
-    monkeypatch.setattr(worker, "START_SECONDS", 0.5)
-    with socket.socket() as silent, pytest.raises(Refusal, match=said):
-        silent.bind(("127.0.0.1", 0))
-        settings = new_settings(f"127.0.0.1:{silent.getsockname()[1]}", kafka=properties)
-        worker.run(ROOT, tmp_path, settings, threading.Event())
 
 
 def test_without_a_broker_it_refuses_with_the_remedy(staffed):

@@ -1,32 +1,36 @@
 """A stream for the worker's tests, workers as processes, and one pass of the rules to compare them with."""
 
 import json
+import os
 import random
 import secrets
 import signal
-import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import duckdb
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 
-from dbt_project import BIN
+import forked_workers
 from fincrime_graph.detect.monitoring.rules import alerts_query, prepare, read_rules
+from fincrime_graph.detect.stream import worker
 from fincrime_graph.detect.stream.messages import Decoder
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.settings import PREFIX, Settings
 
 # Only a failure waits this long.
-PATIENCE = 120
+PATIENCE = 180
 PARTITIONS = 4
 START = datetime(2024, 1, 4)
 
 
-def until(condition, what="the condition"):
+def until(condition, what="the condition", told=str):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        assert time.monotonic() < deadline, f"waited in vain for {what}\n{told()}"
         time.sleep(0.05)
     return result
 
@@ -76,7 +80,7 @@ def new_settings(address, **changed):
     """Topics and a group that no other test has."""
     name = secrets.token_hex(4)
     topics = {f"{kind}_topic": f"{name}.{kind}" for kind in ("scored", "fraud", "alerts", "dead_letter")}
-    quick = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "200"}
+    quick = {"session.timeout.ms": "2000", "heartbeat.interval.ms": "200"}
     return Settings(**{"brokers": address, "group": name, "topic": name, "kafka": quick} | topics | changed)
 
 
@@ -87,12 +91,12 @@ def produce(settings, messages):
     assert producer.flush(PATIENCE) == 0
 
 
-def committed(settings, topic):
-    """Every message that a read_committed consumer sees."""
+def committed(settings, topic, least=0):
+    """Every message that a read_committed consumer sees. A commit reaches the partitions after it has returned."""
     properties = {"bootstrap.servers": settings.brokers, "group.id": "test", "enable.auto.commit": False}
     reading = {"isolation.level": "read_committed", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
     consumer = Consumer(properties | reading)
-    left = set(consumer.list_topics(topic, PATIENCE).topics[topic].partitions)
+    left = set(until(lambda: consumer.list_topics(topic, PATIENCE).topics[topic].partitions, topic))
     consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in left])
     messages = []
 
@@ -100,17 +104,18 @@ def committed(settings, topic):
         for each in consumer.consume(100_000, 0.02):
             if each.error() is None:
                 messages.append(each)
+                left.add(each.partition())
             elif each.error().code() == KafkaError._PARTITION_EOF:
                 left.discard(each.partition())
-        return not left
+        return not left and len(messages) >= least
 
     until(is_read, f"the end of {topic}")
     consumer.close()
     return messages
 
 
-def values(settings, topic):
-    return [json.loads(each.value()) for each in committed(settings, topic)]
+def values(settings, topic, least=0):
+    return [json.loads(each.value()) for each in committed(settings, topic, least)]
 
 
 def has_done(root, count):
@@ -126,22 +131,43 @@ class WorkerProcess:
             f"FCG_KAFKA_{name.upper().replace('.', '_')}": value for name, value in settings.kafka.items()
         }
         self._log = project.root / f"worker-{secrets.token_hex(4)}.log"
-        with self._log.open("w") as log:
-            command = [BIN / "fcg", "stream", "run", *args]
-            self.process = subprocess.Popen(command, cwd=project.root, env=project.env | env, stderr=log)
+        self._log.touch()
+        self._pid = forked_workers.start(["stream", "run", *args], project.root, project.env | env, self._log)
 
     @property
     def log(self):
         return self._log.read_text()
 
     def until(self, condition, what="the condition"):
-        until(lambda: self.process.poll() is not None or condition(), what)
-        assert self.process.poll() is None, self.log
+        until(lambda: forked_workers.state(self._pid) is not None or condition(), what, lambda: self.log)
+        assert forked_workers.state(self._pid) is None, self.log
+
+    def ended(self):
+        """Waits for its exit status."""
+        until(lambda: isinstance(forked_workers.state(self._pid), int), "the worker's end", lambda: self.log)
+        return forked_workers.state(self._pid)
+
+    def signal(self, number, state):
+        os.kill(self._pid, number)
+        until(lambda: forked_workers.state(self._pid) == state, number.name)
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        os.kill(self._pid, signal.SIGKILL)
+        self.ended()
 
     def stop(self):
-        self.process.send_signal(signal.SIGTERM)
-        assert self.process.wait(PATIENCE) == 0, self.log
+        os.kill(self._pid, signal.SIGTERM)
+        assert self.ended() == 0, self.log
+
+
+@contextmanager
+def in_a_thread(project, root, settings):
+    """A worker. It gives a function that waits for a condition, and raises what has ended the worker."""
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(worker.run, project, root, settings, stop)
+        try:
+            yield lambda condition: until(lambda: running.result() if running.done() else condition())
+        finally:
+            stop.set()
+    running.result()

@@ -1,9 +1,11 @@
 """What a worker asks of Kafka besides messages: which topics there are, and how far they reach."""
 
 import logging
+import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import (
@@ -17,6 +19,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
+from fincrime_graph.detect.stream.passing import Answer, code, patiently, reason
 from fincrime_graph.detect.stream.settings import KAFKA_PREFIX, Settings
 from fincrime_graph.errors import Refusal
 
@@ -32,6 +35,7 @@ _DEFAULTS = {
     "log_level": 2,
 }
 _CONSUMER = {"enable.auto.commit": False, "isolation.level": "read_committed"}
+_GLANCE_SECONDS = 0.2
 
 
 def client(kind: Callable[..., Client], settings: Settings, properties: Mapping[str, Any]) -> Client:
@@ -47,8 +51,12 @@ def consumer(settings: Settings, group: str, properties: Mapping[str, Any] | Non
     return client(Consumer, settings, {**_CONSUMER, **(properties or {}), "group.id": group})
 
 
-def reason(error: KafkaException) -> str:
-    return str(error.args[0].str()).rstrip(".")
+def checked(answers: list[TopicPartition]) -> list[TopicPartition]:
+    """The client raises a request's error, but only notes a partition's."""
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return answers
 
 
 @dataclass(frozen=True)
@@ -59,72 +67,105 @@ class Topic:
 
 
 class Broker:
-    """Its methods raise KafkaException when no answer comes within `seconds`."""
+    """A request has `seconds` to be answered, and is made again for `patience` seconds after a passing error.
 
-    def __init__(self, settings: Settings, seconds: float) -> None:
-        self._settings, self._seconds = settings, seconds
+    Its methods then raise KafkaException. A `pause` that raises ends the wait.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        seconds: float,
+        patience: float = 0,
+        pause: Callable[[float], object] = time.sleep,
+    ) -> None:
+        self._settings, self._seconds, self._patience, self._pause = settings, seconds, patience, pause
         self._causes: dict[int, str] = {}
         self._admin = client(AdminClient, settings, {"error_cb": self._note})
         # It never joins the group.
         self._onlooker = consumer(settings, settings.group)
 
-    def explain(self, error: KafkaException) -> str:
-        """A request only times out, while the cause, such as a wrong password, comes by another way."""
-        self._admin.poll(0)
-        return "; ".join([reason(error), *list(self._causes.values())[:1]])
+    def reach(self) -> None:
+        """Refuses a wrong password at once, and an address at which nobody answers after `seconds`."""
+        deadline = time.monotonic() + self._seconds
+        while True:
+            with suppress(KafkaException):
+                # It waits for the answer to the client's own first request, however slow the line is.
+                self._admin.cluster_id(_GLANCE_SECONDS)
+                return
+            # The wait only times out, while its cause comes by another way.
+            self._admin.poll(0)
+            if KafkaError._AUTHENTICATION in self._causes or time.monotonic() >= deadline:
+                cause = next(reversed(self._causes.values()), "it does not answer")
+                raise Refusal(
+                    f"Kafka at {self._settings.brokers} cannot be used: {cause}. "
+                    f"Check the address and the {KAFKA_PREFIX} variables, and start again."
+                )
+            self._pause(0)
 
-    def topic(self, name: str) -> Topic | None:
-        self._admin.poll(0)
-        if self._is_mock:
-            return Topic("", sorted(self._admin.list_topics(name, self._seconds).topics[name].partitions))
-        asked = self._admin.describe_topics(TopicCollection([name]), request_timeout=self._seconds)
-        try:
-            found = asked[name].result()
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                return None
-            raise
-        return Topic(str(found.topic_id), sorted(each.id for each in found.partitions))
+    def topic(self, name: str, seconds: float = 0) -> Topic | None:
+        """None if it is still unknown after `seconds`: one that has just been made reaches each broker in turn."""
+        deadline = time.monotonic() + seconds
+        while not (topic := self._patiently(lambda: self._topic(name))) and time.monotonic() < deadline:
+            self._pause(_GLANCE_SECONDS)
+        return topic
 
     def create_outputs(self, partitions: int) -> None:
-        missing = [NewTopic(name, partitions) for name in self._settings.outputs if not self.topic(name)]
-        asked = self._admin.create_topics(missing, request_timeout=self._seconds) if missing else {}
-        for name, answer in asked.items():
-            try:
-                answer.result()
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise Refusal(
-                        f"The topic {name} does not exist and cannot be made: {reason(error)}. Create it."
-                    ) from None
+        for name in self._settings.outputs:
+            if not self.topic(name):
+                try:
+                    self._patiently(partial(self._create, NewTopic(name, partitions)))
+                except KafkaException as error:
+                    if code(error) != KafkaError.TOPIC_ALREADY_EXISTS:
+                        raise Refusal(
+                            f"The topic {name} does not exist and cannot be made: {reason(error)}. Create it."
+                        ) from None
 
     def beginnings(self, partitions: Collection[int]) -> dict[int, int]:
-        return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+        return self._patiently(lambda: self._offsets(partitions, OffsetSpec.earliest()))  # type: ignore[no-untyped-call]
 
     def endings(self, partitions: Collection[int]) -> dict[int, int]:
-        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        return self._patiently(lambda: self._offsets(partitions, OffsetSpec.latest()))  # type: ignore[no-untyped-call]
 
     def committed(self, partitions: Collection[int]) -> list[TopicPartition]:
         """The group's offsets, each with the id of the store that it was committed for."""
         self._onlooker.poll(0)
         asked = [TopicPartition(self._settings.topic, partition) for partition in partitions]
-        return [each for each in self._onlooker.committed(asked, self._seconds) if each.offset >= 0]
+        found = self._patiently(lambda: checked(self._onlooker.committed(asked, self._seconds)))
+        return [each for each in found if each.offset >= 0]
 
     def commit(self, offsets: list[TopicPartition]) -> None:
         """Kafka allows it only while the group has no member."""
-        self._onlooker.commit(offsets=offsets, asynchronous=False)
+        self._patiently(lambda: checked(self._onlooker.commit(offsets=offsets, asynchronous=False)))
 
     def close(self) -> None:
         self._onlooker.close()
+
+    def _patiently(self, ask: Callable[[], Answer]) -> Answer:
+        return patiently(ask, self._patience, self._pause)
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._causes[error.code()] = error.str()
 
-    @cached_property
-    def _is_mock(self) -> bool:
-        """librdkafka's mock has no controller to describe a topic, and makes any that it is asked about."""
-        return str(self._admin.list_topics(timeout=self._seconds).cluster_id).startswith("mockCluster")
+    def _topic(self, name: str) -> Topic | None:
+        self._admin.poll(0)
+        try:
+            # librdkafka's mock has no controller to describe a topic, and makes any that it is asked about.
+            if self._admin.cluster_id(self._seconds).startswith("mockCluster"):
+                if (listed := self._admin.list_topics(name, self._seconds).topics[name]).error:
+                    raise KafkaException(listed.error)
+                return Topic("", sorted(listed.partitions))
+            asked = self._admin.describe_topics(TopicCollection([name]), request_timeout=self._seconds)
+            found = asked[name].result()
+        except KafkaException as error:
+            if code(error) == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return None
+            raise
+        return Topic(str(found.topic_id), sorted(each.id for each in found.partitions))
+
+    def _create(self, topic: NewTopic) -> None:
+        self._admin.create_topics([topic], request_timeout=self._seconds)[topic.topic].result()
 
     def _offsets(self, partitions: Collection[int], spec: OffsetSpec) -> dict[int, int]:
         asked = self._admin.list_offsets(

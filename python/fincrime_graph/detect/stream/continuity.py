@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from confluent_kafka import KafkaException, TopicPartition
 
 from fincrime_graph.detect.stream import offsets
-from fincrime_graph.detect.stream.broker import Broker, Topic, reason
+from fincrime_graph.detect.stream.broker import Broker, Topic
+from fincrime_graph.detect.stream.passing import reason
 from fincrime_graph.detect.stream.settings import PREFIX, Settings
 from fincrime_graph.detect.stream.store import Store
 from fincrime_graph.errors import Refusal
 
 ASK_SECONDS = 0.5
+# For a topic that was made just before the worker started.
+NEW_TOPIC_SECONDS = 5
 ACCEPT = "stop every worker and start one with --accept-gap"
 GONE = f"The daily run still sees their transactions. To go on from the earliest message, {ACCEPT}."
 
@@ -61,7 +64,7 @@ def begin(store: Store, broker: Broker, settings: Settings, accept_gap: bool) ->
 
 
 def _existing(broker: Broker, settings: Settings) -> Topic:
-    if topic := broker.topic(settings.topic):
+    if topic := broker.topic(settings.topic, NEW_TOPIC_SECONDS):
         return topic
     raise Refusal(f"There is no topic {settings.topic}. Create it, or name another with --topic.")
 
@@ -135,13 +138,14 @@ class Watch(threading.Thread):
         self.join()
 
     def run(self) -> None:
+        was_heard = True
         while not self._stopping.is_set():
             try:
-                self._sight = self._look(self._sight)
+                self._sight, was_heard = self._look(self._sight), True
             except KafkaException as error:
-                if self._sight.endings:
+                if was_heard:
                     _log.warning("The broker does not answer: %s. Waiting for it.", reason(error))
-                self._sight = Sight(self._sight.heard_at)
+                self._sight, was_heard = Sight(self._sight.heard_at), False
             except Exception as error:
                 self._failure = error
                 return

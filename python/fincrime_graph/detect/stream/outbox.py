@@ -16,6 +16,7 @@ from confluent_kafka import KafkaException, Producer, TopicPartition
 
 from fincrime_graph.detect.stream import broker
 from fincrime_graph.detect.stream.letters import Letters, Parcel
+from fincrime_graph.detect.stream.passing import reason
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.detect.stream.stopwatch import Stopwatch
 from fincrime_graph.detect.stream.store import Kind, Store, joined, open_store
@@ -55,9 +56,7 @@ class _Lane:
     def take_over(self) -> int:
         """Kafka fences the former producer and settles its transaction. Returns the last batch that was sent."""
         self._producer.init_transactions(TIMEOUT_SECONDS)
-        (last,) = self._bookmarks.committed([TopicPartition(self._topic, 0)], TIMEOUT_SECONDS)
-        if last.error:
-            raise KafkaException(last.error)
+        (last,) = broker.checked(self._bookmarks.committed([TopicPartition(self._topic, 0)], TIMEOUT_SECONDS))
         return last.offset
 
     def send(self, letters: Letters, parcel: Parcel, last: int) -> None:
@@ -131,7 +130,7 @@ class Sender(threading.Thread):
                     else:
                         self._open(store, lane)
                 except KafkaException as error:
-                    _log.warning("Messages wait in the store: %s. Trying again.", broker.reason(error))
+                    _log.warning("Messages wait in the store: %s. Trying again.", reason(error))
                     self._lanes.pop(lane).close()
                     time.sleep(RETRY_SECONDS)
             if not lanes:

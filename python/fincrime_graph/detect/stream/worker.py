@@ -22,6 +22,7 @@ from fincrime_graph.detect.stream.letters import Letters, Parcel
 from fincrime_graph.detect.stream.messages import Decoder
 from fincrime_graph.detect.stream.metrics import Metrics
 from fincrime_graph.detect.stream.outbox import Sender
+from fincrime_graph.detect.stream.passing import reason
 from fincrime_graph.detect.stream.progress import note_lag
 from fincrime_graph.detect.stream.publication import Publication
 from fincrime_graph.detect.stream.replica import Replica
@@ -32,6 +33,8 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.storage.warehouse.folder import Folder
 
 START_SECONDS, STOP_SECONDS = 20, 10
+# For a cluster that answers but is not ready, as during an election.
+READY_SECONDS = 120
 # For the watch, whose answer is of no use when it is old.
 ANSWER_SECONDS = 3
 TEND_SECONDS = 1
@@ -42,7 +45,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Stopped(Exception):
-    """Ends a wait for the schema registry. The batch is read again by whoever comes next."""
+    """Ends a wait for Kafka or the schema registry. A batch is read again by whoever comes next."""
 
 
 def run(
@@ -50,7 +53,7 @@ def run(
 ) -> None:
     """Works until `stop` is set. Call it from any one thread."""
     settings.check()
-    with ExitStack() as stack:
+    with ExitStack() as stack, suppress(_Stopped):
         worker = Worker(project, root, settings, stop, accept_gap, stack)
         with suppress(_Stopped):
             while not stop.is_set():
@@ -134,14 +137,15 @@ class Worker:
 
     def _watching(self, accept_gap: bool, stack: ExitStack) -> continuity.Watch:
         settings = self._settings
-        with closing(Broker(settings, START_SECONDS)) as broker:
+        with closing(Broker(settings, START_SECONDS, READY_SECONDS, self._pause)) as broker:
+            broker.reach()
             try:
                 topic = continuity.begin(self._store, broker, settings, accept_gap)
                 broker.create_outputs(len(topic.partitions))
             except KafkaException as error:
                 raise Refusal(
-                    f"Kafka at {settings.brokers} cannot be used: {broker.explain(error)}. "
-                    "Check the address and the FCG_KAFKA_ variables, and start again."
+                    f"Kafka at {settings.brokers} cannot be used: {reason(error)}. "
+                    "Check the cluster and this worker's rights on it, and start again."
                 ) from None
         with self._store.writing():
             offsets.note_partitions(self._store, topic.partitions)

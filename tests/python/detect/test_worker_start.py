@@ -1,0 +1,94 @@
+"""Kafka's passing errors are waited out, and its lasting ones refused."""
+
+import socket
+import threading
+from contextlib import closing
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from dbt_project import ROOT
+from fincrime_graph.detect.stream import worker
+from fincrime_graph.detect.stream.broker import Broker
+from fincrime_graph.errors import Refusal
+from mock_kafka import mock_kafka
+from worker_support import PATIENCE, has_done, in_a_thread, message, new_settings, produce, values
+
+COORDINATOR = [
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+]
+LEADER = [KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE]
+
+
+@pytest.fixture
+def kafka():
+    with mock_kafka() as kafka:
+        yield kafka
+
+
+def test_a_worker_outlasts_passing_errors_at_every_step(kafka, tmp_path):
+    settings = kafka.settings()
+    produce(settings, [(0, message(0, "A", "T1"))])
+    for request, codes in {
+        "FindCoordinator": [KafkaError.COORDINATOR_NOT_AVAILABLE],
+        "OffsetFetch": COORDINATOR,
+        "ListOffsets": [*LEADER, KafkaError.OFFSET_NOT_AVAILABLE, KafkaError.UNKNOWN_TOPIC_OR_PART],
+        "JoinGroup": [KafkaError.NOT_COORDINATOR],
+        "Fetch": [KafkaError.NOT_LEADER_FOR_PARTITION],
+        "InitProducerId": [KafkaError.CONCURRENT_TRANSACTIONS],
+        "AddPartitionsToTxn": [KafkaError.CONCURRENT_TRANSACTIONS],
+        "Produce": [KafkaError.NOT_ENOUGH_REPLICAS],
+        "EndTxn": [KafkaError.COORDINATOR_LOAD_IN_PROGRESS],
+    }.items():
+        kafka.fail(request, *codes)
+    with in_a_thread(ROOT, tmp_path, settings) as wait:
+        wait(lambda: has_done(tmp_path, 1))
+    assert {each["transaction_id"] for each in values(settings, settings.scored_topic)} == {"T1"}
+
+
+def test_a_topic_that_is_new_or_without_a_leader_and_a_commit_are_waited_for(kafka):
+    settings, codes = kafka.settings(), [KafkaError.LEADER_NOT_AVAILABLE, 0]
+    kafka.fail_topic(settings.topic, KafkaError.UNKNOWN_TOPIC_OR_PART)
+
+    def pause(_):
+        kafka.fail_topic(settings.topic, codes.pop(0) if codes else 0)
+
+    with closing(Broker(settings, PATIENCE, PATIENCE, pause)) as broker:
+        assert (broker.topic(settings.topic, PATIENCE).partitions, codes) == ([0, 1, 2, 3], [])
+        kafka.fail("OffsetCommit", *[KafkaError.COORDINATOR_LOAD_IN_PROGRESS] * 4)
+        broker.commit([TopicPartition(settings.topic, 0, 7)])
+        assert [each.offset for each in broker.committed([0, 1])] == [7]
+
+
+def test_a_lasting_error_is_not_waited_for(kafka):
+    kafka.fail("OffsetFetch", KafkaError.GROUP_AUTHORIZATION_FAILED)
+    with (
+        closing(Broker(kafka.settings(), PATIENCE, PATIENCE, pytest.fail)) as broker,
+        pytest.raises(KafkaException, match="authorization failed"),
+    ):
+        broker.committed([0])
+
+
+def test_the_wait_ends_at_its_deadline_or_when_the_worker_is_stopped(kafka, tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    settings = kafka.settings()
+    kafka.fail("OffsetFetch", *[KafkaError.NOT_COORDINATOR] * 10_000)
+    with in_a_thread(ROOT, tmp_path, settings) as wait:
+        wait(lambda: "Kafka is not ready" in caplog.text)
+    monkeypatch.setattr(worker, "READY_SECONDS", 0)
+    with pytest.raises(Refusal, match=r"cannot be used: .*Not coordinator"):
+        worker.run(ROOT, tmp_path, settings, threading.Event())
+
+
+@pytest.mark.parametrize(
+    ("properties", "said"),
+    [({}, "cannot be used: .*Check the address"), ({"no.such": "1"}, "No such configuration")],
+)
+def test_a_silent_broker_and_an_unknown_property_are_refused(tmp_path, monkeypatch, properties, said):
+    monkeypatch.setattr(worker, "START_SECONDS", 0.1)
+    with socket.socket() as silent, pytest.raises(Refusal, match=said):
+        silent.bind(("127.0.0.1", 0))
+        settings = new_settings(f"127.0.0.1:{silent.getsockname()[1]}", kafka=properties)
+        worker.run(ROOT, tmp_path, settings, threading.Event())
