@@ -11,7 +11,8 @@ import numpy as np
 
 from benchmarks.daily import warehouses
 from benchmarks.measure import measure, print_markdown
-from fincrime_graph.explore.network import TABLES, Network, Node
+from fincrime_graph.explore.network.elements import Node
+from fincrime_graph.explore.network.memory import TABLES, Network
 from fincrime_graph.privacy.access import open_session
 
 FCG = Path(sys.executable).parent / "fcg"

@@ -83,7 +83,7 @@ def metrics(
 ) -> None:
     """Compute degree, PageRank, components and communities now, on the graph that a user sees on a date."""
     from fincrime_graph.explore.cypher.schema import labels
-    from fincrime_graph.explore.network import TABLES
+    from fincrime_graph.explore.network.memory import TABLES
     from fincrime_graph.explore.network.metrics import measured
     from fincrime_graph.explore.network.tables import COLUMNS
     from fincrime_graph.privacy.access import reading

@@ -10,7 +10,7 @@ from fincrime_graph.explore.investigate.metrics import read_metrics
 from fincrime_graph.explore.investigate.packed import Packed
 from fincrime_graph.explore.investigate.search import Search
 from fincrime_graph.explore.investigate.subjects import Subject, subjects
-from fincrime_graph.explore.network import Network
+from fincrime_graph.explore.network.memory import Network
 from fincrime_graph.review.desk import position
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.viewpoints import Viewpoint

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from fincrime_graph.errors import Refusal
-from fincrime_graph.explore.network import Network
+from fincrime_graph.explore.network.memory import Network
 from fincrime_graph.explore.network.metrics import measured, metrics
 from fincrime_graph.explore.network.scanned import Scanned
 

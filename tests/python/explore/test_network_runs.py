@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from fincrime_graph.cli import app
 from fincrime_graph.errors import Refusal
-from fincrime_graph.explore.network import TABLES, Network
+from fincrime_graph.explore.network.memory import TABLES, Network
 from fincrime_graph.explore.network.run import keep_metrics
 from fincrime_graph.explore.network.tables import COLUMNS, METRICS, lagging
 from fincrime_graph.privacy.access import open_session, reading

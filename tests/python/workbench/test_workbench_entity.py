@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from banks import HOSTILE
-from fincrime_graph.explore.network import Network
+from fincrime_graph.explore.network.memory import Network
 from fincrime_graph.workbench import indexes
 from workbench_support import api_client, bearer, browser_page, chromium, serving
 

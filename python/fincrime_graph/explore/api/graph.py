@@ -19,9 +19,9 @@ from fincrime_graph.explore.api import adjacency, entity
 from fincrime_graph.explore.api.rows import Rows
 from fincrime_graph.explore.cypher import TIMEOUT
 from fincrime_graph.explore.cypher.query import cypher
-from fincrime_graph.explore.network import DEFAULT_HOPS
 from fincrime_graph.explore.network.keyed import keyed_path
 from fincrime_graph.explore.network.scanned import Scanned
+from fincrime_graph.explore.network.search import DEFAULT_HOPS
 from fincrime_graph.privacy.access import Permission, Reading, querying, reading, require
 from fincrime_graph.storage.warehouse.reader import check_exists
 

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 from fincrime_graph.explore.investigate.directory import ACCOUNT, Directory
 from fincrime_graph.explore.investigate.profile import Some, account_keys
 from fincrime_graph.explore.investigate.subjects import MOST_LISTED, Fact, Link, Subject, facts, link_of
-from fincrime_graph.explore.network import Network
+from fincrime_graph.explore.network.memory import Network
 from fincrime_graph.graph.types import ENDS, IDS, REQUIRED
 from fincrime_graph.sql import identifier, literals
 

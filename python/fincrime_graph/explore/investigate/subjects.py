@@ -7,7 +7,7 @@ from typing import Any
 
 from fincrime_graph.explore.investigate.directory import CUSTOMER, ENTITY_KEY, ENTITY_NODE, Directory
 from fincrime_graph.explore.investigate.packed import Row
-from fincrime_graph.explore.network import Node
+from fincrime_graph.explore.network.elements import Node
 from fincrime_graph.graph.types import ENTITY
 
 # The longest of a page's lists. Its count is true, and the graph pages through the rest.

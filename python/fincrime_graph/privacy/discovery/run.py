@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fincrime_graph.digest import digest
 from fincrime_graph.privacy.discovery.files import File, landed_files
+from fincrime_graph.privacy.discovery.store import store
 from fincrime_graph.privacy.discovery.tables import (
     FILE_COLUMNS,
     FILES,
@@ -12,7 +13,6 @@ from fincrime_graph.privacy.discovery.tables import (
     SOURCE,
     SUBJECT_COLUMNS,
     SUBJECT_FINDINGS,
-    store,
 )
 from fincrime_graph.privacy.rights.entries import Mark
 from fincrime_graph.privacy.rights.phrases import renamed

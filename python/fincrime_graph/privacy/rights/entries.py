@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.sql import literals, registered
@@ -16,9 +15,6 @@ from fincrime_graph.storage.ledger import Ledger, NewEntry
 
 ERASURE, _HOLD, _RELEASE = "erasure", "legal hold", "legal hold released"
 MARKS = "_marks"
-_SCHEMA = pa.schema(
-    {"erasure_id": pa.int64(), "erased_on": pa.date32(), "kind": pa.string(), "digest": pa.string()}
-)
 
 
 class Mark(StrEnum):
@@ -93,13 +89,19 @@ def digests_of(erasures: Iterable[Erasure], kind: Mark) -> set[str]:
 
 def marking(con: DuckDBPyConnection, erasures: Iterable[Erasure]) -> AbstractContextManager[None]:
     """Shows their marks to SQL, as the table `MARKS`."""
+    # Every query imports this module, and few need Arrow.
+    import pyarrow as pa
+
+    schema = pa.schema(
+        {"erasure_id": pa.int64(), "erased_on": pa.date32(), "kind": pa.string(), "digest": pa.string()}
+    )
     rows = [
-        dict(zip(_SCHEMA.names, (erasure.erasure_id, erasure.erased_on, kind, digest), strict=True))
+        dict(zip(schema.names, (erasure.erasure_id, erasure.erased_on, kind, digest), strict=True))
         for erasure in erasures
         for kind, digests in erasure.marks.items()
         for digest in digests
     ]
-    return registered(con, **{MARKS: pa.Table.from_pylist(rows, _SCHEMA)})
+    return registered(con, **{MARKS: pa.Table.from_pylist(rows, schema)})
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 from fincrime_graph.explore.investigate import activity
 from fincrime_graph.explore.investigate.profile import Some
 from fincrime_graph.explore.investigate.subjects import Fact, Link, link_of
-from fincrime_graph.explore.network import DEFAULT_HOPS, MOST_HOPS, Direction
+from fincrime_graph.explore.network.elements import Direction
+from fincrime_graph.explore.network.search import DEFAULT_HOPS, MOST_HOPS
 from fincrime_graph.workbench import indexes
 from fincrime_graph.workbench.guards import NotFound
 from fincrime_graph.workbench.indexes import NO_SUCH_NODE, Key, NodeType
