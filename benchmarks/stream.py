@@ -96,7 +96,7 @@ def _messages(bank: Bank) -> Messages:
 @contextmanager
 def _worker(kafka: Kafka, root: Path) -> Iterator[list[str]]:
     """Gives its log, which is filled in when it has stopped."""
-    command = [sys.executable, "-c", "from fincrime_graph.cli import main; main()", "stream", "run"]
+    command = [sys.executable, "-m", "fincrime_graph", "stream", "run"]
     env = os.environ | {"FCG_WAREHOUSE": str(root), "FCG_STREAM_BROKERS": kafka.address}
     log: list[str] = []
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:

@@ -1,12 +1,12 @@
 """`fcg ask`."""
 
+from datetime import date
 from typing import Annotated
 
 import typer
 
 from fincrime_graph.cli.formats import PRINTERS, Format
-from fincrime_graph.cli.options import Reader
-from fincrime_graph.dates import business_date
+from fincrime_graph.cli.options import Output, Reader, dated
 from fincrime_graph.errors import Refusal
 
 
@@ -15,8 +15,8 @@ def ask(
     key: Annotated[
         str | None, typer.Argument(help="Only rows about this record, account or entity, such as bank:C001.")
     ] = None,
-    as_of: Annotated[str | None, typer.Option(metavar="DATE", help="Ask as of this business date.")] = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+    as_of: Annotated[date | None, dated("Ask as of this business date.")] = None,
+    format: Output = Format.table,
     user: Reader = None,
 ) -> None:
     """Ask a ready question, such as sanctioned_ownership or round_trips."""
@@ -28,9 +28,8 @@ def ask(
     from fincrime_graph.sql import literals
 
     about = " ".join(filter(None, [question, key])).encode(errors="replace").decode()
-    day = business_date(as_of) if as_of else None
     try:
-        with reading(places.warehouse(), user, "ask", about, day, tables=None) as read:
+        with reading(places.warehouse(), user, "ask", about, as_of, tables=None) as read:
             if question is not None:
                 rows = questions.ask(read.session, question.replace("-", "_"), key)
             elif listed := questions.questions(read.session):

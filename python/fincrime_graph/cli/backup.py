@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fincrime_graph import places
+from fincrime_graph import places, progress
 
 Place = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that holds the backups.")]
 
@@ -38,14 +38,12 @@ def backup(
     ] = None,
 ) -> None:
     """Add a checked backup to a folder. Runs, reviewers and the stream can go on meanwhile."""
-    from rich.console import Console
-
     from fincrime_graph.privacy.access import logged
     from fincrime_graph.storage.backup.index import Index
     from fincrime_graph.storage.backup.take import remove_older, take_backup
 
     root, place = places.warehouse(), place.resolve()
-    with logged(root, None, "backup", str(place)), Console(stderr=True).status("Backing up"):
+    with logged(root, None, "backup", str(place)):
         made = take_backup(root, place)
     print(f"Backed up {Index.read(made).business_date or 'the ledgers'} to {made}")
     for removed in remove_older(place, keep) if keep else []:
@@ -61,8 +59,6 @@ def restore(
     check: Annotated[bool, typer.Option("--check", help="Only check the backup's files.")] = False,
 ) -> None:
     """Make a new warehouse at FCG_WAREHOUSE from a backup."""
-    from rich.console import Console
-
     from fincrime_graph.privacy.rights.requests import carry_out_all
     from fincrime_graph.storage.backup import restore
     from fincrime_graph.storage.backup.index import Index, check_files, find
@@ -73,13 +69,12 @@ def restore(
         check_files(found, index.files)
         print(f"All {len(index.files):,} files of {found} are intact.")
         return
-    with Console(stderr=True).status("Restoring") as progress:
-        source = restore.restore(
-            found,
-            root,
-            ledgers and ledgers.resolve(),
-            lambda copy: carry_out_all(Path(), copy, progress.update, print),
-        )
+    source = restore.restore(
+        found,
+        root,
+        ledgers and ledgers.resolve(),
+        lambda copy: carry_out_all(Path(), copy, progress.step, print),
+    )
     print(f"Restored {index.business_date or 'the ledgers'} from {found} to {root}")
     recorded = "Decisions, erasures, legal holds, credentials and sent documents"
     if restore.is_warehouse(source):

@@ -5,14 +5,14 @@ import os
 import sys
 from datetime import date
 from pathlib import Path
+from typing import Annotated
 
-from fincrime_graph import places
+import typer
+
+from fincrime_graph import places, progress
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.cli.run import run_dates
 from fincrime_graph.errors import Refusal
-from fincrime_graph.storage.warehouse.folder import Folder
-from fincrime_graph.storage.warehouse.reader import connect
-from fincrime_graph.synthetic import Bank
 
 DAYS = 3
 
@@ -62,12 +62,23 @@ _CLOSEST_CALL = """
 """
 
 
-def run_demo(customers: int, seed: int) -> None:
+def demo(
+    customers: Annotated[int, typer.Option(help="The size of the bank.")] = 2000,
+    seed: Annotated[int, typer.Option(help="Another seed gives another bank.")] = 0,
+) -> None:
+    """Generate a bank, run three business dates and show what was found."""
+    from fincrime_graph.storage.warehouse.folder import Folder
+    from fincrime_graph.storage.warehouse.reader import connect
+    from fincrime_graph.synthetic import Bank
+
     landing, warehouse = places.landing(), places.warehouse()
     bank = Bank(customers, seed=seed)
     _claim(landing, warehouse, json.dumps({"customers": customers, "seed": seed}))
     print(f"Generating a bank of {customers:,} invented customers in {landing}", flush=True)
-    days = [bank.land(landing, day, typologies=day == DAYS - 1) for day in range(DAYS)]
+    days = [
+        bank.land(landing, day, typologies=day == DAYS - 1) for day in progress.counted(range(DAYS), _day)
+    ]
+    progress.step("documents and lists")
     for day in range(DAYS):
         bank.land_documents(landing, day)
     bank.land_sanctions(landing)
@@ -92,6 +103,10 @@ def run_demo(customers: int, seed: int) -> None:
         f"{path}{explain}  {programs}/dbt test\n"
         "Before you load your own data, delete the demo's two folders or set FCG_LANDING and FCG_WAREHOUSE."
     )
+
+
+def _day(number: int) -> str:
+    return f"the extracts of day {number + 1}"
 
 
 def _claim(landing: Path, warehouse: Path, description: str) -> None:

@@ -1,13 +1,13 @@
 """`fcg export`."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fincrime_graph import places
-from fincrime_graph.cli.options import Reader, Recipient
-from fincrime_graph.dates import business_date
+from fincrime_graph.cli.options import Reader, Recipient, dated
 from fincrime_graph.explore.export import PURPOSE, RECIPIENT, Format
 
 
@@ -15,11 +15,9 @@ def export(
     format: Annotated[Format, typer.Argument(case_sensitive=False)],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     user: Reader = None,
-    as_of: Annotated[str | None, typer.Option(metavar="DATE", help="Export this business date.")] = None,
+    as_of: Annotated[date | None, dated("Export this business date.")] = None,
     delta: Annotated[bool, typer.Option("--delta", help="Only what changed since the date before.")] = False,
-    since: Annotated[
-        str | None, typer.Option(metavar="DATE", help="Only what changed since this date.")
-    ] = None,
+    since: Annotated[date | None, dated("Only what changed since this date.")] = None,
     recipient: Recipient = RECIPIENT,
     purpose: Annotated[
         str, typer.Option(metavar="NAME", help="One of seeds/privacy/purposes.csv.")
@@ -34,9 +32,9 @@ def export(
         format,
         folder,
         user,
-        as_of=business_date(as_of) if as_of else None,
+        as_of=as_of,
         is_delta=delta,
-        since=business_date(since) if since else None,
+        since=since,
         recipient=recipient,
         purpose=purpose,
         metrics=metrics,

@@ -1,20 +1,18 @@
-"""Prints a query's rows. Whatever a value holds, it stays text in a terminal or a spreadsheet."""
+"""Prints a query's rows."""
 
-import csv
-import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING
+
+from fincrime_graph import progress
+from fincrime_graph.cells import as_text, fetched, printable, write_csv
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyRelation
 
 MOST_TABLE_ROWS = 1000
-
-# Negative numbers and phone numbers start like a formula but cannot call anything.
-_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d\s().-]*(e[+-]?\d+)?$)")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Format(StrEnum):
@@ -23,11 +21,10 @@ class Format(StrEnum):
     json = "json"
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text)
-
-
 def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
+    shown = as_text(rows).limit(MOST_TABLE_ROWS + 1).fetchall()
+    progress.end()
+
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -40,7 +37,6 @@ def print_table(rows: "DuckDBPyRelation", title: str | None = None) -> int:
     for name, kind in zip(rows.columns, rows.types, strict=True):
         numeric = kind.id.endswith(("int", "integer", "decimal", "double", "float"))
         table.add_column(cell(name), justify="right" if numeric else "left", overflow="fold")
-    shown = _as_text(rows).limit(MOST_TABLE_ROWS + 1).fetchall()
     for row in shown[:MOST_TABLE_ROWS]:
         table.add_row(*map(cell, row))
     # A pipe has no width to fit.
@@ -64,33 +60,13 @@ def print_csv(rows: "DuckDBPyRelation") -> int:
     return write_csv(rows, sys.stdout)
 
 
-def write_csv(rows: "DuckDBPyRelation", file: TextIO) -> int:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(rows.columns)
-    count = 0
-    for row in _each(_as_text(rows)):
-        writer.writerow(map(_no_formula, row))
-        count += 1
-    return count
-
-
-def print_tsv(rows: "DuckDBPyRelation") -> int:
-    """A row is always one line, so that `cut` reads it as a spreadsheet does."""
-    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    writer.writerow(rows.columns)
-    count = 0
-    for row in _each(_as_text(rows)):
-        writer.writerow(_no_formula(" ".join(_CONTROL.sub(" ", value or "").split())) for value in row)
-        count += 1
-    return count
-
-
 def print_json(rows: "DuckDBPyRelation") -> int:
+    batches = fetched(rows.set_alias("_row").select("to_json(_row)"))
     sys.stdout.write("[")
     count = 0
-    for (row,) in _each(rows.set_alias("_row").select("to_json(_row)")):
-        sys.stdout.write(f"{',' if count else ''}\n{row}")
-        count += 1
+    for batch in batches:
+        sys.stdout.write("," * bool(count) + ",".join(f"\n{row}" for (row,) in batch))
+        count += len(batch)
     sys.stdout.write("\n]\n")
     return count
 
@@ -103,14 +79,16 @@ PRINTERS: dict[Format, Callable[["DuckDBPyRelation"], int]] = {
 }
 
 
-def _no_formula(value: str | None) -> str | None:
-    return f"'{value}" if value and _FORMULA.match(value) else value
+def print_records(records: Sequence[Mapping[str, object]], format: Format, title: str | None = None) -> int:
+    """For rows that Python has made, all with the same keys."""
+    import pyarrow as pa
+
+    return print_arrow(pa.Table.from_pylist(records), format, title)
 
 
-def _as_text(rows: "DuckDBPyRelation") -> "DuckDBPyRelation":
-    return rows.select("columns(*)::varchar")
+def print_arrow(table: "pa.Table", format: Format, title: str | None = None) -> int:
+    import duckdb
 
-
-def _each(rows: "DuckDBPyRelation") -> Iterator[tuple[Any, ...]]:
-    while batch := rows.fetchmany(10_000):
-        yield from batch
+    with duckdb.connect(config={"temp_directory": ""}) as con:
+        rows = con.from_arrow(table)
+        return print_table(rows, title) if format == Format.table else PRINTERS[format](rows)

@@ -3,10 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
-import duckdb
-import pyarrow as pa
-
-from fincrime_graph.cli.formats import print_table
+from fincrime_graph.cli.formats import Format, print_records
 from fincrime_graph.detect.fraud import training
 from fincrime_graph.detect.fraud.labelled import read_labelled
 from fincrime_graph.errors import Refusal
@@ -47,5 +44,4 @@ def _print(rows: list[dict[str, object]], title: str) -> None:
         {name: f"{value:.3f}" if isinstance(value, float) else value for name, value in row.items()}
         for row in rows
     ]
-    with duckdb.connect() as con:
-        print_table(con.from_arrow(pa.Table.from_pylist(shown)), title)
+    print_records(shown, Format.table, title)

@@ -3,7 +3,7 @@
 import sys
 
 from fincrime_graph import places
-from fincrime_graph.cli.formats import print_tsv
+from fincrime_graph.cells import write_csv
 from fincrime_graph.cli.options import Reader, Recipient
 from fincrime_graph.errors import Refusal
 
@@ -21,7 +21,7 @@ def inventory(user: Reader = None, recipient: Recipient = "Data protection offic
         rows = inventory(read.con)
         keys = [key for (key,) in rows.select("record_key").distinct().fetchall()]
         record_export(read, recipient, "data_protection", keys)
-        read.entry.rows = print_tsv(rows)
+        read.entry.rows = write_csv(rows, sys.stdout, tabs=True)
         if not read.session.is_restricted:
             ((unread,),) = read.con.sql(f"select count(*) from {FILES} where status <> 'scanned'").fetchall()
             if unread:

@@ -74,5 +74,5 @@ def _change(former: Key, key: Key) -> None:
     from fincrime_graph.storage.encryption.change import change_key
 
     root = _warehouse()
-    change_key(root, former, key, typer.echo)
+    change_key(root, former, key, print)
     print(f"{root} is encrypted with the key whose id is {key.id}.")

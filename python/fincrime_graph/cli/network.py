@@ -7,15 +7,12 @@ import typer
 
 from fincrime_graph import places
 from fincrime_graph.cli.formats import PRINTERS, Format
-from fincrime_graph.cli.options import Reader
-from fincrime_graph.dates import business_date
+from fincrime_graph.cli.options import AsOf, Output, Reader
 from fincrime_graph.errors import Refusal
 
 # A path through a node with more neighbours than this gets a warning.
 HUB = 200
 
-AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="Read as of this business date.")]
-Printed = Annotated[Format, typer.Option(case_sensitive=False)]
 NodeType = Annotated[str | None, typer.Option(metavar="TYPE", help="Where several nodes have the key.")]
 
 
@@ -37,7 +34,7 @@ def path(
     from_type: NodeType = None,
     to_type: NodeType = None,
     as_of: AsOf = None,
-    format: Printed = Format.table,
+    format: Output = Format.table,
     user: Reader = None,
 ) -> None:
     """Show the shortest path from a node to a listed party, or to another node."""
@@ -47,9 +44,7 @@ def path(
     if (category and end is not None) or (to_type and end is None):
         raise Refusal("--category is for a path to a listed party, and --to-type for one to a second key.")
     about = " ".join(filter(None, [start, end, *(avoid or [])]))
-    with reading(
-        places.warehouse(), user, "path", about, business_date(as_of) if as_of else None, None
-    ) as read:
+    with reading(places.warehouse(), user, "path", about, as_of, None) as read:
         steps = keyed_path(
             read.session,
             start,
@@ -78,7 +73,7 @@ def metrics(
     top: Annotated[int, typer.Option(metavar="N", min=0, max=10**9, help="0 gives every node.")] = 20,
     node_type: Annotated[str | None, typer.Option(metavar="TYPE", help="Show these alone.")] = None,
     as_of: AsOf = None,
-    format: Printed = Format.table,
+    format: Output = Format.table,
     user: Reader = None,
 ) -> None:
     """Compute degree, PageRank, components and communities now, on the graph that a user sees on a date."""
@@ -91,8 +86,7 @@ def metrics(
 
     if by not in COLUMNS:
         raise Refusal(f"--by takes one of: {', '.join(COLUMNS)}.")
-    day = business_date(as_of) if as_of else None
-    with reading(places.warehouse(), user, "metrics", as_of=day, tables=TABLES) as read:
+    with reading(places.warehouse(), user, "metrics", as_of=as_of, tables=TABLES) as read:
         if node_type not in (None, *(known := labels(read.session, "node"))):
             raise Refusal(f"--node-type takes one of: {', '.join(known)}.")
         rows = f"""

@@ -7,13 +7,9 @@ from typing import Annotated
 import typer
 
 from fincrime_graph import places
-from fincrime_graph.cli.formats import PRINTERS, Format
-from fincrime_graph.cli.options import Reader
-from fincrime_graph.dates import business_date
+from fincrime_graph.cli.formats import Format, print_arrow
+from fincrime_graph.cli.options import AsOf, Output, Reader
 from fincrime_graph.errors import Refusal
-
-AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="Read as of this business date.")]
-Output = Annotated[Format, typer.Option(case_sensitive=False)]
 
 
 def trace(
@@ -30,8 +26,8 @@ def trace(
     from fincrime_graph.privacy.access import reading
     from fincrime_graph.privacy.lineage.trace import Origin, trace, types_of
 
-    keys, day = _typed(keys), business_date(as_of) if as_of else None
-    with reading(places.warehouse(), user, "trace", " ".join(keys), day, tables=None) as read:
+    keys = _typed(keys)
+    with reading(places.warehouse(), user, "trace", " ".join(keys), as_of, tables=None) as read:
         labels = [type.lower()] if type else types_of(read.session, keys)
         origins = [origin for label in labels for origin in trace(read.session, label, keys)]
         origins = [each for each in origins if not property or each.property.lower() == property.lower()]
@@ -60,9 +56,9 @@ def sparql(
     from fincrime_graph.privacy.access import reading
     from fincrime_graph.privacy.lineage.sparql import PARTS, answer, shipped, triples
 
-    keys, day = _typed(about or []), business_date(as_of) if as_of else None
+    keys = _typed(about or [])
     text, parts = (shipped(query), [query]) if query in PARTS else (query, PARTS)
-    with reading(places.warehouse(), user, "sparql", "\n".join([query, *keys]), day, tables=None) as read:
+    with reading(places.warehouse(), user, "sparql", "\n".join([query, *keys]), as_of, tables=None) as read:
         read.entry.rows = _print(*answer(text, triples(read.session, keys, parts, edges or [])), format)
 
 
@@ -73,11 +69,9 @@ def _typed(keys: list[str]) -> list[str]:
 
 
 def _print(names: list[str], rows: Sequence[Sequence[object]], format: Format) -> int:
-    import duckdb
     import pyarrow as pa
 
     if not names:
         raise Refusal("The query selects no variable. Name one.")
     columns = {name: [row[n] for row in rows] for n, name in enumerate(names)}
-    with duckdb.connect(config={"temp_directory": ""}) as con:
-        return PRINTERS[format](con.from_arrow(pa.table(columns)))
+    return print_arrow(pa.table(columns), format)

@@ -7,7 +7,7 @@ import typer
 
 from fincrime_graph import places
 from fincrime_graph.cli.formats import PRINTERS, Format
-from fincrime_graph.cli.options import Reader
+from fincrime_graph.cli.options import Output, Reader
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.queue import Kind, Queue, State
 
@@ -20,7 +20,6 @@ app = typer.Typer(help="Work through the matches and hits that await a person.",
 Key = Annotated[str, typer.Argument(metavar="KEY", help="A record key, such as bank:C001.")]
 User = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
-Output = Annotated[Format, typer.Option(case_sensitive=False)]
 
 
 @app.command("list")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fincrime_graph import places
+from fincrime_graph import places, progress
 from fincrime_graph.errors import Refusal
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ def report(
 
 
 def _write(report: bytes, output: Path | None) -> None:
+    progress.end()
     try:
         if output:
             output.touch(mode=0o600)
@@ -117,8 +118,6 @@ def expire(
 
 
 def _carry_out(recorded: "Recorded") -> None:
-    from rich.console import Console
-
     from fincrime_graph.privacy.rights.requests import carry_out
 
     # Before the run, after which nothing could tell which files they are.
@@ -127,8 +126,7 @@ def _carry_out(recorded: "Recorded") -> None:
             f"These landed files and documents still hold the values. Deal with them in {places.landing()}:"
         )
         print("".join(f"  {file}\n" for file in recorded.files), end="", flush=True)
-    with Console(stderr=True).status("Erasing") as status:
-        carry_out(Path(), places.warehouse(), recorded, status.update, print)
+    carry_out(Path(), places.warehouse(), recorded, progress.step, print)
     print(f"Erased from the warehouse. In the ledger: entry {', '.join(map(str, recorded.erasure_ids))}.")
     print(
         "Earlier backups still hold the values. Run fcg backup now, so that a restore knows of the erasure."

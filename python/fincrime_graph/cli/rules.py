@@ -1,13 +1,13 @@
 """`fcg rules`."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fincrime_graph.cli.formats import PRINTERS, Format
-from fincrime_graph.cli.options import Reader
-from fincrime_graph.dates import business_date
+from fincrime_graph.cli.options import Output, Reader, dated
 from fincrime_graph.errors import Refusal
 
 app = typer.Typer(help="Check and back-test monitoring rules.", no_args_is_help=True)
@@ -34,17 +34,15 @@ def check() -> None:
 @app.command()
 def backtest(
     rule: Annotated[str, typer.Argument(help="The name of a file in models/monitoring/.")],
-    first: Annotated[
-        str | None, typer.Option("--from", metavar="DATE", help="The first day of alerts.")
-    ] = None,
-    last: Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last.")] = None,
+    first: Annotated[date | None, dated("The first day of alerts.", "--from")] = None,
+    last: Annotated[date | None, dated("The last.", "--to")] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=NUMBER", help="Try another value of a setting.")
     ] = None,
     alerts: Annotated[
         bool, typer.Option("--alerts", help="List the alerts, and not their counts by day.")
     ] = False,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+    format: Output = Format.table,
     user: Reader = None,
 ) -> None:
     """Apply a rule, as its file is now, to the published transactions. Nothing is stored."""
@@ -52,11 +50,10 @@ def backtest(
     from fincrime_graph.detect.monitoring import backtest
     from fincrime_graph.privacy.access import reading
 
-    days = [business_date(day) if day else None for day in (first, last)]
-    if days[0] and days[1] and days[0] > days[1]:
-        raise Refusal(f"--from {days[0]} is after --to {days[1]}. Swap them.")
+    if first and last and first > last:
+        raise Refusal(f"--from {first} is after --to {last}. Swap them.")
     given = {name: value for name, _, value in (each.partition("=") for each in settings or [])}
     about = rule.encode(errors="replace").decode()
     with reading(places.warehouse(), user, "rules backtest", about, tables=None) as read:
-        backtest.backtest(read.session, Path(), rule.removesuffix(".sql"), given, days[0], days[1])
+        backtest.backtest(read.session, Path(), rule.removesuffix(".sql"), given, first, last)
         read.entry.rows = PRINTERS[format](read.con.sql(backtest.ALERTS if alerts else backtest.BY_DAY))

@@ -4,13 +4,15 @@ import time
 from collections.abc import Mapping
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Annotated
 
-from rich.console import Console
+import typer
 
-from fincrime_graph import places
+from fincrime_graph import places, progress
+from fincrime_graph.cli.options import dated
+from fincrime_graph.dates import business_date
 from fincrime_graph.dbt_process import check_project, dbt_run
 from fincrime_graph.errors import Refusal
-from fincrime_graph.storage.warehouse.reader import connect
 
 _SUMMARY = """
     select format(
@@ -26,29 +28,60 @@ _SUMMARY = """
     )
 """
 
+Names = list[str] | None
+
+
+def run(
+    first: Annotated[
+        date,
+        typer.Argument(
+            metavar="DATE", parser=business_date, help="The business date, as 2024-01-02 or 20240102."
+        ),
+    ],
+    to: Annotated[date | None, dated("Run each date up to this one.")] = None,
+    accept_drop: Annotated[Names, typer.Option(metavar="SOURCE.TABLE", help="Load a shrunken file.")] = None,
+    accept_rejects: Annotated[
+        Names, typer.Option(metavar="SOURCE.TABLE", help="Load despite rejects.")
+    ] = None,
+    skip_source: Annotated[Names, typer.Option(metavar="SOURCE", help="Leave it for a later run.")] = None,
+    rewind: Annotated[bool, typer.Option("--rewind", help="Withdraw the dates after DATE.")] = False,
+    skip_index: Annotated[bool, typer.Option("--skip-index", help="Leave matching for a later run.")] = False,
+    rescan_documents: Annotated[
+        bool,
+        typer.Option("--rescan-documents", help="Read every document again, for newer customers' names."),
+    ] = False,
+    skip_reconciliation: Annotated[
+        bool, typer.Option("--skip-reconciliation", help="Do not compare the index with its records.")
+    ] = False,
+) -> None:
+    """Run `dbt run` for a date or a range of dates."""
+    overrides = {"accept_drop": accept_drop, "accept_rejects": accept_rejects, "skip_source": skip_source}
+    flags = {"rewind": rewind, "skip_index": skip_index, "skip_reconciliation": skip_reconciliation}
+    run_dates(first, to or first, {**overrides, **flags, "rescan_documents": rescan_documents})
+
 
 def run_dates(first: date, last: date, overrides: Mapping[str, object]) -> None:
     """Stops at the first date that fails."""
+    from fincrime_graph.storage.warehouse.reader import connect
+
     if last < first:
         raise Refusal(f"--to {last} is before {first}.")
     check_project(Path())
-    console = Console(markup=False, highlight=False, soft_wrap=True)
     given = {name: value for name, value in overrides.items() if value}
     for offset in range((last - first).days + 1):
         day, started = first + timedelta(offset), time.monotonic()
-        _dbt_run(console, day, given)
-        with connect(places.warehouse()) as con:
+        _dbt_run(day, given)
+        with connect(places.warehouse(), query=_SUMMARY) as con:
             ((summary,),) = con.execute(_SUMMARY).fetchall()
-        console.print(f"{day} published in {time.monotonic() - started:.0f} s: {summary}")
+        print(f"{day} published in {time.monotonic() - started:.0f} s: {summary}", flush=True)
 
 
-def _dbt_run(console: Console, day: date, overrides: Mapping[str, object]) -> None:
+def _dbt_run(day: date, overrides: Mapping[str, object]) -> None:
     def note(message: str) -> None:
         if message.startswith(("Warning", "Override", "Trained")):
-            console.print(f"{day} {message}")
+            print(f"{day} {message}", flush=True)
 
     variables = {"business_date": day.isoformat(), **overrides}
-    with console.status(f"{day}: starting dbt") as status:
-        failures = dbt_run(Path(), variables, lambda step: status.update(f"{day}: {step}"), note)
-    if failures:
+    progress.step(f"{day}: starting dbt")
+    if failures := dbt_run(Path(), variables, lambda step: progress.step(f"{day}: {step}"), note):
         raise Refusal("\n".join([*failures, f"{day} was not published."]))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fincrime_graph import places
+from fincrime_graph import places, progress
 from fincrime_graph.errors import Refusal
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         name = f"[{host}]" if ":" in host else host
         url = f"{'https' if certificate else 'http'}://{name}:{listener.getsockname()[1]}/"
+        progress.end()
         print(_greeting(application.state.workbench, url), flush=True)
         uvicorn.Server(config).run([listener])
 
@@ -85,6 +86,7 @@ def serve(
 def password(name: Name) -> None:
     """Set a user's password. It is asked for, or read from standard input."""
     credentials, user = _credentials_of(name)
+    progress.end()
     if sys.stdin.isatty():
         given = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from fincrime_graph import places
+from fincrime_graph import places, progress
 from fincrime_graph.dbt_process import check_project
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.errors import Refusal, describe_failure
@@ -24,6 +24,7 @@ def run_worker(accept_gap: bool, **given: object) -> None:
     check_project(Path())
     with _needing_extra():
         from fincrime_graph.detect.stream import worker
+    progress.end()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # A batch is many objects that all live until its end, so collecting within one is waste.
     gc.set_threshold(4 * settings.largest_batch)
@@ -39,6 +40,7 @@ def run_demo(seconds: int | None, rate: int, port: int) -> None:
     stop = _stop_on(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
     with _needing_extra():
         from fincrime_graph.detect.stream import demo
+    progress.end()
     demo.run_demo(Path(), seconds, rate, port, stop)
 
 

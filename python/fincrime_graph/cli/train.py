@@ -2,14 +2,14 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from fincrime_graph import places
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.cli.run import run_dates
 from fincrime_graph.errors import Refusal
-from fincrime_graph.resolve.resolution.run import read_decisions
-from fincrime_graph.storage.warehouse.folder import Folder
-from fincrime_graph.storage.warehouse.reader import connect
 
 _IN_USE = """
     select * exclude (model) from matching.models
@@ -18,7 +18,16 @@ _IN_USE = """
 """
 
 
-def train_models(decisions: Path | None) -> None:
+def train(
+    decisions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file of left_key, right_key, is_match.")
+    ] = None,
+) -> None:
+    """Train new models on the latest date, and publish that date again with them."""
+    from fincrime_graph.resolve.resolution.run import read_decisions
+    from fincrime_graph.storage.warehouse.folder import Folder
+    from fincrime_graph.storage.warehouse.reader import connect
+
     warehouse = places.warehouse()
     with connect(warehouse) as con, Folder(warehouse).reading() as manifest:
         if not manifest.business_date:

@@ -1,18 +1,15 @@
 """`fcg verify` and `fcg preview`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fincrime_graph import places
-from fincrime_graph.cli.formats import Format, print_csv, print_table
-from fincrime_graph.cli.options import Reader
-from fincrime_graph.dbt_process import Listener
+from fincrime_graph import places, progress
+from fincrime_graph.cli.formats import Format, print_records
+from fincrime_graph.cli.options import Output, Reader
 from fincrime_graph.errors import Refusal, listed
 
 
@@ -21,9 +18,9 @@ def verify(user: Reader = None) -> None:
     from fincrime_graph.privacy.access import Permission, logged, require
     from fincrime_graph.run.trial import verify
 
-    with logged(places.warehouse(), user, "verify"), _progress("Rebuilding") as progress:
+    with logged(places.warehouse(), user, "verify"):
         require(places.warehouse(), user, Permission.read, unrestricted=True)
-        found = verify.verify(Path(), places.warehouse(), progress)
+        found = verify.verify(Path(), places.warehouse(), progress.step)
     day = found.business_date
     if found.is_equal:
         equal = (
@@ -47,19 +44,16 @@ def preview(
         Path | None,
         typer.Argument(metavar="[FOLDER]", help="Edited copies of seeds, to use in place of the project's."),
     ] = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.table,
+    format: Output = Format.table,
     user: Reader = None,
 ) -> None:
     """Show what edited seeds would change in matches, hits, entities and the queue. Stores nothing."""
-    import duckdb
-    import pyarrow as pa
-
     from fincrime_graph.privacy.access import Permission, logged, require
     from fincrime_graph.run.trial import preview
 
-    with logged(places.warehouse(), user, "preview") as entry, _progress("Trying") as progress:
+    with logged(places.warehouse(), user, "preview") as entry:
         require(places.warehouse(), user, Permission.edit_rules)
-        found = preview.preview(Path(), places.warehouse(), seeds, progress, user)
+        found = preview.preview(Path(), places.warehouse(), seeds, progress.step, user)
         entry.rows = len(found.changes)
     if format == Format.json:
         print(json.dumps(asdict(found), indent=2))
@@ -69,19 +63,8 @@ def preview(
         {"subject": "queue", "name": None, "change": when, "count": size, "examples": None}
         for when, size in (("before", found.queue_before), ("after", found.queue_after))
     ]
-    table = duckdb.from_arrow(pa.Table.from_pylist(rows))
-    if format == Format.csv:
-        print_csv(table)
-        return
-    print(*found.notes or [f"No seed has changed since {found.business_date} was published."], sep="\n")
-    if not found.changes:
-        print("No match, hit or entity would change.")
-    print_table(table)
-
-
-@contextmanager
-def _progress(title: str) -> Iterator[Listener]:
-    from rich.console import Console
-
-    with Console(stderr=True).status(f"{title}: starting dbt") as status:
-        yield lambda step: status.update(f"{title}: {step}")
+    if format == Format.table:
+        print(*found.notes or [f"No seed has changed since {found.business_date} was published."], sep="\n")
+        if not found.changes:
+            print("No match, hit or entity would change.")
+    print_records(rows, format)

@@ -1,6 +1,9 @@
 import csv
 import io
 import json
+import os
+import pty
+import subprocess
 import sys
 from datetime import date
 from decimal import Decimal
@@ -8,6 +11,8 @@ from decimal import Decimal
 import duckdb
 import pytest
 
+from fincrime_graph import progress
+from fincrime_graph.cells import write_csv
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.export.run import export
@@ -53,6 +58,64 @@ def test_a_delta_is_refused_when_its_recipient_missed_a_date(demo, tmp_path):
     export(demo.warehouse, "parquet", tmp_path / "1", as_of=date(2024, 1, 1), metrics=False)
     with pytest.raises(Refusal, match="Give --since 2024-01-01"):
         export(demo.warehouse, "parquet", tmp_path / "3", is_delta=True, metrics=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_quoted"),
+    [
+        *((text, True) for text in ("@a", " =1", "\u00a0=1", "\n=1", "\t1", "\t-1", "\r1", "-1+a", "+1\n=a")),
+        *((text, False) for text in ("a=1", "-1e-07", " +44 (0) 20-1", "-", "", "a\t=")),
+    ],
+)
+def test_only_what_could_be_a_formula_is_quoted(text, is_quoted):
+    write_csv(duckdb.sql("select ? as a, 1 as b", params=[text]), file := io.StringIO())
+    assert file.getvalue().startswith("a,b\n")
+    assert ("'" in file.getvalue()) == is_quoted
+
+
+HEAVY = {"numpy", "pyarrow", "pandas", "scipy", "sqlglot", "jinja2", "dbt", "fastapi", "rapidfuzz"}
+
+
+@pytest.mark.parametrize(
+    ("args", "also"),
+    [
+        (["--help"], {"duckdb"}),
+        (["query", "select count(*) from graph.nodes"], set()),
+        (["query", "select count(*) from graph.nodes", "--user", "analyst", "--format", "csv"], {"rich"}),
+    ],
+)
+def test_starting_imports_nothing_heavy(demo, args, also):
+    env = os.environ | {"FCG_WAREHOUSE": str(demo.warehouse)}
+    command = [sys.executable, "-X", "importtime", "-m", "fincrime_graph", *args]
+    printed = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in printed.splitlines()}
+    assert "typer" in imported
+    assert not imported & (HEAVY | also)
+
+
+def test_progress_shows_on_a_terminal_and_stays_out_of_a_pipe(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    for name in ("COLUMNS", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    with progress.shown("fcg export"):
+        assert list(progress.counted(["nodes"])) == ["nodes"]
+    assert capsys.readouterr() == ("", "")
+
+    screen, terminal = pty.openpty()
+    with (
+        os.fdopen(terminal, "w") as stderr,
+        os.fdopen(screen, "rb", 0) as shown,
+        monkeypatch.context() as patch,
+    ):
+        patch.setattr(sys, "stderr", stderr)
+        with progress.shown("fcg export"), duckdb.connect() as con, progress.following(con):
+            next(progress.counted(["nodes", "edges"]))
+            seen = b""
+            while b"1 of 2, nodes" not in seen:
+                seen += shown.read(1000)
+            print("Wrote it.")
+    assert capsys.readouterr().out == "Wrote it.\n"
 
 
 def test_as_of(demo):

@@ -27,7 +27,7 @@ from fincrime_graph.synthetic.traffic import messages
 
 CUSTOMERS = 2_000
 STEP_SECONDS, DRAIN_SECONDS, STOP_SECONDS = 0.05, 20, 30
-_FCG = [sys.executable, "-c", "from fincrime_graph.cli import main; main()"]
+_FCG = [sys.executable, "-m", "fincrime_graph"]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from fincrime_graph import progress
 from fincrime_graph.detect.monitoring.rules import ALERTS, Rule, alerts_query, prepare, read_rules
 from fincrime_graph.detect.stream.admission import repeats
 from fincrime_graph.detect.stream.engine import Engine
@@ -101,6 +102,7 @@ def _counted(batches: Iterable[Lines], summary: Summary, file: Path) -> Iterator
         summary.events += len(batch.events)
         summary.bad_lines += len(batch.faults)
         summary.faults += batch.faults[: MOST_NAMED - len(summary.faults)]
+        progress.step(f"{summary.events:,} transactions read")
         yield batch.events
     if summary.bad_lines and not summary.events:
         line, reason = summary.faults[0]

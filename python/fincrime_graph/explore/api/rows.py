@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fincrime_graph.cli.formats import printable
+from fincrime_graph.cells import printable
 
 SHOWN_ROWS = 20
 WIDEST_CELL = 120

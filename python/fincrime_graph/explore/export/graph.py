@@ -1,10 +1,12 @@
 """What an export holds, as SQL on one user's session."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from duckdb import DuckDBPyConnection
 
+from fincrime_graph import progress
 from fincrime_graph.explore.network.tables import NODE_METRICS
 from fincrime_graph.graph.types import ELEMENTS, ENDS, IDS, REQUIRED
 from fincrime_graph.privacy.access import Session
@@ -62,6 +64,10 @@ class Graph:
     @property
     def written(self) -> list[Part]:
         return [part for part in self.parts if part.changes or not self.is_delta]
+
+    def writing(self) -> Iterator[Part]:
+        """`written`, with progress."""
+        return progress.counted(self.written, attrgetter("name"))
 
     def pairs(self, part: Part) -> list[tuple[str, str]]:
         """The types of the nodes that an edge type joins."""

@@ -29,7 +29,7 @@ def write(graph: Graph, folder: Path) -> dict[str, int]:
         file.write(_head(keys).encode())
         if graph.is_delta and (ends := _unchanged_ends(graph)):
             write_texts(graph.con, ends, [_OPENING["node"], literal("</node>\n")], file)
-        for part in graph.written:
+        for part in graph.writing():
             data = [
                 f"""'<data key="{keys[_key(part, each)]}">' || {each.text} || '</data>'"""
                 for each in values[part.name]

@@ -50,7 +50,7 @@ def _value(name: str, sql_type: str) -> Value:
 def _write_whole(graph: Graph, folder: Path) -> dict[str, int]:
     separator, counts = _separator(graph), {}
     arguments = [*_ARGUMENTS, f"--array-delimiter=U+{separator:04X}"]
-    for part in graph.parts:
+    for part in graph.writing():
         if part.element == "node":
             columns, option = {":ID": "node_id", "node_id:long": "node_id"}, "nodes"
         else:
@@ -100,7 +100,7 @@ def _schema(parts: list[Part]) -> list[str]:
 
 def _write_delta(graph: Graph, folder: Path) -> dict[str, int]:
     counts, deletes, upserts = {}, [], []
-    for part in graph.written:
+    for part in graph.writing():
         values = _values(part)
         structure = [CHANGE, part.id, *(END_COLUMNS if part.element == "edge" else [])]
         columns = {name: name for name in structure} | {each.name: _encoded(each) for each in values}

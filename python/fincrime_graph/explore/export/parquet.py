@@ -10,5 +10,5 @@ def write(graph: Graph, folder: Path) -> dict[str, int]:
     options = "format parquet, compression zstd, compression_level 1"
     return {
         part.name: copy(graph.con, part.rows, folder / f"{part.stem}.parquet", options)
-        for part in graph.written
+        for part in graph.writing()
     }

@@ -22,14 +22,14 @@ def write(graph: Graph, folder: Path) -> dict[str, int]:
     with (folder / ("delta.ru" if graph.is_delta else "graph.ttl")).open("wb") as file:
         file.write("".join(f"PREFIX {name}: <{iri}>\n" for name, iri in _PREFIXES.items()).encode())
         if not graph.is_delta:
-            return {part.name: write_texts(con, part.rows, _triples(part), file) for part in graph.written}
+            return {part.name: write_texts(con, part.rows, _triples(part), file) for part in graph.writing()}
         # Inserts are cleared too, so that applying a delta twice does no harm.
         for part in graph.written:
             file.write(b"DELETE { ?element ?property ?value } WHERE { VALUES ?id {\n")
             counts[part.name] = write_texts(con, part.rows, [part.id, "chr(10)"], file)
             file.write(f"}} ?element fcg:{part.element}Id ?id . ?element ?property ?value }} ;\n".encode())
         file.write(b"INSERT DATA {\n")
-        for part in graph.written:
+        for part in graph.writing():
             write_texts(con, f"from ({part.rows}) where {CHANGE} <> 'delete'", _triples(part), file)
         file.write(b"}\n")
     return counts

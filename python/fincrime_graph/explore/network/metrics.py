@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from fincrime_graph import progress
 from fincrime_graph.explore.network.adjacency import read_ends
 from fincrime_graph.explore.network.tables import COUNTED
 from fincrime_graph.resolve.matching.arrays import Array, in_parallel
@@ -24,6 +25,7 @@ _UNUSED = ("matplotlib", "sklearn", "pandas", "tabulate", "plotly", "ipycytoscap
 
 def measured(con: DuckDBPyConnection) -> pa.Table:
     """A row for each node that `con` shows."""
+    progress.step("reading the graph")
     nodes = con.sql("select node_id, node_type from graph.nodes order by node_id").to_arrow_table()
     ids = nodes["node_id"].to_numpy()
     return pa.table(
@@ -33,6 +35,7 @@ def measured(con: DuckDBPyConnection) -> pa.Table:
 
 def metrics(count: int, source: Array, target: Array) -> dict[str, Array]:
     """For nodes numbered from 0. Parallel edges count once, and edges from a node to itself not at all."""
+    progress.step("components, PageRank and communities")
     apart = source != target
     directed = sparse.csr_array((np.ones(apart.sum(), bool), (source[apart], target[apart])), (count, count))
     either = directed + directed.T

@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from fincrime_graph import progress
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access.log import LogEntry, logged
 from fincrime_graph.privacy.access.session import Session, open_session
@@ -40,7 +41,11 @@ def reading(
 
     `tables` is a query, or any text that names tables: showing those alone is quicker. None shows none.
     """
-    with logged(root, user, command, about, as_of) as entry, open_session(root, user, as_of) as session:
+    with (
+        logged(root, user, command, about, as_of) as entry,
+        open_session(root, user, as_of) as session,
+        progress.following(session.con),
+    ):
         if session.user:
             session.user.require(permission)
         if tables is not None:

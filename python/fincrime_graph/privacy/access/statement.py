@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access.users import Denied
+from fincrime_graph.sql import literal
 
 Node = dict[str, Any]
 
@@ -28,7 +29,10 @@ class Statement:
     def __init__(self, con: DuckDBPyConnection, sql: str) -> None:
         if len(sql) > LONGEST_QUERY:
             raise Refusal(f"The query is longer than {LONGEST_QUERY:,} characters. Shorten it.")
-        ((text,),) = con.execute("select json_serialize_sql(?::varchar)", [sql]).fetchall()
+        if "\0" in sql:
+            raise Refusal("The query holds a null character. Write chr(0) in its place.")
+        # To bind a parameter, DuckDB would import pandas where it is installed.
+        ((text,),) = con.execute(f"select json_serialize_sql({literal(sql)})").fetchall()
         try:
             tree = json.loads(text)
             self._nodes = list(_nodes(tree))

@@ -6,10 +6,12 @@ the new key opens everything, and runs are refused until no file is left that th
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import duckdb
 
+from fincrime_graph import progress
 from fincrime_graph.detect.stream import upkeep
 from fincrime_graph.errors import refuse_all
 from fincrime_graph.storage.encryption import engine
@@ -72,7 +74,7 @@ def _copied(folder: Folder, key: Key) -> Manifest:
             name: replace(
                 table, segments=[copy_with_key(con, folder.root, s, key.id) for s in table.segments]
             )
-            for name, table in manifest.tables.items()
+            for name, table in progress.counted(manifest.tables.items(), itemgetter(0))
         }
         return replace(manifest, tables=tables)
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from fincrime_graph.cli.formats import write_csv
+from fincrime_graph.cells import write_csv
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.explore.questions import Question, answers, ask, questions
 from fincrime_graph.explore.questions.narrowing import LONGEST_KEY, narrowed

@@ -1,0 +1,5 @@
+"""`python -m fincrime_graph` is `fcg`."""
+
+from fincrime_graph.cli import main
+
+main()
