@@ -1,4 +1,4 @@
-"""The distant-transactions rule on one file, in micro-batches and in Flink SQL. See docs/reference/monitoring.md."""
+"""The distant-transactions rule on a file, in batches and in Flink SQL. See docs/reference/measurements.md."""
 
 import json
 import os

@@ -35,7 +35,7 @@ models:
       - {name: table_name, description: "The empty table with those columns, which providers of one seed row share."}
 
   - name: node_metrics
-    description: One row per node, with its place in the network. See docs/reference/queries.md.
+    description: One row per node, with its place in the network. See docs/reference/graph.md#metrics.
     columns:
       - {name: node_id, description: "As in `graph.nodes`."}
       - {name: node_type, description: "As in `graph.nodes`."}

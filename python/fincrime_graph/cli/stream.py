@@ -69,7 +69,7 @@ def demo(
         int, typer.Option(min=0, max=65535, help="The workbench's. 0 takes any that is free.")
     ] = 0,
 ) -> None:
-    """Run it all on an invented bank and a mock broker, with no set-up. See docs/reference/kafka.md."""
+    """Run it all on an invented bank and a mock broker, with no set-up. See docs/stream.md."""
     from fincrime_graph.cli.stream_run import run_demo
 
     run_demo(seconds, rate, port)
