@@ -6,7 +6,9 @@ import duckdb
 import pytest
 
 import banks
+import forks
 from dbt_project import ROOT, DbtProject
+from fincrime_graph import dbt_process
 from fincrime_graph.storage.warehouse.draft import open_draft
 
 # Tests that want a key set their own.
@@ -16,6 +18,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Started last, one of these would keep a core busy while the others idle.
 _LONGEST = ("test_kills", "test_histories", "test_runs", "test_trials", "test_worker_kafka", "test_rights")
+
+
+class _ForkedDbt:
+    def __iter__(self):
+        return iter(forks.command("dbt"))
+
+
+dbt_process._DBT = _ForkedDbt()
 
 
 def pytest_collection_modifyitems(items):

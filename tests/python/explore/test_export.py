@@ -33,7 +33,6 @@ from fincrime_graph.privacy.lineage.rdf import iri
 from fincrime_graph.storage.files import appearing
 from java_support import POMS, java
 from lists_support import sdn
-from warm_dbt import warm_dbt
 
 D1, D2 = "2024-01-01", "2024-01-02"
 TWIN = "Marit Oldervik,1980-03-04,8003041,447700900123"
@@ -132,11 +131,10 @@ def bank(tmp_path_factory):
     consents = "customer_id,purpose,granted,ts\nG1,marketing,true,2023-01-01\nG2,marketing,true,2023-01-01\n"
     bank.land("bank", D1, "consents.csv", consents)
     bank.land("ofac", D1, "sdn.csv", sdn((1, "TERVALON PETROCHEMICAL")))
-    with warm_dbt(bank) as dbt:
-        dbt.run(D1)
-        export_first_date(bank)
-        land_second_date(bank, consents)
-        dbt.run(D2)
+    bank.run(D1)
+    export_first_date(bank)
+    land_second_date(bank, consents)
+    bank.run(D2)
     bank.second = shown(bank.warehouse)
     return bank
 

@@ -21,7 +21,8 @@ def land(project, day, phones):
     project.land("bank", day, "customers.csv", "customer_id,full_name,phone\n" + rows)
 
 
-def test_a_type_lives_from_its_file_to_its_removal(project):
+def test_a_type_lives_from_its_file_to_its_removal(project, monkeypatch):
+    monkeypatch.setenv("ALWAYS_PARSE", "so that dbt has a parse cache that lacks the new files")
     land(project, "2024-01-01", ["111", "111", "222"])
     project.run("2024-01-01")
     files = [

@@ -5,10 +5,8 @@ import random
 import pytest
 
 from fincrime_graph.review.desk import open_desk
-from fincrime_graph.run.trial import copy
 from fincrime_graph.run.trial.verify import verify
 from history_support import Extracts, Reviewers, stored_rows
-from warm_dbt import warm_dbt
 
 RULE_CHANGES = [
     ("matching/rulesets.csv", ",0.3,0.6,", ",0.2,0.9,"),
@@ -30,31 +28,31 @@ def settings(dice):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_a_history_equals_its_rebuild(project, monkeypatch, seed):
+def test_a_history_equals_its_rebuild(project, seed):
     dice, extracts, reviewers = random.Random(seed), Extracts(project, seed), Reviewers(project, seed)
     # A rule change rebuilds much, which would hide a fault of the dates before it, so those are verified first.
     dates = ["first", *dice.sample(["full", "skip"], 2), "delta", "rules", dice.choice(["full", "delta"])]
-    with warm_dbt(project) as dbt:
-        monkeypatch.setattr(copy, "dbt_run", dbt.as_dbt_run)
-        for offset, kind in enumerate(dates):
-            if offset:
-                reviewers.look()
-                with open_desk(project.warehouse) as desk:
-                    for _ in range(8):
-                        reviewers.decide(desk)
-            if kind == "rules":
-                change_rules(project, dice)
-            day = extracts.land(offset, as_delta=kind == "delta")
-            dbt.run(day, settings(dice), skip_index=kind == "skip", train=kind == "rules" and seed % 2 == 1)
-            if kind != "skip":
-                reviewers.check()
-            if offset in (3, 5):
-                found = verify(project.root, project.warehouse)
-                assert [*found.problems, *map(str, found.differences)] == []
+    for offset, kind in enumerate(dates):
+        if offset:
+            reviewers.look()
+            with open_desk(project.warehouse) as desk:
+                for _ in range(8):
+                    reviewers.decide(desk)
+        if kind == "rules":
+            change_rules(project, dice)
+        day = extracts.land(offset, as_delta=kind == "delta")
+        project.run(
+            day, env=settings(dice), skip_index=kind == "skip", train=kind == "rules" and seed % 2 == 1
+        )
+        if kind != "skip":
+            reviewers.check()
+        if offset in (3, 5):
+            found = verify(project.root, project.warehouse)
+            assert [*found.problems, *map(str, found.differences)] == []
 
-        before = stored_rows(project)
-        dbt.run(day, settings(dice))
-        assert stored_rows(project) == before
+    before = stored_rows(project)
+    project.run(day, env=settings(dice))
+    assert stored_rows(project) == before
 
     assert {id for (id,) in project.query("select customer_id from graph.customer")} == set(
         extracts.customers

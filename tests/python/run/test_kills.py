@@ -14,7 +14,6 @@ from fincrime_graph.storage.ledger import open_ledger
 from fincrime_graph.storage.warehouse.folder import Folder
 from fincrime_graph.storage.warehouse.reader import connect
 from history_support import Extracts, Reviewers, stored_rows
-from warm_dbt import warm_dbt
 
 MODEL_STARTS = "open */target/compiled/*"
 SEGMENT_WRITTEN = "open */data/*.parquet"
@@ -54,28 +53,29 @@ def test_killed_runs_show_no_partial_date_lose_no_decision_and_recover(project, 
     dice, extracts, reviewers = random.Random(3), Extracts(project, 3), Reviewers(project, 3)
     models = len([*project.root.glob("models/**/*.sql"), *project.root.glob("models/**/*.py")])
     spared = DbtProject(tmp_path / "spared")
-    with warm_dbt(project) as dbt:
-        for offset, kills in enumerate([10, 40]):
-            day, before, seen = extracts.land(offset), read(project), []
-            with ExitStack() as stack:
-                if before:
-                    reviewers.look()
-                    desk = stack.enter_context(open_desk(project.warehouse))
-                for moment in moments(dice, kills, models):
-                    dbt.start(day, kill=moment)
-                    if before:
-                        reviewers.decide(desk)
-                    status, output = dbt.wait()
-                    assert status == -signal.SIGKILL, output
-                    seen.append(read(project))
-            dbt.run(day)
-
+    for offset, kills in enumerate([10, 40]):
+        day, before, seen = extracts.land(offset), read(project), []
+        with ExitStack() as stack:
             if before:
-                shutil.copytree(project.warehouse / "ledger", spared.warehouse / "ledger", dirs_exist_ok=True)
-            dbt.run(day, {"FCG_WAREHOUSE": str(spared.warehouse)})
-            assert seen == [before] * (kills - 1) + [read(spared)]
-            assert stored_rows(project) == stored_rows(spared)
+                reviewers.look()
+                desk = stack.enter_context(open_desk(project.warehouse))
+            for moment in moments(dice, kills, models):
+                run = project.start_run(day, die_at=moment)
+                if before:
+                    reviewers.decide(desk)
+                output = run.communicate()
+                assert run.returncode == -signal.SIGKILL, output
+                seen.append(read(project))
+        project.run(day)
 
+        if before:
+            shutil.copytree(project.warehouse / "ledger", spared.warehouse / "ledger", dirs_exist_ok=True)
+        project.run(day, env={"FCG_WAREHOUSE": str(spared.warehouse)})
+        assert seen == [before] * (kills - 1) + [read(spared)]
+        assert stored_rows(project) == stored_rows(spared)
+
+    statuses = dict(project.query("select status, count(*) from audit.runs group by all"))
+    assert statuses.keys() == {"interrupted", "success"}
     reviewers.check()
     assert len(reviewers.made) > 25
     with open_ledger(project.warehouse) as ledger:

@@ -6,7 +6,6 @@ import re
 import resource
 import shutil
 import subprocess
-import time
 
 import pytest
 
@@ -126,23 +125,6 @@ def test_stages_run_alone_and_the_last_one_publishes(history, after):
     project.run("2024-01-03", "-s", "tag:matching")
     assert state(project) == history.states[2]
     assert statuses(project)[2:] == ["failed", "partial", "partial", "success"]
-
-
-def test_killed_runs_expose_nothing_and_the_next_recovers(history, after):
-    project, rng = after(1), random.Random(2)
-    command = [BIN / "dbt", "run", "--vars", "{business_date: 2024-01-03}"]
-    for model in ("staging.landed", "graph.customer ", "graph.transaction "):
-        with subprocess.Popen(
-            command, cwd=project.root, env=project.env, stdout=subprocess.PIPE, text=True
-        ) as dbt:
-            next(line for line in dbt.stdout if model in line)
-            time.sleep(rng.uniform(0, 0.1))
-            dbt.kill()
-        assert state(project) == history.states[1]
-    project.run("2024-01-03")
-    assert state(project) == history.states[2]
-    assert statuses(project)[2:] == ["interrupted"] * 3 + ["success"]
-    assert not list(project.warehouse.glob("tmp/*"))
 
 
 def test_a_write_that_fails_publishes_nothing(history, after):

@@ -21,7 +21,6 @@ from pyarrow import parquet
 from dbt_project import BIN, DbtProject
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import open_desk
-from fincrime_graph.run.trial import copy
 from fincrime_graph.run.trial.compare import Difference, compare
 from fincrime_graph.run.trial.preview import preview
 from fincrime_graph.run.trial.verify import verify
@@ -29,7 +28,6 @@ from fincrime_graph.storage.ledger.store import ACCESS_FILE
 from fincrime_graph.storage.warehouse.draft import open_draft
 from fincrime_graph.storage.warehouse.folder import Folder
 from history_support import Extracts, Reviewers
-from warm_dbt import warm_dbt
 
 DAY = date(2024, 1, 2)
 
@@ -44,21 +42,19 @@ def published(tmp_path_factory):
     )
     edit(project.root / "seeds/matching/rulesets.csv", ",0.3,0.6,", ",0.3,0.9999,")
     project.extracts, reviewers = Extracts(project, 4, customers=300), Reviewers(project, 4)
-    with warm_dbt(project) as project.warm:
-        for offset in range(2):
-            project.warm.run(project.extracts.land(offset))
-            reviewers.look()
-            with open_desk(project.warehouse) as desk:
-                for _ in range(6):
-                    reviewers.decide(desk)
-        for folder in (project.warehouse, project.root / "seeds"):
-            shutil.copytree(folder, project.root.parent / "saved" / folder.name)
-        yield project
+    for offset in range(2):
+        project.run(project.extracts.land(offset))
+        reviewers.look()
+        with open_desk(project.warehouse) as desk:
+            for _ in range(6):
+                reviewers.decide(desk)
+    for folder in (project.warehouse, project.root / "seeds"):
+        shutil.copytree(folder, project.root.parent / "saved" / folder.name)
+    return project
 
 
 @pytest.fixture
-def bank(published, monkeypatch):
-    monkeypatch.setattr(copy, "dbt_run", published.warm.as_dbt_run)
+def bank(published):
     for folder in (published.warehouse, published.root / "seeds"):
         shutil.rmtree(folder)
         shutil.copytree(published.root.parent / "saved" / folder.name, folder)
@@ -92,7 +88,7 @@ def test_a_sound_warehouse_verifies_during_a_run_whatever_has_landed_and_stays_u
 
 def test_a_date_on_which_nothing_changed_verifies_and_its_standing_logs_are_still_compared(bank):
     for days in (1, 2):
-        bank.warm.run(DAY + timedelta(days))
+        bank.run(DAY + timedelta(days))
     assert bank.query("select max(business_date) from matching.drift") == [(DAY + timedelta(1),)]
     assert verify(bank.root, bank.warehouse).is_equal
 
@@ -108,9 +104,9 @@ def test_a_date_on_which_nothing_changed_verifies_and_its_standing_logs_are_stil
 def test_a_learned_filter_that_names_the_date_is_applied_although_no_record_changed(bank):
     learned, until = "customer_customer,customer,customer,", "day(business_date()) < 4"
     edit(bank.root / "seeds/matching/rulesets.csv", f"{learned},,", f"{learned}{until},{until},")
-    bank.warm.run(DAY + timedelta(1))
+    bank.run(DAY + timedelta(1))
     assert bank.query("from matching.learned_pairs where route = 'auto'")
-    bank.warm.run(DAY + timedelta(2))
+    bank.run(DAY + timedelta(2))
     assert not bank.query("from matching.learned_pairs where route = 'auto'")
 
 
@@ -270,7 +266,7 @@ def test_a_preview_tells_what_a_run_then_does_and_stores_nothing(bank, tmp_path)
         shutil.copy(edited / (seeds / file).name, seeds / file)
     ((read,),) = bank.query("select max(sequence) from review.ledger_positions")
     in_project = preview(bank.root, bank.warehouse)
-    bank.warm.run(DAY, ledger_until=read)
+    bank.run(DAY, ledger_until=read)
     new = outcome(bank)
     counts, pairs = expected_changes(old, new)
 

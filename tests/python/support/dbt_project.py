@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 from textwrap import dedent
 
-import forked_dbt
+import forks
 from fincrime_graph.storage.warehouse.reader import connect
 
 ROOT = Path(__file__).parents[3]
@@ -45,27 +45,38 @@ class DbtProject:
         path.write_text(path.read_text() + "".join(f"{line}\n" for line in lines))
 
     def command(self, program, *args, ok=True):
-        """Fails the test unless the command succeeds or, with ok=False, fails."""
-        result = subprocess.run(
-            [BIN / program, *map(str, args)], cwd=self.root, env=self.env, capture_output=True, text=True
-        )
-        return _ended(result, ok)
+        """The installed program itself. Fails the test unless it succeeds or, with ok=False, fails."""
+        return _ended(self._start([BIN / program, *args]), ok)
 
     def dbt(self, *args, ok=True):
-        return _ended(forked_dbt.dbt([*map(str, args)], self.root, self.env), ok)
+        return _ended(self._start([*forks.command("dbt"), *args]), ok)
 
     def fcg(self, *args, ok=True):
-        return self.command("fcg", *args, ok=ok)
+        return _ended(self._start([*forks.command("fcg"), *args]), ok)
 
-    def run(self, day, *args, ok=True, **variables):
-        return self.dbt("run", "--vars", json.dumps({"business_date": str(day), **variables}), *args, ok=ok)
+    def run(self, day, *args, ok=True, env=None, **variables):
+        return _ended(self.start_run(day, *args, env=env, **variables), ok)
+
+    def start_run(self, day, *args, env=None, die_at=None, **variables):
+        """`die_at` is (patterns, seconds): be killed that long after file operations have matched each in turn."""
+        given = json.dumps({"business_date": str(day), **variables})
+        death = {"DIE_AT": json.dumps(die_at)} if die_at else {}
+        return self._start([*forks.command("dbt"), "run", "--vars", given, *args], (env or {}) | death)
+
+    def _start(self, command, env=None):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [*map(str, command)], cwd=self.root, env=self.env | (env or {}), text=True, **pipes
+        )
 
     def query(self, sql, as_of=None):
         with connect(self.warehouse, as_of and date.fromisoformat(str(as_of))) as con:
             return con.execute(sql).fetchall()
 
 
-def _ended(result, ok):
+def _ended(process, ok):
+    printed = process.communicate()
+    result = subprocess.CompletedProcess(process.args, process.returncode, *printed)
     assert ok is None or (result.returncode == 0) == ok, result.stdout + result.stderr
     return result
 
