@@ -111,6 +111,7 @@ def _become(connection, *parsed):
         connection.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
         os._exit(0)
     status = 0
+    atexit._clear()
     try:
         # Any further files are locks, which need only stay open.
         for number, file in enumerate(received[:3]):
@@ -140,7 +141,6 @@ def _serve(scratch):
     dbt_process._DBT = forks.client(address, "dbt")
     gc.freeze()
     gc.set_threshold(100_000)
-    atexit._clear()
     with socket.create_server(address, family=socket.AF_UNIX) as server:
         print(address, flush=True)
         keepers = []
