@@ -28,7 +28,7 @@ from fincrime_graph import dbt_process
 
 ROOT = Path(__file__).parents[3]
 # These import extras, which take long, start threads, or must be set up first.
-_NOT_IMPORTED = {"cypher", "fraud", "stream", "workbench", "rdf", "sparql", "postgres", "spark", "__main__"}
+_NOT_IMPORTED = {"cypher", "fraud", "stream", "workbench", "rdf", "sparql", "postgres", "spark", "main"}
 _PARSED = ("*.yml", "models/**/*.*", "macros/**/*.*", "tests/data/**/*.*", "seeds/**/*.*", "dbt_packages/*")
 
 
