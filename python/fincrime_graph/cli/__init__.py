@@ -23,6 +23,7 @@ from fincrime_graph.cli import (
     imports,
     key,
     network,
+    profile,
     provenance,
     query,
     review,
@@ -42,6 +43,7 @@ PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "demo": demo.demo,
     },
     "Load": {
+        "profile": profile.profile,
         "run": run.run,
         "import": imports.app,
     },

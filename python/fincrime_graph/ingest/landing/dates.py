@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 
 import duckdb
 import pyarrow as pa
@@ -36,7 +36,7 @@ class DateReader:
     """Reads one column. `settled` holds the order that earlier files showed, and gains what this one does."""
 
     def __init__(self, formats: Sequence[str], settled: set[str]) -> None:
-        self.formats, self.settled = formats, settled
+        self.formats, self.settled = tuple(formats), settled
 
     def dates(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
         with suppress(pa.ArrowInvalid):
@@ -109,7 +109,7 @@ class DateReader:
         return pa.array(days, pa.date32()).take(pc.index_in(text, distinct))
 
     def _settle(self, rivals: tuple[str, str], rows: list[tuple[str, dict[str, date], int]]) -> str:
-        accepted = [order for order in rivals if order in _orders(tuple(self.formats)).values()]
+        accepted = [order for order in rivals if order in _orders(self.formats).values()]
         if len(accepted) < 2 or not rows:
             return rivals[0]
         proofs: Counter[str] = Counter()
@@ -183,9 +183,11 @@ def _patterns(formats: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
     return patterns
 
 
-def _readings(text: str, formats: Sequence[str]) -> dict[str, date]:
+# The same days come again in each column and piece.
+@lru_cache(2**16)
+def _readings(text: str, formats: tuple[str, ...]) -> dict[str, date]:
     readings = {}
-    for order, pattern in _patterns(tuple(formats)):
+    for order, pattern in _patterns(formats):
         if match := pattern.fullmatch(text):
             with suppress(ValueError):
                 month = _MONTHS.get(match["M"].lower()) or int(match["M"])

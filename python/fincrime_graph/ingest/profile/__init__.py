@@ -1,0 +1,1 @@
+"""`fcg profile`: what an unfamiliar extract holds, and the seed rows that load it."""
