@@ -105,7 +105,7 @@ problems as (
                     )
             when mappings.column_type not in ('date', 'timestamp') then 'only dates and numbers have a format'
             when not list_has_all(
-                (select list(upper(accepted.format)) from {{ ref('date_formats') }} as accepted),
+                (select list(upper(accepted.format)) || ['YYYY'] from {{ ref('date_formats') }} as accepted),
                 mappings.formats
             ) then 'format is not in date_formats.csv. Correct it, or add it there'
         end as problem

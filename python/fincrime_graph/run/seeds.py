@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ class Column:
     name: str
     kind: str
     rules: Mapping[str, Any]
+    delimiter: str = ","
 
     @property
     def text(self) -> str:
@@ -31,16 +32,23 @@ class Column:
         return f"coalesce({identifier(self.name)}, {literal(None if default is None else str(default))})"
 
     @property
+    def is_number(self) -> bool:
+        return self.kind.lower().startswith(("decimal", "double", "integer", "bigint"))
+
+    @property
     def value(self) -> str:
         if values := self.rules.get("values"):
             cases = " ".join(f"when {literal(str(v).lower())} then {literal(str(v))}" for v in values)
             return f"try_cast(case lower({self.text}) {cases} end as {self.kind})"
-        if self.kind.lower().startswith(("decimal", "double", "integer", "bigint")):
+        if self.is_number:
             # Spreadsheets save 0.8 as 0,8 in much of the world. No setting is as small as 0,800 thousands.
             number = (
                 rf"regexp_replace({self.text}, '^(-?0|-?\d+),(\d\d?|\d{{4,}})$|^(0),(\d+)$', '\1\3.\2\4')"
             )
             exact = f"try_cast({number} as {self.kind})::double = try_cast({number} as double)"
+            # Where cells are parted by semicolons, 5.000 may be five thousand.
+            if self.delimiter == ";" or self.kind.lower() in ("integer", "bigint"):
+                exact += rf" and not regexp_full_match({self.text}, '-?[1-9]\d?\d?\.\d{{3}}')"
             return f"if({exact}, try_cast({number} as {self.kind}), null)"
         return f"try_cast({self.text} as {self.kind})"
 
@@ -50,6 +58,9 @@ class Column:
         expected = f"one of {', '.join(map(str, values))}" if values else f"of type {self.kind}"
         empty = literal(f"{self.name} is empty" if self.rules.get("required") else None)
         wrong = f"{literal(f'{self.name} is ')} || {self.text} || {literal(f', which is not {expected}')}"
+        if self.is_number:
+            has_groups = rf"regexp_matches({self.text}, '\d[^\d]\d{{3}}\b')"
+            wrong += f" || if({has_groups}, '. Write it with no mark between thousands', '')"
         return f"case when {self.text} is null then {empty} when {self.value} is null then {wrong} end"
 
 
@@ -92,7 +103,8 @@ def load_seed(draft: Draft, seed: Node, fingerprint: str) -> None:
 def typed_rows(con: DuckDBPyConnection, seed: Node) -> Iterator[str]:
     """A query for the seed's rows, with their defaults and lines."""
     rows = read_rows(seed.path, list(seed.columns))
-    columns = _columns(seed, rows.column_names)
+    delimiter = rows.schema.metadata[b"delimiter"].decode()
+    columns = [replace(column, delimiter=delimiter) for column in _columns(seed, rows.column_names)]
     absent = "".join(
         f", null::varchar as {identifier(c.name)}" for c in columns if c.name not in rows.column_names
     )

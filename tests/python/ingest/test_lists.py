@@ -137,6 +137,7 @@ def test_opensanctions_in_either_export(bank):
         ftm("p", "Person", True, name=["Arkady Velmor"], weakAlias=["Doc"], addressEntity=["a"]),
         ftm("a", "Address", full=["1 Quay"]),
         ftm("d", "Passport", holder=["p"], number=["X4471902"]),
+        ftm("neighbour", "Company", name=["State Bank"], topics=["fin.bank", "gov.soe"]),
         ftm("linked", "Company", name=["Terval"], topics=["sanction.linked"]),
         ftm("neighbour", "Company", name=["Plain Bakery"]),
     ]

@@ -90,6 +90,15 @@ def test_a_day_is_that_of_the_extracts_time_zone(db, tmp_path):
     assert declared(tmp_path, {"time_zone": "Asia/Tokyo"}).run(D1).names == {"in": "A"}
 
 
+def test_an_array_keeps_its_values_whole_and_a_zero_deletes_nothing(db, tmp_path):
+    db.execute("""
+        create table crm.peps (entry_id uuid, name char(9), addresses varchar[], gone numeric(3, 2));
+        insert into crm.peps values (gen_random_uuid(), 'Al', array['1 Mill; Ely', '"Oak" Row', null], 0)""")
+    extract = {"pattern": "crm.peps", "input_table": "list_entries", "load_type": "full"}
+    bank = declared(tmp_path, extract, {"date_column": ""}).run(D1)
+    assert bank.values("list_entries", "name", "addresses") == {"Al": ['"Oak" Row', "1 Mill; Ely"]}
+
+
 def test_a_date_that_has_not_ended_is_read_again(db, tmp_path):
     bank, [(today,)] = declared(tmp_path, table={"lookback_days": 0}), db.execute("select current_date")
     bank.run("2999-01-01")

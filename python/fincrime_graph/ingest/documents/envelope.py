@@ -15,6 +15,7 @@ from fincrime_graph.ingest.documents.trees import (
     SeveralDocuments,
     as_utf8,
     format_of,
+    lines_of,
     parse,
 )
 
@@ -56,16 +57,17 @@ def split(
         if len(data) > MAX_BYTES:
             raise BadDocument(f"it is larger than {MAX_BYTES // 2**20} MB")
         data = as_utf8(data)
+        try:
+            return list(_parts(data, 1, paths, events))
+        except BadDocument as problem:
+            if not (by_line or isinstance(problem, SeveralDocuments)):
+                raise
+        lines = lines_of(data)
     except BadDocument as problem:
         return [_rejected(1, problem)]
-    try:
-        return list(_parts(data, 1, paths, events))
-    except BadDocument as problem:
-        if not (by_line or isinstance(problem, SeveralDocuments)):
-            return [_rejected(1, problem)]
 
     found: list[Part | Rejected] = []
-    for number, line in enumerate(data.splitlines(keepends=True), 1):
+    for number, line in enumerate(lines, 1):
         try:
             found += list(_parts(line, number, paths, events)) if line.strip() else []
         except BadDocument as problem:

@@ -1,12 +1,11 @@
 """Finds a source's new documents in landing, and puts each party's part in its envelope."""
 
-import gzip
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -17,6 +16,7 @@ from fincrime_graph.ingest.documents.provenance import EVENT_FILE, Event, file_n
 from fincrime_graph.ingest.documents.trees import BadDocument
 from fincrime_graph.ingest.landing.audit import Receipt
 from fincrime_graph.ingest.landing.deliveries import Landed
+from fincrime_graph.ingest.landing.unpacking import BadPacking, unpacked
 
 DOCUMENT = re.compile(r"\.(xml|json|(?P<by_line>jsonl|ndjson))(\.gz)?$", re.IGNORECASE)
 
@@ -52,7 +52,7 @@ def read_provenance(files: list[Landed], folders: set[date]) -> Events:
         if not (match := EVENT_FILE.fullmatch(file.path.name)):
             continue
         try:
-            events = read_events(_read(file))
+            events = read_events(read_bytes(file.path))
         except BadDocument as problem:
             found.counts[file.name] = 1
             found.rejected[file.name].append(Rejected(1, f"the events were not read: {problem}"))
@@ -71,7 +71,7 @@ def read_provenance(files: list[Landed], folders: set[date]) -> Events:
 
 def read_document(file: Landed, receipt: Receipt, paths: Paths, events: list[Event]) -> list[Part | Rejected]:
     try:
-        data = _read(file)
+        data = read_bytes(file.path)
     except BadDocument as problem:
         return [Rejected(1, f"the document was not read: {problem}")]
     stat = file.path.stat()
@@ -106,11 +106,10 @@ def _envelopes(read: list[tuple[Receipt, list[Part | Rejected]]]) -> Iterator[di
                 }
 
 
-def _read(file: Landed) -> bytes:
+def read_bytes(path: Path) -> bytes:
     """At most a byte past the limit, whatever the file unpacks to."""
-    opener = gzip.open if file.path.suffix.lower() == ".gz" else open
     try:
-        with opener(file.path, "rb") as stream:
+        with unpacked(path, path.name) as stream:
             return stream.read(MAX_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise BadDocument("it is truncated or is not gzip") from None
+    except BadPacking as refusal:
+        raise BadDocument(f"it {refusal.problem}") from None

@@ -61,15 +61,23 @@ class Path:
 def _alternative(text: str) -> _Alternative:
     if text == _OWN_NAME:
         return _Alternative(text)
+    refusal = Refusal(f"{text} is not a path such as addresses/address[type='home']/city")
     if not (match := _PATH.fullmatch(text)):
-        raise Refusal(f"{text} is not a path such as addresses/address[type='home']/city")
+        raise refusal
     steps = _QUOTED_OR_NAME.sub(lambda m: m[0] if m[0][0] == "'" else plain(m[0]), match["steps"])
     joined: tuple[str, ...] = ()
     if match["joined"]:
         steps, _, last = ("./" + steps).rpartition("/")
+        if not last.isidentifier():
+            raise refusal
         steps, joined = steps.removeprefix("./"), (last, *map(plain, match["joined"].split("+")[1:]))
     first = re.match(r"\w+", steps)
-    return _Alternative("." * steps.startswith("/") + steps, first[0] if first else None, joined)
+    steps = "." * steps.startswith("/") + steps
+    try:
+        Node("").findall(steps)
+    except SyntaxError:
+        raise refusal from None
+    return _Alternative(steps, first[0] if first else None, joined)
 
 
 NOTHING = Path("")

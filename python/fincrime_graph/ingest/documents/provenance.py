@@ -4,7 +4,14 @@ import json
 import re
 from typing import Any
 
-from fincrime_graph.ingest.documents.trees import BadDocument, SeveralDocuments, as_utf8, format_of, parse
+from fincrime_graph.ingest.documents.trees import (
+    BadDocument,
+    SeveralDocuments,
+    as_utf8,
+    format_of,
+    lines_of,
+    parse,
+)
 
 Event = dict[str, Any]
 
@@ -21,7 +28,7 @@ def read_events(data: bytes) -> list[Event]:
     try:
         values = [_value(data)]
     except SeveralDocuments:
-        values = [_value(line) for line in data.splitlines() if line.strip()]
+        values = [_value(line) for line in lines_of(data) if line.strip()]
     events = [event for value in values for event in (value if isinstance(value, list) else [value])]
     if not all(isinstance(event, dict) and "eventType" in event for event in events):
         raise BadDocument("its provenance has an event with no eventType")
@@ -42,6 +49,8 @@ def _value(data: bytes) -> Any:
     # For the limits, and for a reason that quotes nothing.
     parse(data)
     try:
-        return json.loads(data, parse_constant=lambda _: None)
+        value = json.loads(data, parse_constant=lambda _: None)
+        # What is kept must be JSON to every reader, which 1e999 and half a character are not.
+        return json.loads(json.dumps(value, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
     except ValueError:
-        raise BadDocument("its provenance has a number that is too long") from None
+        raise BadDocument("its provenance has a number that is too large") from None

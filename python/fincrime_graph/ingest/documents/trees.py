@@ -13,11 +13,13 @@ from fincrime_graph.ingest.landing.header import letters
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 5_000_000
+MOST_LINES = 1_000_000
 # The tag of a JSON root.
 UNNAMED = "_"
 
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]+)""")
 _JSON_TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[\[\]{}]|[^\s,\[\]{}]+')
+_JSON_MARK = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{},]')
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 
 
@@ -79,6 +81,18 @@ def parse(data: bytes) -> Node:
     return builder.top
 
 
+def lines_of(data: bytes) -> list[bytes]:
+    """The lines of a file that has a document on each."""
+    if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
+        raise BadDocument(f"it has more than {MOST_LINES:,} lines")
+    return data.splitlines(keepends=True)
+
+
+def _check_size(elements: int) -> None:
+    if elements > MAX_ELEMENTS:
+        raise BadDocument(f"it has more than {MAX_ELEMENTS:,} elements")
+
+
 class _Builder:
     def __init__(self, size: int) -> None:
         self.top, self.count = Node(UNNAMED), 0
@@ -86,8 +100,7 @@ class _Builder:
 
     def add(self, parent: Node, name: str, start: int, end: int, text: str | None = None) -> Node:
         self.count += 1
-        if self.count > MAX_ELEMENTS:
-            raise BadDocument(f"it has more than {MAX_ELEMENTS:,} elements")
+        _check_size(self.count)
         node = Node(plain(name))
         node.name, node.start, node.end, node.text = name, start, end, text
         parent.append(node)
@@ -95,6 +108,9 @@ class _Builder:
 
 
 def _read_xml(data: bytes, builder: _Builder) -> None:
+    # Counted by their marks first, since to build that many would take a gigabyte.
+    if len(data) > MAX_ELEMENTS:
+        _check_size(data.count(b"<") - data.count(b"</") + data.count(b'="') + data.count(b"='"))
     parser, indent = expat.ParserCreate("utf-8"), len(data) - len(data.lstrip())
     opened: list[tuple[Node, list[str]]] = [(builder.top, [])]
 
@@ -156,6 +172,8 @@ def _read_json(data: bytes, builder: _Builder) -> None:
 
 
 def _check_json(data: bytes) -> None:
+    if len(data) > MAX_ELEMENTS and data.count(b",") + data.count(b"[") > MAX_ELEMENTS:
+        _check_size(_values_in(data))
     try:
         json.loads(data.decode(), parse_int=len, parse_float=len, object_pairs_hook=len)
     except RecursionError:
@@ -163,6 +181,19 @@ def _check_json(data: bytes) -> None:
     except json.JSONDecodeError as error:
         kind = SeveralDocuments if error.msg == "Extra data" else BadDocument
         raise kind(f"it is truncated or is not JSON (line {error.lineno}, column {error.colno})") from None
+
+
+def _values_in(data: bytes) -> int:
+    """About how many the first document has, without building them. It may be the first of many lines."""
+    count = depth = 0
+    for token in _JSON_MARK.finditer(data):
+        count += token[0] in (b",", b"[")
+        depth += (token[0] in b"[{") - (token[0] in b"]}")
+        if depth > MAX_DEPTH:
+            raise BadDocument(_TOO_DEEP)
+        if not depth or count > MAX_ELEMENTS:
+            break
+    return count
 
 
 def _string(token: bytes) -> str:

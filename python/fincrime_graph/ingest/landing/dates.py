@@ -26,8 +26,8 @@ _MONTHS = {
 }
 _TOKEN = re.compile("YYYY|MON|MM?|DD?")
 _CLOCK = (
-    r"(?i)^(?P<day>.+?)(?:(?:T|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)"
-    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[AP]M)?"
+    r"(?i)^(?P<day>.+?)(?:(?:T|,? +)(?P<hour>\d{1,2})(?:[:.](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)? ?(?P<half>[AP]M)?"
     r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
 
@@ -80,7 +80,7 @@ class DateReader:
             select case
                 when zone = '' then {_utc("wall", zone)}
                 when zone_hours is null then wall
-                when zone_hours <= 14 and zone_minutes < 60
+                when zone_hours < 24 and zone_minutes < 60
                     then wall - to_minutes(if(zone[1] = '-', -1, 1) * (zone_hours * 60 + zone_minutes))
             end from walls"""
         times = con.from_arrow(parts).query("parts", query).to_arrow_table().column(0)
@@ -190,6 +190,7 @@ def _readings(text: str, formats: tuple[str, ...]) -> dict[str, date]:
     for order, pattern in _patterns(formats):
         if match := pattern.fullmatch(text):
             with suppress(ValueError):
-                month = _MONTHS.get(match["M"].lower()) or int(match["M"])
-                readings[order] = date(int(match["Y"]), month, int(match["D"]))
+                parts = {"M": "1", "D": "1"} | match.groupdict()
+                month = _MONTHS.get(parts["M"].lower()) or int(parts["M"])
+                readings[order] = date(int(parts["Y"]), month, int(parts["D"]))
     return readings

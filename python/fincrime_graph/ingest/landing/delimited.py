@@ -2,8 +2,7 @@
 
 import codecs
 import csv
-import gzip
-import zlib
+import io
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +17,8 @@ import pyarrow.compute as pc
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.header import (
+    DELIMITERS,
+    MOST_COLUMNS,
     Header,
     Headerless,
     check_distinct,
@@ -26,6 +27,7 @@ from fincrime_graph.ingest.landing.header import (
 )
 from fincrime_graph.ingest.landing.parser import MAX_LINE_CHARACTERS, Parser, Source
 from fincrime_graph.ingest.landing.sieve import Sieve
+from fincrime_graph.ingest.landing.unpacking import unpacked
 
 MAX_HEADER_LINE = 30
 # White space, the NULs of fixed-width exports, and the invisible characters that pasting leaves.
@@ -47,7 +49,7 @@ class Rows:
 
 
 def read_rows(path: Path, known: Collection[str]) -> pa.Table:
-    """Read a small file in which every row must be well formed, such as a seed."""
+    """Read a small file in which every row must be well formed, such as a seed. Its metadata has the delimiter."""
     rows = read_delimited(path, known, path.name)
     if rows.header and rows.misfits:
         line, cells = min(rows.misfits.items())
@@ -55,7 +57,8 @@ def read_rows(path: Path, known: Collection[str]) -> pa.Table:
             f"{path.name} line {line} has {len(cells)} fields; the header has {len(rows.header.names)}. "
             "Give every column a field, and put quotes around a value that holds the separator."
         )
-    return pa.table({**rows.columns, "line": rows.lines})
+    delimiter = rows.header.delimiter if rows.header else ","
+    return pa.table({**rows.columns, "line": rows.lines}, metadata={"delimiter": delimiter})
 
 
 def read_delimited(
@@ -105,17 +108,17 @@ def read_headerless(path: Path, layout: Headerless, where: str, encoding: str) -
 @contextmanager
 def opened(path: Path, where: str, encoding: str, as_bytes: bool = False) -> Iterator[TextIO]:
     """A plain or gzipped file's text. A failure to read it becomes a refusal."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="latin-1" if as_bytes else encoding) as stream:
-            yield stream
+        with (
+            unpacked(path, where) as file,
+            io.TextIOWrapper(file, "latin-1" if as_bytes else encoding) as text,
+        ):
+            yield text
     except UnicodeError:
         raise Refusal(
-            f"{where} is not {encoding} text. Save it as UTF-8 or, for a landed file, "
+            f"{where} is not {encoding} text. Export it as text in UTF-8 or, for a landed file, "
             "declare its encoding (such as cp1252 or utf-16) in source_files.csv."
         ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise Refusal(f"{where} is truncated or is not gzip. Have it sent again.") from None
     except csv.Error:
         raise Refusal(f"{where} has a field of over {MAX_LINE_CHARACTERS:,} characters. Fix it.") from None
 
@@ -133,6 +136,8 @@ def _top(source: Source) -> list[str]:
     top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
     if any("\0" in line for line in top[:1]):
         raise UnicodeError
+    if any(line.count(mark) >= MOST_COLUMNS for line in top for mark in DELIMITERS):
+        raise Refusal(f"{source.where} has over {MOST_COLUMNS:,} columns. Check that it is a table.")
     return top
 
 

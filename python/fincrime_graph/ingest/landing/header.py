@@ -2,12 +2,15 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from fincrime_graph.errors import Refusal
 
 DELIMITERS = ",;\t|"
+# A spreadsheet's width, to which it can fill every line with separators.
+MOST_COLUMNS = 16_384
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,15 @@ def column_names(cells: Sequence[str], known: Collection[str]) -> list[str]:
     names = [cell if cell in known else spellings.get(letters(cell), "") for cell in cells]
     # Database exports put the table's alias in front: `n.node_id`.
     bare = [spellings.get(letters(cell.rpartition(".")[2]), "") for cell in cells]
+    free = {short for short, count in Counter(bare).items() if count == 1}.difference(names)
     return [
-        name or (short if short not in names and bare.count(short) == 1 else "") or snake_case(cell)
+        name or (short if short in free else "") or snake_case(cell)
         for cell, name, short in zip(cells, names, bare, strict=True)
     ]
 
 
 def check_distinct(names: Sequence[str], known: Collection[str], where: str) -> None:
-    if repeated := sorted({name for name in names if name in known and names.count(name) > 1}):
+    if repeated := sorted(name for name, count in Counter(names).items() if count > 1 and name in known):
         raise Refusal(f"{where} has more than one column named {', '.join(repeated)}. Keep one of each.")
 
 

@@ -12,18 +12,19 @@ from fincrime_graph.ingest.landing.dates import STRAY_SHARE
 
 POINT, COMMA = "1,234.56", "1.234,56"
 ARROW_TYPES = {"integer": pa.int64(), "number": pa.float64(), "money": pa.decimal128(18, 4)}
+_LONGEST_PLAIN = 30
 
 
 def _pattern(decimal: str, group: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(({group}\d{{3}})+|({group}\d\d)+{group}\d{{3}}|( \d{{3}})+)"
-    return rf"((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)([eE][+-]?\d\d?)?"
+    return rf"((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)([eE][+-]?0?\d\d?)?"
 
 
 # Splits each distinct value into its sign and its digits, and says which of the formats can read it.
 _READINGS = rf"""
     with bare as (
         select weight, trim(regexp_replace(
-            translate(text, '’''−', '  -'), ' ?[\p{{Sc}}%] ?', ''
+            translate(text, '’''−', '  -'), '^([-+(]?) ?\p{{Sc}} ?| ?[\p{{Sc}}%] ?([-)]?)$|^%', '\1\2'
         )) as text
         from texts
     ), signed as (
@@ -51,7 +52,7 @@ def read_numbers(
     point_is_usual: bool,
 ) -> pa.ChunkedArray:
     """`settled` holds the format that earlier files showed, and is updated with what this one shows."""
-    if declared == POINT or (not declared and point_is_usual and COMMA not in settled):
+    if (declared == POINT or (not declared and point_is_usual and COMMA not in settled)) and _is_plain(text):
         with suppress(pa.ArrowInvalid):
             numbers = _plain(text, data_type)
             if not settled and pc.any(pc.match_substring(text, ".")).as_py():
@@ -60,7 +61,9 @@ def read_numbers(
 
     counts = pc.value_counts(text.drop_null())
     distinct = counts.field("values")
-    texts = pa.table({"text": pc.utf8_normalize(distinct, "NFKC"), "weight": counts.field("counts")})
+    # NFKC would make a digit of a footnote's mark.
+    widths = pc.utf8_normalize(pc.replace_substring_regex(distinct, r"\p{No}", "?"), "NFKC")
+    texts = pa.table({"text": widths, "weight": counts.field("counts")})
     readings = con.from_arrow(con.from_arrow(texts).query("texts", _READINGS).to_arrow_table())
     form = declared or _settle(readings, settled, point_is_usual)
     readable, marks = ("by_point", "'., '") if form == POINT else ("by_comma", "',. '")
@@ -72,10 +75,14 @@ def read_numbers(
     return readings.select(value).to_arrow_table().column(0).take(pc.index_in(text, distinct))
 
 
+def _is_plain(text: pa.ChunkedArray) -> bool:
+    """Arrow's cast is given nothing else: it reads 0x10 as 16, and 1e99999999 as a decimal ends the process."""
+    others = pc.binary_length(pc.ascii_ltrim(text, "0123456789.-"))
+    return not pc.max(others).as_py() and (pc.max(pc.binary_length(text)).as_py() or 0) <= _LONGEST_PLAIN
+
+
 def _plain(text: pa.ChunkedArray, data_type: str) -> pa.ChunkedArray:
     numbers = text.cast(ARROW_TYPES[data_type])
-    if data_type == "number":
-        return pc.if_else(pc.is_finite(numbers), numbers, None)
     numbers.validate(full=True)
     return numbers
 

@@ -21,6 +21,9 @@ from fincrime_graph.ingest.landing.sieve import Sieve
 
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**17
+# A short row is filled up to the header's width, so these bound the memory that a byte can cost.
+MOST_BLOCK_CELLS = 2**23
+MOST_MISFITS = 500_000
 
 Flags = NDArray[np.bool_]
 
@@ -45,12 +48,21 @@ class Source:
 
     def _line(self) -> bytes:
         # A character has at most four bytes.
-        data = self._stream.readline(4 * MAX_LINE_CHARACTERS).encode(self._codec)
-        if len(data) >= MAX_LINE_CHARACTERS and len(data.decode(errors="replace")) >= MAX_LINE_CHARACTERS:
+        data = self._stream.readline(4 * MAX_LINE_CHARACTERS + 1).encode(self._codec)
+        self.check_length(data)
+        return data
+
+    def check_length(self, line: bytes) -> None:
+        if len(line) > MAX_LINE_CHARACTERS and len(line.decode(errors="replace")) > MAX_LINE_CHARACTERS:
             raise Refusal(
                 f"{self.where} has a line of over {MAX_LINE_CHARACTERS:,} characters. Check that it is a table."
             )
-        return data
+
+
+def _may_have_long_line(data: bytes) -> bool:
+    """A line that is too long covers one of these stretches whole. They are far fewer than the lines."""
+    step = MAX_LINE_CHARACTERS // 2
+    return any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step + 1, step))
 
 
 class Parser:
@@ -75,6 +87,9 @@ class Parser:
 
     def _parse(self, data: bytes) -> pa.Table:
         lines = io.BytesIO(data).readlines()
+        if _may_have_long_line(data):
+            for line in lines:
+                self.source.check_length(line)
         numbers = np.arange(self.next_line, self.next_line + len(lines))
         digests, is_known = self.sieve.look(lines) if self.sieve else (None, np.zeros(len(lines), bool))
         if is_known.any():
@@ -92,6 +107,9 @@ class Parser:
     def _parse_plain(self, data: bytes, numbers: NDArray[np.int64]) -> pa.Table | None:
         if not (text := data.decode()):
             return self.schema.empty_table().append_column("line", pa.array(numbers))
+        # Arrow would fill each empty line up to the header's width.
+        if len(numbers) * self.width > max(len(data), MOST_BLOCK_CELLS):
+            return None
         # Arrow takes a quote that follows a space as part of the value, and drops a leading BOM.
         if not text.endswith("\n") or text[0] == "\ufeff" or ('"' in text and self._has_padded_quote(text)):
             return None
@@ -127,6 +145,11 @@ class Parser:
                         f"{self.width} fields. Have it sent again."
                     )
                 self.misfits[line] = cells
+            if len(self.misfits) > MOST_MISFITS or len(rows) * self.width > MOST_BLOCK_CELLS:
+                raise Refusal(
+                    f"{self.where} has, by line {line}, too many rows that lack the header's {self.width:,} "
+                    "fields. Check its header and its separator."
+                )
             rows.append(cells if len(cells) == self.width else (cells + [""] * self.width)[: self.width])
             lines.append(line)
         columns = list(zip(*rows, strict=True)) or [()] * self.width
@@ -145,7 +168,10 @@ class Parser:
         taken: list[str] = []
 
         def feed() -> Iterator[str]:
+            size = 0
             for line in chain(own_lines, self.source.lines()):
+                if (size := len(line) + (size if taken else 0)) > MAX_LINE_CHARACTERS:
+                    break
                 taken.append(line)
                 yield line
             raise csv.Error  # Only an open quote asks for a line after the last.
@@ -164,7 +190,7 @@ class Parser:
                     next(csv.reader(taken, delimiter=self.delimiter, skipinitialspace=True, strict=True))
             except csv.Error:
                 raise Refusal(
-                    f"{self.where} line {self.next_line} opens a quote that is not closed, or has a field of "
+                    f"{self.where} line {self.next_line} opens a quote that is not closed, or starts a row of "
                     f"over {MAX_LINE_CHARACTERS:,} characters. "
                     "Fix it or, if it is truncated, have it sent again."
                 ) from None

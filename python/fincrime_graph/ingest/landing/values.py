@@ -1,5 +1,6 @@
 """Gives one column its type. A value that cannot have it becomes null."""
 
+import re
 from dataclasses import dataclass
 
 import duckdb
@@ -10,6 +11,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.config import Column, Extract
 from fincrime_graph.ingest.landing.dates import ISO, DateReader
 from fincrime_graph.ingest.landing.delimited import tidy
+from fincrime_graph.ingest.landing.expressions import sandbox
 from fincrime_graph.ingest.landing.numbers import ARROW_TYPES, POINT, read_numbers
 
 TYPES = ARROW_TYPES | {
@@ -23,6 +25,9 @@ TYPES = ARROW_TYPES | {
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0"], False
 )
+# Text that a spreadsheet or a data frame may have taken for numbers.
+_NUMBERLIKE = re.compile(r".*_id|phone|postcode|card_number")
+_FLOATS, _AS_WRITTEN = "12.0 is 12", "12.0 is 12.0"
 _QUOTED = '"(?:[^"]|"")*"'
 _SPLIT = f"""[
     if(regexp_full_match(part, '{_QUOTED}'), replace(part[2:-2], '""', '"'), part)
@@ -35,6 +40,9 @@ def as_text(values: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
     try:
         if column.data_type == "list" and pa.types.is_nested(values.type):
             return values.cast(TYPES["list"])
+        if values.type == pa.uuid():
+            with sandbox() as con:
+                return con.from_arrow(pa.table({"id": values})).select("id::varchar").to_arrow_table()[0]
         if pa.types.is_timestamp(values.type):
             values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
         if not pa.types.is_floating(values.type):
@@ -63,6 +71,7 @@ def expectation(column: Column) -> str:
     if column.minimum is not None and column.maximum is not None:
         return f"a number from {column.minimum:g} to {column.maximum:g}"
     return {
+        "text": "whole, but rounded by a spreadsheet as in 1.2E+11",
         "integer": "a whole number",
         "number": "a number",
         "money": "an amount of at most 14 digits and 4 decimals",
@@ -92,7 +101,7 @@ class Converter:
             return _look_up(text, {word.lower(): words[0] for words in spellings for word in words})
         match column.data_type:
             case "text":
-                return text
+                return _identifiers(text, settled) if _NUMBERLIKE.fullmatch(column.name) else text
             case "code":
                 return pc.utf8_upper(text)
             case "list":
@@ -119,6 +128,23 @@ class Converter:
             if limit is not None:
                 numbers = pc.if_else(within(numbers, limit), numbers, None)
         return numbers
+
+
+def _identifiers(text: pa.ChunkedArray, settled: set[str]) -> pa.ChunkedArray:
+    """Undoes a column's having been floats. A rounded value becomes null, since many would share it."""
+    if not _has_marks(text):
+        return text
+    text = pc.if_else(pc.match_substring_regex(text, r"^\d([.,]\d+)?E\+\d\d$"), None, text)
+    is_float = pc.match_substring_regex(text, r"^\d+\.0$")
+    if not settled and pc.any(is_float).as_py():
+        settled.add(_FLOATS if pc.all(is_float).as_py() else _AS_WRITTEN)
+    return pc.if_else(is_float, pc.utf8_slice_codeunits(text, 0, -2), text) if _FLOATS in settled else text
+
+
+def _has_marks(text: pa.ChunkedArray) -> bool:
+    """Whether a point or an exponent may be in it. To search the bytes whole is far quicker than by value."""
+    buffers = (chunk.buffers()[-1].to_pybytes() for chunk in text.chunks if chunk.buffers()[-1])
+    return any(b"." in data or (b"E" in data and b"+" in data and b"E+" in data) for data in buffers)
 
 
 def _look_up(text: pa.ChunkedArray, meanings: dict[str, str] | dict[str, bool]) -> pa.ChunkedArray:

@@ -1,6 +1,7 @@
 """OpenSanctions' two exports: the simplified CSV, and FollowTheMoney entities as JSON lines."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,6 +27,11 @@ _KINDS = {
     "legalentity": None,
     "cryptowallet": None,
 }
+# FollowTheMoney's risk topics. The others, such as fin.bank and gov.soe, only say what a party is.
+_RISK = re.compile(
+    r"(crime|sanction|export|invest|mare|reg|debarment|wanted|poi)(\..*)?"
+    r"|corp\.(clone|disqual)|geo\.risk|role\.(pep|rca|oligarch)(\..*)?"
+)
 _CSV_COLUMNS = {
     "id": "entry_id",
     "schema": "kind",
@@ -38,6 +44,7 @@ _CSV_COLUMNS = {
     "program_ids": "programs",
     "dataset": "note",
 }
+_NAME_PARTS = ("firstName", "middleName", "fatherName", "lastName")
 _PROPERTIES = {
     "aliases": "name alias previousName",
     "weak_aliases": "weakAlias abbreviation",
@@ -47,7 +54,8 @@ _PROPERTIES = {
     "programs": "programId",
     "identifiers": (
         "idNumber passportNumber socialSecurityNumber taxNumber vatCode registrationNumber innCode ogrnCode "
-        "okpoCode uscCode leiCode dunsCode swiftBic imoNumber mmsi callSign serialNumber publicKey"
+        "okpoCode uscCode leiCode dunsCode swiftBic imoNumber mmsi callSign serialNumber publicKey "
+        "cryptoAddress licenseNumber crsNumber uniqueEntityId npiCode"
     ),
 }
 
@@ -74,7 +82,8 @@ class _Entity:
     @property
     def is_listed(self) -> bool:
         """An export also holds unlisted neighbours, which are no target and have no risk topic."""
-        return self.schema in _KINDS and bool(self.fields.get("target", True) or self.values("topics"))
+        is_risk = any(map(_RISK.fullmatch, self.values("topics")))
+        return self.schema in _KINDS and bool(self.fields.get("target", True) or is_risk)
 
 
 def read_ftm(path: Path, where: str, encoding: str) -> Rows:
@@ -82,11 +91,11 @@ def read_ftm(path: Path, where: str, encoding: str) -> Rows:
     addresses, documents = {}, defaultdict[str, list[str]](list)
     for entity in _entities(path, where, encoding):
         if entity.schema == "address":
-            parts = one_line(entity.values("street city postalCode region"))
+            parts = one_line(entity.values("postOfficeBox street street2 city postalCode region state"))
             addresses[entity.fields["id"]] = entity.values("full") or [parts]
         elif entity.schema in ("passport", "identification"):
             for holder in entity.values("holder"):
-                documents[holder] += entity.values("number passportNumber")
+                documents[holder] += entity.values("number passportNumber personalNumber")
     listed = (entity for entity in _entities(path, where, encoding) if entity.is_listed)
     return as_rows((_entry(entity, addresses, documents) for entity in listed), ENTRIES)
 
@@ -96,7 +105,7 @@ def _entry(entity: _Entity, addresses: dict[str, list[str]], documents: dict[str
     lists["addresses"] += [text for id in entity.values("addressEntity") for text in addresses.get(id, [])]
     lists["identifiers"] += documents.get(entity.fields["id"], [])
     if not lists["aliases"]:
-        lists["aliases"] = [" ".join(entity.values("firstName")[:1] + entity.values("lastName")[:1])]
+        lists["aliases"] = [" ".join(value for part in _NAME_PARTS for value in entity.values(part)[:1])]
     caption = entity.fields.get("caption")
     name = caption if caption in lists["aliases"] else min(lists["aliases"])
     return lists | {
@@ -117,12 +126,15 @@ def _entities(path: Path, where: str, encoding: str) -> Iterator[_Entity]:
                 continue
             try:
                 fields = json.loads(text)
+                if "\\ud" in text or "\\uD" in text:
+                    # An escape can give half a character, which cannot be stored.
+                    fields = json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
             except (ValueError, RecursionError):
                 fields = None
             if not _is_entity(fields):
                 raise Refusal(
                     f"{where} is truncated or damaged: line {line} is not one FollowTheMoney entity in JSON, "
-                    f"of at most {MAX_ENTITY_CHARACTERS:,} characters. Have it sent again."
+                    f"of at most {MAX_ENTITY_CHARACTERS:,} characters. Land entities.ftm.json as it is published."
                 )
             yield _Entity(line, fields["schema"].lower(), fields)
 

@@ -22,6 +22,8 @@ _NUMBER = re.compile(
     r"(?:\b(?P<series>[A-Z]{1,4}(?:-[A-Z])?) )?(?<![\w./-])(?P<number>(?: ?(?=[A-Za-z./-]*\d)[\w./-]+)+)"
 )
 _SHORTEST_NUMBER = 4
+# A document's label and number fit in this. The patterns take the square of a text's length.
+_LONGEST_DOCUMENT = 300
 
 
 def facts(remarks: str) -> dict[str, list[str]]:
@@ -37,14 +39,16 @@ def facts(remarks: str) -> dict[str, list[str]]:
             found["countries"].append(match[1])
         elif match := _BIC.match(clause):
             found["identifiers"].append(match[1].strip())
-        elif _DOCUMENT.search(clause) and not _NO_DOCUMENT.search(re.split(r"\d", clause)[0]):
+        elif _DOCUMENT.search(clause[:_LONGEST_DOCUMENT]) and not _NO_DOCUMENT.search(
+            re.split(r"\d", clause)[0]
+        ):
             found["identifiers"] += document_numbers(clause)
     return found
 
 
 def document_numbers(text: str) -> list[str]:
     """The first number in the text, with and without the letters before it, which may be its series."""
-    for match in _NUMBER.finditer(_VALIDITY.sub("", text)):
+    for match in _NUMBER.finditer(_VALIDITY.sub("", text[:_LONGEST_DOCUMENT])):
         number = match["number"].strip(" ./-")
         if len(number) >= _SHORTEST_NUMBER:
             return [number, *([f"{match['series']} {number}"] if match["series"] else [])]

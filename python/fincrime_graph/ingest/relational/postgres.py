@@ -25,6 +25,7 @@ except ImportError:
     raise Refusal("A Postgres source needs an extra: pip install 'fincrime-graph[postgres]'") from None
 
 CONNECT_SECONDS = 15
+MOST_ROW_BYTES = 2**24
 DELETED = "_deleted"
 
 # By SQLSTATE.
@@ -36,6 +37,10 @@ _REMEDIES = {
     "57014": "it took too long or was cancelled. Index its date_column, or raise timeout_seconds in source_tables.csv",
     "25006": "reading it would write to the database. Name a table, or a view that only reads",
 }
+# An array, as a file writes a list.
+_LIST = """array_to_string(array(
+    select case when _item ~ '[;"]' then '"' || replace(_item, '"', '""') || '"' else _item end
+    from unnest({}::text[]) as _item), ';')"""
 _COLUMNS = """
     select attname, typcategory = 'A' from pg_attribute join pg_type on atttypid = pg_type.oid
     where attrelid = %s::regclass and attnum > 0 and not attisdropped order by attnum"""
@@ -59,6 +64,11 @@ class Database:
                 self.connection.execute("select set_config(%s, %s, true)", setting)
             [(today,)] = self.connection.execute("select current_date").fetchall()
             return self._rows(table, known, since, until), today
+        except pa.ArrowInvalid:
+            raise Refusal(
+                f"{table.title} was not imported: a row has over {MOST_ROW_BYTES // 2**20} MB. "
+                "Name a view that leaves its long values out."
+            ) from None
         except psycopg.Error as error:
             other = f"the database gave {type(error).__name__}. See its log, and run again"
             remedy = _REMEDIES.get(error.sqlstate or "", other)
@@ -70,14 +80,12 @@ class Database:
         names = column_names(list(is_array), known)
         check_distinct(names, known, table.title)
         values: dict[str, sql.Composable] = {
-            name: sql.SQL("array_to_string({}, ';')" if is_array[column] else "{}").format(
-                sql.Identifier(column)
-            )
+            name: sql.SQL(_LIST if is_array[column] else "{}").format(sql.Identifier(column))
             for name, column in zip(names, is_array, strict=True)
             if name in known
         }
         flag = _named(table, table.deleted_column, is_array) if table.deleted_column else sql.NULL
-        deleted = "coalesce(lower(trim({}::text)) not in ('', 'false', 'f', 'no', 'n', '0'), false)"
+        deleted = "coalesce(lower(trim({}::text)) !~ '^(false|f|no|n|0[.]?0*)?$', false)"
         values[DELETED] = sql.SQL(deleted).format(flag)
 
         wanted: sql.Composable = sql.SQL("true")
@@ -94,7 +102,7 @@ class Database:
             text.writelines(copy)
         return csv.read_csv(
             pa.BufferReader(text.getbuffer()),
-            csv.ReadOptions(column_names=list(values), skip_rows_after_names=1, block_size=2**24),
+            csv.ReadOptions(column_names=list(values), skip_rows_after_names=1, block_size=MOST_ROW_BYTES),
             csv.ParseOptions(newlines_in_values=True),
             csv.ConvertOptions(column_types=dict.fromkeys(values, pa.string())),
         )

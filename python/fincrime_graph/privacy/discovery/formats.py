@@ -1,5 +1,6 @@
 """Reads the text out of a file and whatever it contains, and notes what cannot be read."""
 
+import ctypes
 import gzip
 import io
 import json
@@ -108,7 +109,7 @@ class Document:
         if kind in ("json", "xml"):
             # What is not well formed is still text.
             with suppress(ValueError, ElementTree.ParseError):
-                tree = _json(text) if kind == "json" else layout.xml_fields(ElementTree.fromstring(text))
+                tree = _json(text) if kind == "json" else layout.xml_fields(_xml(text))
                 text = layout.json_records(tree)
         elif kind != "text":
             text = layout.html(text) if kind == "html" else layout.delimited(text)
@@ -160,18 +161,21 @@ class Document:
     def _pdf(self, place: str, data: bytes) -> None:
         try:
             pdf = pdfium.PdfDocument(data)
-        except pdfium.PdfiumError:
-            raise Unreadable("encrypted" if b"/Encrypt" in data else "damaged") from None
+        except pdfium.PdfiumError as error:
+            is_locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+            raise Unreadable("encrypted" if is_locked else "damaged") from None
         with pdf:
             pdf.init_forms()
             for index in range(len(pdf)):
                 with self._inside(inner := _within(place, f"page {index + 1}")):
+                    if notes := _notes(page := pdf[index]):
+                        self._add(_within(inner, "comments"), notes)
                     # What was typed into a form is no text of the page until it is flattened.
-                    pdfium.raw.FPDFPage_Flatten(page := pdf[index], pdfium.raw.FLAT_NORMALDISPLAY)
+                    pdfium.raw.FPDFPage_Flatten(page, pdfium.raw.FLAT_NORMALDISPLAY)
                     page.close()
                     page = pdf[index]
                     if (text := page.get_textpage().get_text_range()).strip():
-                        self._add(inner, text)
+                        self._add(inner, layout.unwrapped(text))
                     elif any(page.get_objects()):
                         raise Unreadable("image only")
             for index in range(pdf.count_attachments()):
@@ -214,6 +218,25 @@ def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
             yield from _leaves(cast(EmailMessage, part))
     else:
         yield message
+
+
+def _notes(page: pdfium.PdfPage) -> str:
+    """The text of the comments that readers have put on a page."""
+    texts = []
+    for index in range(pdfium.raw.FPDFPage_GetAnnotCount(page)):
+        note = pdfium.raw.FPDFPage_GetAnnot(page, index)
+        size = pdfium.raw.FPDFAnnot_GetStringValue(note, b"Contents", None, 0)
+        units = (ctypes.c_ushort * (size // 2))()
+        pdfium.raw.FPDFAnnot_GetStringValue(note, b"Contents", units, size)
+        pdfium.raw.FPDFPage_CloseAnnot(note)
+        texts.append(bytes(units).decode("utf-16-le", errors="replace").rstrip("\0"))
+    return "\n\n".join(filter(None, texts))
+
+
+def _xml(text: str) -> ElementTree.Element:
+    return ElementTree.fromstring(
+        text, ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
+    )
 
 
 def _json(text: str) -> object:

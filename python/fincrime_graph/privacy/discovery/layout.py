@@ -27,6 +27,16 @@ _BLOCKS = {
 }
 
 
+def unwrapped(text: str) -> str:
+    """PDFium puts U+FFFE for a hyphen that ends a line. It only parts a word if the word goes on in lower case."""
+
+    def joined(word: re.Match[str]) -> str:
+        is_value = any(mark in word[0] for mark in "@0123456789")
+        return re.sub("\ufffe" if is_value else "\ufffe(?=[A-Z])", "-", word[0]).replace("\ufffe", "")
+
+    return re.sub(r"(?<!\S)(?=\S*\ufffe)\S+", joined, text) if "\ufffe" in text else text
+
+
 def table(rows: Iterable[Iterable[object]]) -> str:
     return "".join("\t".join(map(_cell, row)) + "\t\n" for row in rows)
 
@@ -73,9 +83,8 @@ def xml_fields(element: Element) -> dict[str, object]:
     """An element as JSON would have it: children that repeat are a list."""
     children: dict[str, list[object]] = defaultdict(list)
     for child in element:
-        children[child.tag.rpartition("}")[2]].append(
-            xml_fields(child) if len(child) or child.attrib else child.text
-        )
+        name = child.tag.rpartition("}")[2] if isinstance(child.tag, str) else "comment"
+        children[name].append(xml_fields(child) if len(child) or child.attrib else child.text)
     text = " ".join(filter(None, [element.text, *(child.tail for child in element)])).strip()
     fields = {tag: each if len(each) > 1 else each[0] for tag, each in children.items()}
     return {"": text or None, **{f"@{name}": value for name, value in element.attrib.items()}, **fields}
@@ -103,7 +112,8 @@ def word(element: Element) -> str:
 
 def html(markup: str) -> str:
     page = _Page()
-    page.feed(markup)
+    # The parser drops a CDATA section, and fails on one that it does not know. Both become comments.
+    page.feed(re.sub(r"(?i)<!\[(?!if |endif\])", "<! [", markup))
     page.close()
     return re.sub(r" *\n *", "\n", re.sub(" {2,}", " ", "".join(page.pieces))).strip(" \n")
 

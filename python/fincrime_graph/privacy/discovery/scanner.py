@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from anyascii import anyascii
 
 from fincrime_graph.privacy.discovery.formats import Document, Part
 from fincrime_graph.privacy.discovery.names import Names
@@ -17,6 +18,8 @@ MOST_VALUE_BYTES = 320
 
 # A list's item, or a table's row in plain text.
 _RECORD = re.compile(rb" *([-*]|\xe2\x80\xa2|\d{1,4}[.)]) |[^|;]*[|;][^|;]*[|;]|.*?,[^ ,]*,[^ \d]")
+# No-break spaces and hyphens, and the full-width forms of East Asian keyboards.
+_LOOKALIKE = re.compile("[\u00a0\u2007\u2009\u202f\u3000\u2010\u2011\uff01-\uff5e]")
 _SPACES_ALONE = re.compile(rb"\n +(?=\n)")
 
 
@@ -63,7 +66,7 @@ class Scanner:
         lines_before = 0
         for part in parts:
             text = part.text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in part.text else part.text
-            text = text.replace("\u00a0", " ").replace("\u202f", " ").replace("\u2011", "-")
+            text = text if text.isascii() else _LOOKALIKE.sub(_plain, text)
             data = _SPACES_ALONE.sub(b"\n", text.encode(errors="replace"))
             yield from _placed(data, sorted(self._values(data)), part.place, lines_before)
             lines_before += data.count(b"\n") + 1
@@ -85,6 +88,10 @@ class Scanner:
             for start, end, spelling in self._names.find(data):
                 if take(start, end):
                     yield start, end, self._name_class, spelling
+
+
+def _plain(lookalike: re.Match[str]) -> str:
+    return anyascii(lookalike[0])
 
 
 def _placed(
