@@ -25,9 +25,10 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4])
 }
 _TOKEN = re.compile("YYYY|MON|MM?|DD?")
+_WHOLE_ISO = r"^.{13}:[\d:.]+(Z|[+-](0\d|1[0-4])(:?\d\d)?)$"
 _CLOCK = (
-    r"(?i)^(?P<day>.+?)(?:(?:T|,? +)(?P<hour>\d{1,2})(?:[:.](?P<minute>\d\d)"
-    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)? ?(?P<half>[AP]M)?"
+    r"(?i)^(?P<day>.+?)(?:(?:T|,? +)(?P<hour>\d{1,2})[:.](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[AP]M)?"
     r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
 
@@ -51,7 +52,7 @@ class DateReader:
         for written_in in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 times = text.cast(pa.timestamp("us", written_in)).cast(pa.timestamp("us"))
-                if self._accepts_iso(times):
+                if not _is_lax(text, has_offsets=bool(written_in)) and self._accepts_iso(times):
                     return times if written_in else to_utc(times, zone, con)
 
         distinct = pc.unique(text).drop_null()
@@ -80,7 +81,7 @@ class DateReader:
             select case
                 when zone = '' then {_utc("wall", zone)}
                 when zone_hours is null then wall
-                when zone_hours < 24 and zone_minutes < 60
+                when zone_hours <= 14 and zone_minutes < 60
                     then wall - to_minutes(if(zone[1] = '-', -1, 1) * (zone_hours * 60 + zone_minutes))
             end from walls"""
         times = con.from_arrow(parts).query("parts", query).to_arrow_table().column(0)
@@ -143,6 +144,13 @@ def to_utc(times: pa.ChunkedArray, zone: str, con: duckdb.DuckDBPyConnection) ->
 
 def is_format(text: str) -> bool:
     return sorted(token[0] for token in _TOKEN.findall(text)) == ["D", "M", "Y"]
+
+
+def _is_lax(text: pa.ChunkedArray, has_offsets: bool) -> bool:
+    """Arrow's cast also takes a time that was cut after its hour, and an offset that no place has."""
+    if has_offsets:
+        return not pc.all(pc.match_substring_regex(text, _WHOLE_ISO), min_count=0).as_py()
+    return bool(pc.any(pc.equal(pc.binary_length(text), len("2024-01-02 10"))).as_py())
 
 
 def _split(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -134,7 +134,7 @@ class Parser:
         return ' "' in text and any(f'{before} "' in f"\n{text}" for before in (self.delimiter, " ", "\n"))
 
     def _parse_rows(self, text: list[bytes], is_known: Flags, is_whole: Flags) -> pa.Table:
-        rows, lines = [], []
+        rows, lines = list[list[str]](), []
         for line, cells, ended in self._records(text, is_known, is_whole):
             if not self.least_width <= len(cells) <= self.width:
                 if not "".join(cells).strip().strip("\x1a"):
