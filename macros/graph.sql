@@ -13,9 +13,9 @@
 {% macro depend_on_files(folder, but=[]) %}
     {% if not execute %}
         {% set manifest = builtins.ref.manifest %}
-        {% for file in manifest.files.values() if file.parse_file_type == 'model' %}
+        {% for file in manifest.files.values() if file.parse_file_type == 'model' and file.project_name == 'fincrime_graph' %}
             {% set name = file.path.relative_path.split('/')[-1].rsplit('.', 1)[0] %}
-            {% if file.path.relative_path.startswith(folder) and name not in but %}
+            {% if file.path.relative_path.startswith(folder) and name not in but + var('fcg_switched_off', []) %}
                 {% do ref(file.project_name, name) %}
             {% endif %}
         {% endfor %}

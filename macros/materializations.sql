@@ -36,21 +36,8 @@
 {% endmaterialization %}
 
 
-{# dbt's own kinds would vanish with the in-memory database. #}
-
-{% materialization view, adapter='duckdb' %}{% do return(build_model()) %}{% endmaterialization %}
-
-{% materialization table, adapter='duckdb', supported_languages=['sql', 'python'] %}
-    {% do return(build_model()) %}
-{% endmaterialization %}
-
-{% materialization incremental, adapter='duckdb', supported_languages=['sql', 'python'] %}
-    {% do exceptions.raise_compiler_error(
-        "Use materialized='history' with a unique_key, or materialized='log', in place of incremental."
-    ) %}
-{% endmaterialization %}
-
-{% materialization seed, adapter='duckdb' %}
+{# project/dbt_loading.py sends the package's views, tables and seeds to the kinds in this file. #}
+{% materialization stored_seed, default %}
     {% do store_result('agate_table', response='OK', agate_table=none) %}
     {% do store_raw_result('main', message='loaded by every dbt run', code=none, rows_affected=none) %}
     {% do return({'relations': []}) %}

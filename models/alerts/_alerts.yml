@@ -30,6 +30,7 @@ models:
 # These tables are written by alerts.
 sources:
   - name: monitoring
+    database: memory
     schema: monitoring
     tables:
       - name: raised_alerts

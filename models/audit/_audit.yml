@@ -1,5 +1,6 @@
 sources:
   - name: audit
+    database: memory
     description: The record of each run, which the run keeps itself so that failed ones are there too.
     tables:
       - name: runs

@@ -84,6 +84,7 @@ models:
 
 sources:
   - name: matching
+    database: memory
     tables:
       - name: statistics
         description: One row per enabled weighted ruleset, written with int_pairs_scored, with what it could not compare.

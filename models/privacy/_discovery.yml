@@ -24,6 +24,7 @@ models:
 # The tables below are written with findings.
 sources:
   - name: discovery
+    database: memory
     schema: privacy
     tables:
       - name: scanned_files

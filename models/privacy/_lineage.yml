@@ -11,6 +11,7 @@ models:
 # The views below are written with purpose_records.
 sources:
   - name: lineage
+    database: memory
     schema: privacy
     tables:
       - name: purpose_entities

@@ -2,6 +2,7 @@ version: 2
 
 sources:
   - name: rights
+    database: memory
     schema: privacy
     tables:
       - name: erasures

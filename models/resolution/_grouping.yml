@@ -8,6 +8,7 @@ models:
 
 sources:
   - name: resolution
+    database: memory
     tables:
       - name: groups
         description: One row per party record that shares its entity with another.
@@ -27,6 +28,7 @@ sources:
           - {name: decision_id, description: "The decision that made the link, if a person did."}
 
   - name: learned
+    database: memory
     schema: matching
     tables:
       - name: models

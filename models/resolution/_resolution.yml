@@ -10,6 +10,7 @@ models:
 # These tables are written by entity_members.
 sources:
   - name: entities
+    database: memory
     schema: resolution
     tables:
       - name: entity_changes
@@ -112,6 +113,7 @@ sources:
           - {name: other_identifiers_record_key, description: *origins}
 
   - name: entity_graph
+    database: memory
     schema: graph
     tables:
       - name: entity

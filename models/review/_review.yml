@@ -22,6 +22,7 @@ models:
 # The tables below are written with verdicts.
 sources:
   - name: review
+    database: memory
     tables:
       - name: decisions
         description: One row per decision, superseded ones too. Reasons stay in the ledger; see `fcg review log`.

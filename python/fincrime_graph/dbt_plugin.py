@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import duckdb
 from dbt.adapters.duckdb.impl import DuckDBAdapter
 from dbt.adapters.duckdb.plugins import BasePlugin
 from dbt.flags import get_flags
+from dbt_common.events.contextvars import get_node_info
 from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
@@ -23,9 +24,11 @@ from fincrime_graph.detect.monitoring.files import ProjectFiles
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.graph.types import window
 from fincrime_graph.ingest.landing.views import signed_inputs
+from fincrime_graph.project.layers import PACKAGE, Layers
 from fincrime_graph.review import status
 from fincrime_graph.run import active, lifecycle, models
 from fincrime_graph.run.project import Project
+from fincrime_graph.sql import identifier, literal
 from fincrime_graph.storage.warehouse.manifest import Manifest
 from fincrime_graph.storage.warehouse.reader import published
 
@@ -56,32 +59,46 @@ class Bridge:
         self._manifest = Manifest()
         self._built = 0
         self._root = Path(get_flags().PROJECT_DIR)
-        self.writes = get_flags().WHICH in WRITING_COMMANDS
-        if not self.writes:
-            with _reported():
-                # Tests judge the latest run, so they do not see the decisions made since.
-                reading = published(con, places.warehouse(self._root), decisions=False)
-                self._manifest = self._held.enter_context(reading)
+        self.writes = False
+        self.readers: set[str] = set()
+        # What models say when there is no run.
+        self._idle = ""
+        if get_flags().WHICH not in WRITING_COMMANDS:
+            self._show_published()
 
-    def begin(self, graph: Mapping[str, Any], config: Any) -> None:
-        if not self.writes:
-            if get_flags().WHICH == "test" and not self._manifest.business_date:
+    def _show_published(self) -> None:
+        with _reported():
+            # Tests judge the latest run, so they do not see the decisions made since.
+            reading = published(self._con, places.warehouse(self._root), decisions=False)
+            self._manifest = self._held.enter_context(reading)
+
+    def begin(self, graph: Mapping[str, Any], config: Any, selected: Sequence[str]) -> None:
+        self.readers = _readers(graph["nodes"])
+        others = [id for id in selected if not _is_ours(id)]
+        if get_flags().WHICH not in WRITING_COMMANDS:
+            are_all_others = others and len(others) == len(selected)
+            if get_flags().WHICH == "test" and not (self._manifest.business_date or are_all_others):
                 raise DbtRuntimeError(
                     "Nothing is published, so there is nothing to test. Run a business date."
                 )
             return
-        # The paths in dbt's parse cache go stale when a project is copied; these do not.
-        roots = {name: Path(package.project_root) for name, package in config.dependencies.items()}
-        project = Project(graph["nodes"].values(), roots)
+        has_own_work = any(not id.startswith(("test.", "operation.")) for id in others)
+        if has_own_work and (config.cli_vars.get("business_date") is None or others == selected):
+            self._idle = "left as published"
+            _say(f"Without a business_date and its models, {PACKAGE} is left as it was published.")
+            self._show_published()
+            return
         with _reported():
             if get_flags().EMPTY or get_flags().SAMPLE:
                 raise Refusal(
                     "--empty and --sample would publish part of the data as all of it. Use dbt compile."
                 )
+            project = Project(graph["nodes"].values(), Layers(self._root))
             run = lifecycle.open_run(
                 self._con, self._root, project, config.cli_vars, get_flags().FULL_REFRESH, _say
             )
             self._manifest = self._held.enter_context(run).draft.manifest
+        self.writes = True
 
     def tables(self, pattern: str) -> list[str]:
         """The names of the stored tables that match a pattern such as `received.*`."""
@@ -122,7 +139,10 @@ class Bridge:
         return status.hits(f"from {scored}") if kind == "hits" else status.matches(f"from {scored}")
 
     def build(self, model_id: str, code: str) -> str:
-        run = active()
+        if self._idle:
+            return self._idle
+        with _reported():
+            run = active()
         model = run.project.nodes[model_id]
         with self._turn, _reported(f"{model.file}: "):
             if lifecycle.waits(run, model):
@@ -146,8 +166,51 @@ class Bridge:
             _say(lifecycle.finish(run, failures))
 
 
+def _is_ours(node_id: str) -> bool:
+    return node_id.split(".")[1:2] == [PACKAGE]
+
+
+def _readers(nodes: Mapping[str, Any]) -> set[str]:
+    """The project's own nodes whose SQL reaches the package's views, which name tables without a database."""
+
+    @cache
+    def reads(id: str) -> bool:
+        parents = [parent for parent in nodes[id]["depends_on"].get("nodes", []) if parent in nodes]
+        unbuilt = (p for p in parents if nodes[p]["config"]["materialized"] in ("view", "ephemeral"))
+        return any(map(_is_ours, parents)) or any(map(reads, unbuilt))
+
+    return {id for id in nodes if not _is_ours(id) and reads(id)}
+
+
 class Plugin(BasePlugin):  # type: ignore[misc]
+    """A project's own database file is attached, not opened, so that no cursor of the library's starts in it."""
+
+    _file = ""
+
+    def update_connection_config(self, creds: Any, config: dict[str, Any]) -> None:
+        creds.keep_open = True
+        if not creds.path.startswith(":memory:"):
+            if creds.database == "memory":
+                raise DbtRuntimeError(
+                    f"{creds.path} has the name that {PACKAGE} gives its database. Rename it."
+                )
+            self._file, creds.path = creds.path, ":memory:"
+
+    def configure_cursor(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        if _is_ours(node := get_node_info().get("unique_id") or ""):
+            cursor.execute("set session TimeZone = 'UTC'")
+            return
+        if self._file and node not in DuckDBAdapter.fincrime.readers:
+            cursor.execute(f"use {identifier(self.creds.database)}")
+        # The library sets UTC for all, which would move the dates in the project's own tables.
+        if "timezone" not in map(str.lower, self.creds.settings or {}):
+            cursor.execute(f"set session TimeZone = {literal(self._zone)}")
+
     def configure_connection(self, conn: duckdb.DuckDBPyConnection) -> None:
+        ((self._zone,),) = conn.execute("select current_setting('TimeZone')").fetchall()
+        if self._file:
+            self.creds.path = self._file
+            conn.execute(f"attach {literal(self._file)} as {identifier(self.creds.database)}")
         # dbt has no public way to give macros a function. A UDF would do, but might hold one of DuckDB's threads.
         DuckDBAdapter.fincrime = Bridge(conn.cursor())
         DuckDBAdapter._available_ |= {"fincrime"}

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from fincrime_graph.errors import Refusal
-
 # With SIGPIPE's default action, dbt ends at its next log line if the process that follows it is killed.
 # Importing dbt and parsing make many objects that all stay, so collecting garbage often is waste.
 _START = """
@@ -19,6 +17,8 @@ signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 cli(prog_name="dbt")
 """
 _DBT = [sys.executable, "-c", _START]
+# A project's other models write to its own database, which a trial, a demo or an erasure must leave alone.
+_RUN = ["run", "--select", "package:fincrime_graph"]
 _FAILURES = ("RunResultError", "MainEncounteredError")
 
 Listener = Callable[[str], None]
@@ -26,11 +26,6 @@ Listener = Callable[[str], None]
 
 def unheard(message: str) -> None:
     pass
-
-
-def check_project(project: Path) -> None:
-    if not (project / "dbt_project.yml").exists():
-        raise Refusal("There is no dbt_project.yml here. Run this in the project's folder.")
 
 
 def dbt_run(
@@ -44,7 +39,7 @@ def dbt_run(
     """Returns why the run failed, or nothing if it did not."""
     failures = []
     with subprocess.Popen(
-        [*_DBT, "run", "--vars", json.dumps(variables), "--log-format", "json", "--no-use-colors"],
+        [*_DBT, *_RUN, "--vars", json.dumps(variables), "--log-format", "json", "--no-use-colors"],
         cwd=project,
         env={**os.environ, **(env or {})},
         stdout=subprocess.PIPE,

@@ -2,15 +2,38 @@
 
 import errno
 import os
+import re
 from collections.abc import Sequence
 
 MOST_LISTED = 20
 DISK_FULL = "The disk is full: free some space, and try again."
+_LINES = 10**6
 _NOT_ABOUT_A_ROW = {f"{kind}Exception" for kind in ("Binder", "Catalog", "Parser", "IO", "OutOfMemory")}
 
 
 class Refusal(Exception):
     """Work that was not done. The message says where, what and what next, and quotes no personal data."""
+
+    def __init__(self, message: str = "", *more: object) -> None:
+        super().__init__(with_plain_lines(message), *more)
+
+
+def shipped_line(line: int, replaced_on: int = 0) -> int:
+    """A shipped seed row's `line`, which sorts before the project's rows and tells where it is written."""
+    return (line - _LINES) * _LINES + replaced_on
+
+
+def lines_of(line: int) -> tuple[int, int]:
+    """A seed row's line in the shipped file and in the project's, with 0 for none."""
+    return (line // _LINES + _LINES, line % _LINES) if line < 0 else (0, line)
+
+
+def with_plain_lines(message: str) -> str:
+    def plain(found: re.Match[str]) -> str:
+        shipped, own = lines_of(int(found[1]))
+        return f"line {own}" if own else f"line {shipped} (shipped)"
+
+    return re.sub(r"\bline (-\d{12})\b", plain, message)
 
 
 class Unavailable(Refusal):

@@ -23,6 +23,9 @@ seeds:
 
   - name: data_patterns
     description: One row per way in which a class is written. Where two match the same text, the first counts.
+    config:
+      meta:
+        replaced_by: [data_class, pattern]
     columns:
       - name: data_class
         description: A class of data_classes.

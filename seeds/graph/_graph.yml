@@ -48,6 +48,9 @@ seeds:
 
   - name: metrics
     description: When `graph.node_metrics` is computed. One row.
+    config:
+      meta:
+        replaced_by: []
     columns:
       - name: every_run_up_to_edges
         description: A graph with no more edges than this has current metrics after every run.

@@ -105,6 +105,9 @@ seeds:
 
   - name: comparisons
     description: One row per comparison of a rule.
+    config:
+      meta:
+        replaced_by: [ruleset, rule, source_attribute, target_attribute, normalise, method]
     columns:
       - name: ruleset
         description: A ruleset of rulesets.csv.

@@ -3,6 +3,9 @@ version: 2
 seeds:
   - name: sounds
     description: One row per respelling. They apply from top to bottom, so the order matters.
+    config:
+      meta:
+        replaced_by: [stage, written]
     columns:
       - name: stage
         description: >
@@ -36,6 +39,9 @@ seeds:
 
   - name: common_words
     description: Words that many unrelated names share. The bands are model-labelled estimates, not counts.
+    config:
+      meta:
+        replaced_by: [words]
     columns:
       - name: band
         description: How little the words say. A word in no band is rare.

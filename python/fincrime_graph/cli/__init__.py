@@ -24,6 +24,7 @@ from fincrime_graph.cli import (
     key,
     network,
     profile,
+    project,
     provenance,
     query,
     review,
@@ -40,7 +41,10 @@ from fincrime_graph.errors import Refusal, describe_failure
 # The panels of `fcg --help`, in the order of the work.
 PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Start": {
+        "init": project.init,
         "demo": demo.demo,
+        "seed": project.seed,
+        "docs": project.docs,
     },
     "Load": {
         "profile": profile.profile,

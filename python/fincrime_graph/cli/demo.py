@@ -115,7 +115,7 @@ def _claim(landing: Path, warehouse: Path, description: str) -> None:
     if marker.exists() and marker.read_text() == description:
         return
     for folder in (landing, warehouse):
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and any(entry.name != ".gitignore" for entry in folder.iterdir()):
             raise Refusal(
                 f"{folder} is in use. Set FCG_LANDING and FCG_WAREHOUSE to new folders for the demo."
             )

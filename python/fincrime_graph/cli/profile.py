@@ -33,10 +33,10 @@ def profile(
     import duckdb
 
     from fincrime_graph import progress
-    from fincrime_graph.dbt_process import check_project
     from fincrime_graph.ingest.profile import printing, report
     from fincrime_graph.ingest.profile.proposal import Answers
     from fincrime_graph.ingest.profile.seeds import Seeds
+    from fincrime_graph.project.layers import check_project
 
     if write:
         check_project(Path())

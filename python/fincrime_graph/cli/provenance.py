@@ -10,6 +10,7 @@ from fincrime_graph import places
 from fincrime_graph.cli.formats import Format, print_arrow
 from fincrime_graph.cli.options import AsOf, Output, Reader
 from fincrime_graph.errors import Refusal
+from fincrime_graph.extras import missing_extra
 
 
 def trace(
@@ -52,7 +53,7 @@ def sparql(
 ) -> None:
     """Query origins, sharing and consent as RDF."""
     if not find_spec("pyoxigraph"):
-        raise Refusal("fcg sparql needs the extra `rdf`: pip install 'fincrime-graph[rdf]'.")
+        raise missing_extra("fcg sparql", "rdf")
     from fincrime_graph.privacy.access import reading
     from fincrime_graph.privacy.lineage.sparql import PARTS, answer, shipped, triples
 

@@ -91,8 +91,8 @@ def _write(report: bytes, output: Path | None) -> None:
 
 def erase(key: Key, reason: Reason, confirm: Confirm = None, user: User = None) -> None:
     """Erase a person from every date, unless their data must be kept. This cannot be undone."""
-    from fincrime_graph.dbt_process import check_project
     from fincrime_graph.privacy.rights.requests import request_erasure
+    from fincrime_graph.project.layers import check_project
 
     check_project(Path())
     _carry_out(request_erasure(places.warehouse(), user, key, _keys(confirm), reason))
@@ -103,8 +103,8 @@ def expire(
     user: User = None,
 ) -> None:
     """List the people whose retention period has ended, one a line."""
-    from fincrime_graph.dbt_process import check_project
     from fincrime_graph.privacy.rights import requests
+    from fincrime_graph.project.layers import check_project
 
     if apply:
         check_project(Path())

@@ -11,7 +11,7 @@ import typer
 from fincrime_graph import places, progress
 from fincrime_graph.cli.options import dated
 from fincrime_graph.dates import business_date
-from fincrime_graph.dbt_process import check_project, dbt_run
+from fincrime_graph.dbt_process import dbt_run
 from fincrime_graph.errors import Refusal
 
 _SUMMARY = """
@@ -62,6 +62,7 @@ def run(
 
 def run_dates(first: date, last: date, overrides: Mapping[str, object]) -> None:
     """Stops at the first date that fails."""
+    from fincrime_graph.project.layers import check_project
     from fincrime_graph.storage.warehouse.reader import connect
 
     if last < first:

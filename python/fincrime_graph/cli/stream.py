@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fincrime_graph.cli import replay
-from fincrime_graph.errors import Refusal
+from fincrime_graph.extras import missing_extra
 
 app = typer.Typer(help="Apply the rules and the fraud model to a stream.", no_args_is_help=True)
 app.command()(replay.replay)
@@ -33,9 +33,7 @@ def train(
     try:
         from fincrime_graph.cli.fraud import train_fraud_model
     except ModuleNotFoundError:
-        raise Refusal(
-            "Training needs an extra. Install it with: pip install --editable '.[stream]'"
-        ) from None
+        raise missing_extra("Training", "stream") from None
 
     train_fraud_model(file, output, events, seed, look_back_minutes)
 

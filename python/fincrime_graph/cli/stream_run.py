@@ -12,9 +12,10 @@ import duckdb
 import pyarrow as pa
 
 from fincrime_graph import places, progress
-from fincrime_graph.dbt_process import check_project
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.errors import Refusal, describe_failure
+from fincrime_graph.extras import missing_extra
+from fincrime_graph.project.layers import check_project
 
 
 def run_worker(accept_gap: bool, **given: object) -> None:
@@ -56,6 +57,4 @@ def _needing_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError:
-        raise Refusal(
-            "The stream needs an extra. Install it with: pip install --editable '.[stream]'"
-        ) from None
+        raise missing_extra("The stream", "stream") from None

@@ -12,6 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.types import ELEMENTS, IDS, NAME, REQUIRED, window
 from fincrime_graph.ingest.landing.contract import staged_shape
+from fincrime_graph.project.layers import PACKAGE
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier, relation
@@ -84,7 +85,8 @@ def _check_query(run: Run, model: Node, unbuilt: set[str]) -> None:
 
     def stand_in(name: str) -> str:
         """The table itself if it is up to date. An input model is run on no rows."""
-        node = nodes[name]
+        if (node := nodes.get(name)) is None:
+            raise _NotYetKnown
         if node.materialized == "seed" or (node.id not in unbuilt and node.relation in run.draft.tables):
             return relation(node.relation)
         if node.stage != "inputs":
@@ -98,9 +100,14 @@ def _check_query(run: Run, model: Node, unbuilt: set[str]) -> None:
 
 
 def _render(model: Node, ref: Callable[[str], str], **macros: object) -> str:
+    def resolved(*names: str) -> str:
+        if names[:-1] not in ((), (PACKAGE,)):
+            raise _NotYetKnown
+        return ref(names[-1])
+
     try:
         template = SandboxedEnvironment(undefined=jinja2.StrictUndefined).from_string(model.code)
-        return template.render(ref=lambda *names: ref(names[-1]), config=lambda **_: "", **macros)
+        return template.render(ref=resolved, config=lambda **_: "", **macros)
     except jinja2.TemplateError:
         raise _NotYetKnown from None
 

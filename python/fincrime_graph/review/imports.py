@@ -8,9 +8,9 @@ from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.dbt_process import check_project
 from fincrime_graph.errors import MOST_LISTED, Refusal, refuse_all
-from fincrime_graph.ingest.landing.delimited import read_rows
+from fincrime_graph.project.layers import Layers
+from fincrime_graph.project.seeds import Seed
 from fincrime_graph.review import evidence, tables
 from fincrime_graph.review.chains import contradictions
 from fincrime_graph.review.entries import Pair
@@ -24,12 +24,7 @@ from fincrime_graph.storage.warehouse.mount import create_view
 from fincrime_graph.storage.warehouse.queries import no_rows
 from fincrime_graph.storage.warehouse.reader import published
 
-_SEEDS = {
-    "source_files": ["source", "input_table"],
-    "date_formats": ["format"],
-    "rulesets": ["source_type", "target_type"],
-    "approvals": ["subject", "action", "second_approver"],
-}
+_SEEDS = ("source_files", "date_formats", "rulesets", "approvals")
 _SAME = f"{PAIR}, action, decided_by, decided_at"
 
 
@@ -88,12 +83,9 @@ def add_decisions(
 
 def _mount_unpublished(con: duckdb.DuckDBPyConnection, manifest: Manifest, project: Path) -> None:
     """Before the first run, settings come from the project's own seeds."""
-    for name, columns in _SEEDS.items():
+    for name in _SEEDS:
         if f"config.{name}" not in manifest.tables:
-            check_project(project)
-            if not (path := next(project.glob(f"seeds/**/{name}.csv"), None)):
-                raise Refusal(f"The project has no seed {name}.csv. Put it back.")
-            con.register(f"seed_{name}", read_rows(path, columns))
+            con.register(f"seed_{name}", Seed.of(Layers(project), name).rows())
             create_view(con, f"config.{name}", f"from seed_{name}")
     if not manifest.business_date:
         create_view(con, "graph.nodes", no_rows({"node_type": "VARCHAR", "record_key": "VARCHAR"}))

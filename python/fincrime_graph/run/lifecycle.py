@@ -115,7 +115,7 @@ def _prepare(run: Run) -> None:
     manifest = draft.manifest
     if not (manifest.serial or run.landing.is_dir()):
         raise Refusal(f"The landing folder {run.landing} does not exist. Create it, or set FCG_LANDING.")
-    check_settled(project.seeds)
+    check_settled(project.layers)
     if manifest.business_date < max(manifest.configurations, default=""):
         _rewind(run)
     changed = {id for id, checksum in project.checksums.items() if manifest.checksums.get(id) != checksum}
@@ -125,7 +125,7 @@ def _prepare(run: Run) -> None:
         table = draft.tables.get(seed.relation)
         fingerprint = digest(project.checksums[seed.id], seed.columns)
         if table is None or table.fingerprint != fingerprint:
-            load_seed(draft, seed, fingerprint)
+            load_seed(draft, project.seed(seed), fingerprint)
             draft.tables[seed.relation] = replace(
                 draft.tables[seed.relation], owner=seed.id, checksum=project.files[seed.file]
             )

@@ -9,6 +9,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.store import store_edges, store_nodes
 from fincrime_graph.graph.types import ELEMENTS, window
+from fincrime_graph.project.layers import PACKAGE
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.scope import scope_of, tallied
 from fincrime_graph.run.state import Run
@@ -21,6 +22,11 @@ SKIPPABLE = ("stored", "history", "node", "edge")
 
 def build(run: Run, model: Node, code: str) -> str:
     """Returns what was done, in a few words."""
+    if model.materialized == "incremental":
+        raise Refusal(
+            f"{model.file}: use materialized='history' with a unique_key, or materialized='log', "
+            "in place of incremental."
+        )
     tables = run.draft.tables
     # A model's meta can name variables that ask for work which its inputs do not show. The next run redoes it.
     asked = any(map(run.flag, model.config["meta"].get("rebuilt_by", [])))
@@ -51,7 +57,8 @@ def _fingerprint(run: Run, model: Node, code: str) -> str:
     if model.language == "sql":
         reads.update(tables_named(code, tables))
     # A seed can hold SQL too, such as a ruleset's filter, and that can name the date.
-    seeds = [p.path.read_text("latin-1") for p in parents if p and p.materialized == "seed"]
+    names = [parent.name for parent in parents if parent and parent.materialized == "seed"]
+    seeds = [path.read_text("latin-1") for name in names for path in run.project.layers.seeds[name].paths]
     # Rows leave a window although nothing that they come from changes.
     if model.materialized in ELEMENTS and (span := window(run.draft.con, model.name)):
         code += span.start
@@ -77,6 +84,14 @@ def _call(run: Run, model: Node, code: str) -> Any:
 
 
 def _view(run: Run, model: Node, query: str) -> str:
+    outside = [
+        id for id in model.parents if id not in run.project.nodes and not id.startswith(f"source.{PACKAGE}.")
+    ]
+    if outside:
+        raise Refusal(
+            f"{model.file} is a view of {outside[0].rpartition('.')[2]}, which the warehouse's readers cannot "
+            "reach. Start it with {{ config(materialized='stored') }}."
+        )
     run.draft.write_view(model.relation, query)
     return "view"
 

@@ -1,6 +1,6 @@
 """Loads the seeds at the start of every run, so that no `dbt seed` comes first, and refuses bad rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +9,8 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal, refuse_all
-from fincrime_graph.ingest.landing.delimited import read_rows
-from fincrime_graph.run.project import Node
+from fincrime_graph.project.layers import Layers
+from fincrime_graph.project.seeds import Seed
 from fincrime_graph.sql import identifier, identifiers, literal, literals, registered
 from fincrime_graph.storage.warehouse.draft import Draft
 
@@ -64,7 +64,7 @@ class Column:
         return f"case when {self.text} is null then {empty} when {self.value} is null then {wrong} end"
 
 
-def _columns(seed: Node, header: list[str]) -> list[Column]:
+def _columns(seed: Seed, header: list[str]) -> list[Column]:
     types = seed.config.get("column_types") or {}
     declared = [
         Column(
@@ -81,28 +81,28 @@ def _columns(seed: Node, header: list[str]) -> list[Column]:
     return declared + [Column(name, types.get(name, "varchar"), {}) for name in unknown]
 
 
-def staged_files(seeds: Iterable[Path]) -> list[Path]:
+def staged_files(layers: Layers) -> list[Path]:
     """The new texts of seeds that an approved change is about to put in place."""
-    return sorted(file for folder in {seed.parent for seed in seeds} for file in folder.glob(f".*{STAGED}"))
+    return sorted(f for folder in layers.folders("seed") for f in (layers.root / folder).rglob(f".*{STAGED}"))
 
 
-def check_settled(seeds: Iterable[Node]) -> None:
-    if staged := staged_files(seed.path for seed in seeds):
+def check_settled(layers: Layers) -> None:
+    if staged := staged_files(layers):
         raise Refusal(
             f"A change of rules was cut short and left {staged[0]}. Nothing was changed. "
             "Open the workbench's Rulesets page, which finishes it, and run again."
         )
 
 
-def load_seed(draft: Draft, seed: Node, fingerprint: str) -> None:
+def load_seed(draft: Draft, seed: Seed, fingerprint: str) -> None:
     with typed_rows(draft.con, seed) as typed:
         draft.write_history(seed.relation, typed, ["line"], fingerprint=fingerprint)
 
 
 @contextmanager
-def typed_rows(con: DuckDBPyConnection, seed: Node) -> Iterator[str]:
+def typed_rows(con: DuckDBPyConnection, seed: Seed) -> Iterator[str]:
     """A query for the seed's rows, with their defaults and lines."""
-    rows = read_rows(seed.path, list(seed.columns))
+    rows = seed.rows()
     delimiter = rows.schema.metadata[b"delimiter"].decode()
     columns = [replace(column, delimiter=delimiter) for column in _columns(seed, rows.column_names)]
     absent = "".join(

@@ -3,7 +3,6 @@
 import csv
 import json
 import random
-import shutil
 from datetime import datetime
 from decimal import Decimal
 
@@ -17,6 +16,7 @@ from fincrime_graph.detect.stream.records import MAX_BYTES, MAX_DEPTH, SCHEMA_FI
 from fincrime_graph.ingest.landing.dates import DateReader
 from fincrime_graph.ingest.landing.expressions import sandbox
 from fincrime_graph.ingest.landing.numbers import POINT, read_numbers
+from fincrime_graph.project.start import start
 from landing_support import SEEDS
 
 DECODER = Decoder()
@@ -229,10 +229,9 @@ def test_amounts_are_those_of_the_daily_load():
 
 
 def test_a_projects_time_zone_and_date_format_apply(tmp_path):
-    seeds = shutil.copytree(SEEDS, tmp_path / "seeds" / "sources")
-    (seeds / "source_files.csv").write_text(
-        "source,input_table,time_zone\nbank,transactions,America/New_York\n"
-    )
+    start(tmp_path)
+    seeds = tmp_path / "seeds"
+    (seeds / "source_files.csv").write_text("source,extract,time_zone\nbank,transactions,America/New_York\n")
     (seeds / "source_columns.csv").write_text(
         "source,input_table,column_name,format\nbank,transactions,ts,D/M/YYYY\n"
     )

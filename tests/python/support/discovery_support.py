@@ -18,6 +18,7 @@ from dbt_project import ROOT
 from fincrime_graph.privacy.discovery.names import Names
 from fincrime_graph.privacy.discovery.run import discover
 from fincrime_graph.privacy.discovery.scanner import Scanner
+from fincrime_graph.project.seeds import Seed
 from fincrime_graph.run import Run
 from fincrime_graph.run.seeds import load_seed
 from fincrime_graph.storage.warehouse.draft import open_draft
@@ -165,4 +166,4 @@ class Office:
         declared = _declared(shipped.parent)[name]
         columns = {column["name"]: {"config": {}} | column for column in declared["columns"]}
         seed = {"path": path, "file": path.name, "relation": f"config.{name}", "columns": columns}
-        load_seed(draft, SimpleNamespace(**seed, config=declared.get("config", {})), "")
+        load_seed(draft, Seed(**seed, shipped=None, config=declared.get("config", {})), "")

@@ -11,6 +11,7 @@ import duckdb
 import yaml
 
 from fincrime_graph.ingest.landing.load import load_landing
+from fincrime_graph.project.seeds import Seed
 from fincrime_graph.run.seeds import load_seed
 from fincrime_graph.storage.warehouse.draft import open_draft
 from fincrime_graph.storage.warehouse.runs import RunRecord
@@ -27,8 +28,9 @@ def typed_seed(name, text):
         path = Path(folder, f"{name}.csv")
         path.write_text(text)
         columns = {column["name"]: {"config": {}} | column for column in DECLARED[name]["columns"]}
-        seed = SimpleNamespace(
+        seed = Seed(
             path=path,
+            shipped=None,
             file=path.name,
             relation=f"config.{name}",
             columns=columns,

@@ -60,6 +60,7 @@ def test_an_edit_changes_its_own_rows_and_no_other_byte(rows, added, delimiter, 
 
 @pytest.fixture
 def seeds(tmp_path):
+    shutil.copy(ROOT / "dbt_project.yml", tmp_path)
     return shutil.copytree(ROOT / "seeds/matching", tmp_path / "seeds/matching")
 
 

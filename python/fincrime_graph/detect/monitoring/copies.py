@@ -14,7 +14,6 @@ from fincrime_graph.detect.monitoring.rules import Rule, alerts_query
 from fincrime_graph.detect.monitoring.tables import SOURCE
 from fincrime_graph.detect.monitoring.template import PUBLISHED
 from fincrime_graph.errors import Refusal, refuse_all
-from fincrime_graph.ingest.landing.delimited import read_rows
 from fincrime_graph.sql import identifier, identifiers, registered, relation
 from fincrime_graph.storage.warehouse import reader
 from fincrime_graph.storage.warehouse.folder import Folder
@@ -98,7 +97,7 @@ def _unpublished(con: duckdb.DuckDBPyConnection, files: ProjectFiles, table: str
         )
     if table not in files.seeds:
         return no_rows(columns)
-    con.register("seed", read_rows(files.seeds[table], list(columns)))
+    con.register("seed", files.seed_rows(table))
     typed = ", ".join(
         f"try_cast({identifier(name)} as {kind}) as {identifier(name)}" for name, kind in columns.items()
     )

@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
+import pyarrow as pa
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.config import SQL_TYPES
-from fincrime_graph.ingest.landing.delimited import read_rows
+from fincrime_graph.project.layers import PACKAGE, Layers
+from fincrime_graph.project.seeds import Seed
 
-RULES = "models/monitoring"
 _MACRO = re.compile(r"\{%-?\s*macro\s+(\w+)\s*\(.*?\{%-?\s*endmacro\s*-?%\}", re.DOTALL)
 _NUMBER = re.compile(r"-?\d{1,12}([.,]\d{1,6})?")
 _THOUSANDS = re.compile(r"-?[1-9]\d*,\d{3}")
@@ -24,23 +24,12 @@ _ADDED = {
 
 
 class ProjectFiles:
-    """A project's own file wins over a package's of the same name."""
-
     def __init__(self, project: Path) -> None:
-        if not (project / "dbt_project.yml").is_file():
-            raise Refusal(f"{project.resolve()} has no dbt_project.yml. Run this from the project's root.")
-        self.root = project
-        self._roots = [
-            *sorted(path.parent for path in project.glob("dbt_packages/*/dbt_project.yml")),
-            project,
-        ]
-        self.rules = self._named(f"{RULES}/**/*.sql")
-        self.models = self._named("models/**/*.sql") | self._named("models/**/*.py")
-        self.seeds = self._named("seeds/**/*.csv")
-
-    def found(self, pattern: str) -> list[Path]:
-        paths = (path for root in self._roots for path in sorted(root.glob(pattern)))
-        return [path for path in paths if not path.name.startswith(".")]
+        self.layers = layers = Layers(project)
+        models = [file for file in layers.models.values() if file.name not in layers.switched_off]
+        self.rules = {f.name: f.path for f in models if re.fullmatch(r"monitoring/.*\.sql", f.within)}
+        self.models = {file.name for file in models}
+        self.seeds = set(layers.seeds)
 
     def text(self, path: Path) -> str:
         try:
@@ -49,18 +38,18 @@ class ProjectFiles:
             raise Refusal(f"{self.shown(path)} is not UTF-8. Save it as that.") from None
 
     def shown(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+        shipped = {file.path: file.shown for file in self.layers.shipped("model")}
+        return shipped.get(path) or path.relative_to(self.layers.root).as_posix()
 
     @cached_property
     def macros(self) -> dict[str, str]:
-        texts = map(self.text, self.found("macros/**/*.sql"))
+        texts = (self.text(file.path) for file in self.layers.macros)
         return {found[1]: found[0] for text in texts for found in _MACRO.finditer(text)}
 
     @cached_property
     def variables(self) -> dict[str, Any]:
-        project = self._yaml(self.root / "dbt_project.yml")
-        given = project.get("vars") or {}
-        return dict(given | (given.get(project.get("name")) or {}))
+        given = self.layers.project.get("vars") or {}
+        return dict(given | (given.get(PACKAGE) or {}))
 
     def setting(self, rule: str, name: str) -> int | Decimal:
         if (rule, name) not in self._settings:
@@ -77,30 +66,18 @@ class ProjectFiles:
         if name in self._inputs:
             return self._inputs[name]
         known = {column: kind for table in self._inputs.values() for column, kind in table.items()} | _ADDED
-        path = self.seeds.get(name) or self.models[name]
-        described = {
-            column["name"]: column.get("data_type")
-            for file in sorted(path.parent.glob("*.yml"))
-            for entry in self._yaml(file).get("seeds" if name in self.seeds else "models") or []
-            if entry.get("name") == name
-            for column in entry.get("columns") or []
-        }
+        entry = self.layers.described("seed" if name in self.seeds else "model", name)
+        described = {column["name"]: column.get("data_type") for column in entry.get("columns") or []}
         if name in self.seeds:
-            header = read_rows(path, list(described)).column_names
+            header = self.seed_rows(name).column_names
             return {column: described.get(column) or "varchar" for column in [*described, *header]}
         return {column: kind or known.get(column, "varchar") for column, kind in described.items()}
 
-    def _named(self, pattern: str) -> dict[str, Path]:
-        return {path.stem: path for path in self.found(pattern)}
-
-    def _yaml(self, path: Path) -> dict[str, Any]:
-        try:
-            return yaml.load(self.text(path), yaml.CSafeLoader) or {}
-        except yaml.YAMLError as error:
-            raise Refusal(f"{self.shown(path)} is not valid YAML: {error}") from None
+    def seed_rows(self, name: str) -> pa.Table:
+        return Seed.of(self.layers, name).rows()
 
     def _rows(self, seed: str, columns: list[str]) -> list[dict[str, Any]]:
-        rows = read_rows(self.seeds[seed], columns).to_pylist() if seed in self.seeds else []
+        rows = self.seed_rows(seed).to_pylist() if seed in self.seeds else []
         return [dict.fromkeys(columns) | row for row in rows]
 
     @cached_property

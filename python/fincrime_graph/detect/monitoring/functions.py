@@ -34,7 +34,7 @@ class Functions:
     @classmethod
     def read(cls, files: ProjectFiles) -> "Functions":
         functions = cls()
-        for path in files.found("udfs/*.py") + files.found("udfs/*.sql"):
+        for path in files.layers.udfs("*.py") + files.layers.udfs("*.sql"):
             try:
                 (functions._add_python if path.suffix == ".py" else functions._add_macros)(files, path)
             except (Refusal, duckdb.ParserException) as error:

@@ -58,7 +58,7 @@ def _rule(
     if (severity := str(declared.get("severity", "medium")).lower()) not in SEVERITIES:
         raise Refusal(f"its severity must be one of {', '.join(SEVERITIES)}.")
     if not declared.get("enabled", True):
-        raise Refusal("a rule cannot be disabled. Move the file out of models/ to switch it off.")
+        raise Refusal("a rule cannot be disabled in its file. Give it +enabled: false in dbt_project.yml.")
     match syntax.parse(sql):
         case [exp.Query() as query]:
             syntax.check(query, functions.names)

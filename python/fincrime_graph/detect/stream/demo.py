@@ -18,10 +18,11 @@ from typing import Any
 from confluent_kafka import Consumer, Producer, TopicPartition
 from rich.console import Console
 
-from fincrime_graph.dbt_process import check_project, dbt_run
+from fincrime_graph.dbt_process import dbt_run
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.errors import Refusal
+from fincrime_graph.project.layers import check_project
 from fincrime_graph.synthetic import Bank
 from fincrime_graph.synthetic.traffic import messages
 

@@ -18,9 +18,10 @@ import pyarrow.compute as pc
 
 from fincrime_graph.ingest.landing.config import split
 from fincrime_graph.ingest.landing.dates import ISO, DateReader, to_utc
-from fincrime_graph.ingest.landing.delimited import read_rows
 from fincrime_graph.ingest.landing.expressions import sandbox
 from fincrime_graph.ingest.landing.numbers import ARROW_TYPES, COMMA, POINT, read_numbers
+from fincrime_graph.project.layers import Layers
+from fincrime_graph.project.seeds import Seed
 
 TIME = pa.timestamp("us")
 # Without a declared format, none in which the day could be taken for the month.
@@ -64,7 +65,7 @@ class Formats:
 
 
 def _declared(project: Path, seed: str) -> list[dict[str, str | None]]:
-    rows = read_rows(project / "seeds" / "sources" / f"{seed}.csv", ["source", "input_table"]).to_pylist()
+    rows = Seed.of(Layers(project), seed).rows().to_pylist()
     return [row for row in rows if (row["source"], row["input_table"]) == ("bank", "transactions")]
 
 

@@ -14,6 +14,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.cypher import engine, patterns, tokens
 from fincrime_graph.explore.cypher.schema import Schema, labels
 from fincrime_graph.explore.cypher.subgraph import Subgraph
+from fincrime_graph.extras import missing_extra
 from fincrime_graph.privacy.access import Session, reading
 from fincrime_graph.privacy.access.reading import logged_text
 
@@ -31,7 +32,7 @@ def cypher(
     timeout: float,
 ) -> pa.Table:
     if not find_spec("ladybug"):
-        raise Refusal("Cypher needs the extra `cypher`: pip install 'fincrime-graph[cypher]'.")
+        raise missing_extra("Cypher", "cypher")
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise Refusal(f"Give a timeout above 0 and up to {LONGEST_TIMEOUT:,} seconds.")
     with reading(root, user, "cypher", logged_text(query, parameters), as_of, tables=None) as read:

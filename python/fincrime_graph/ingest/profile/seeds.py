@@ -8,13 +8,14 @@ from datetime import date
 from pathlib import Path
 
 import duckdb
-import yaml
 
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import Refusal, lines_of
 from fincrime_graph.ingest.landing.config import Config, Extract, read_config, read_seed
-from fincrime_graph.ingest.landing.delimited import Rows, read_delimited
+from fincrime_graph.ingest.landing.delimited import read_delimited
 from fincrime_graph.ingest.landing.deliveries import Landed, match
-from fincrime_graph.run.project import Node
+from fincrime_graph.places import SHIPPED
+from fincrime_graph.project.layers import Layers
+from fincrime_graph.project.seeds import Seed
 from fincrime_graph.run.seeds import typed_rows
 from fincrime_graph.sql import identifiers
 
@@ -22,20 +23,6 @@ Row = dict[str, str]
 SeedRows = dict[str, list[Row]]
 
 _CONFIG = ("sources", "source_files", "source_columns", "source_documents", "input_columns", "date_formats")
-
-
-def seed_nodes(project: Path) -> dict[str, Node]:
-    root = project if (project / "dbt_project.yml").exists() else Path(__file__).parents[4]
-    nodes = {}
-    for schema in ("sources/_sources.yml", "screening/_screening.yml", "matching/_matching.yml"):
-        for seed in yaml.load((root / "seeds" / schema).read_text(), yaml.CSafeLoader)["seeds"]:
-            name, path = seed["name"], (root / "seeds" / schema).with_name(seed["name"] + ".csv")
-            columns = {each["name"]: {"config": {}} | each for each in seed["columns"]}
-            file = path.relative_to(root).as_posix()
-            nodes[name] = Node(
-                name, name, f"config.{name}", "seed", file, path, "", "", [], seed.get("config", {}), columns
-            )
-    return nodes
 
 
 def extracts_for(config: Config, path: Path) -> list[Extract]:
@@ -46,9 +33,11 @@ def extracts_for(config: Config, path: Path) -> list[Extract]:
 
 class Seeds:
     def __init__(self, project: Path, con: duckdb.DuckDBPyConnection) -> None:
-        self.project, self._con, self._nodes = project, con, seed_nodes(project)
+        layers = Layers(project if (project / "dbt_project.yml").exists() else SHIPPED)
+        self.project, self._con = project, con
+        self._nodes = {name: Seed.of(layers, name) for name in (*_CONFIG, "placeholders")}
         con.execute("create schema config")
-        for name in (*_CONFIG, "placeholders"):
+        for name in self._nodes:
             with typed_rows(con, self._nodes[name]) as typed:
                 con.execute(f"create table config.{name} as {typed}")
         self.config = read_config(con)
@@ -62,7 +51,7 @@ class Seeds:
         self._con.begin()
         with tempfile.TemporaryDirectory() as folder:
             for name in rows.keys() & _CONFIG:
-                seed = replace(self._nodes[name], path=Path(folder, f"{name}.csv"))
+                seed = replace(self._nodes[name], path=Path(folder, f"{name}.csv"), shipped=None)
                 seed.path.write_text(_text(list(seed.columns), rows[name], ",", True), encoding="utf-8")
                 key = f"[{identifiers(self._key(name))}]::varchar"
                 with typed_rows(self._con, seed) as typed:
@@ -78,19 +67,18 @@ class Seeds:
         return self._nodes[name].file
 
     def written(self, name: str, row: Row) -> tuple[int | None, Row]:
-        """The line and the cells of the row that has this one's key."""
-        rows = self._rows(name)
-        for index, line in enumerate(rows.lines.to_pylist()):
-            cells = {
-                column: value for column, values in rows.columns.items() if (value := values[index].as_py())
-            }
+        """The cells of the row that has this one's key, and its line unless it is a shipped one."""
+        for cells in self._nodes[name].rows().to_pylist():
             if all(cells.get(column) == row.get(column) for column in self._key(name)):
-                return line, cells
+                return lines_of(cells.pop("line"))[1] or None, {n: cell for n, cell in cells.items() if cell}
         return None, {}
 
     def text(self, name: str, rows: list[Row]) -> str:
         """With the columns and the separator that the seed's file has."""
-        header = self._rows(name).header
+        seed = self._nodes[name]
+        if not seed.path.exists():
+            return _text(list(seed.columns), rows, ",", True)
+        header = read_delimited(seed.path, list(seed.columns), seed.file).header
         assert header
         if lacking := sorted({column for row in rows for column in row} - set(header.names)):
             raise Refusal(f"{self.file(name)} lacks the column {', '.join(lacking)}. Add it.")
@@ -100,6 +88,9 @@ class Seeds:
         """A row takes the place of the one with its key, or goes at the end."""
         texts = {}
         for name, own in rows.items():
+            if not self._nodes[name].path.exists():
+                texts[self._nodes[name].path] = self.text(name, own)
+                continue
             old = self._nodes[name].path.read_bytes().decode()
             end = "\r\n" if "\r\n" in old else "\n"
             lines = list(io.StringIO(old if old.endswith(("\n", "\r")) else old + end, newline=""))
@@ -109,13 +100,11 @@ class Seeds:
                 lines[place] = [self.text(name, [row]).replace("\n", end)]
             texts[self._nodes[name].path] = "".join(lines)
         for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
 
     def _key(self, name: str) -> list[str]:
         return list(self._nodes[name].config["meta"]["key"])
-
-    def _rows(self, name: str) -> Rows:
-        return read_delimited(self._nodes[name].path, list(self._nodes[name].columns), self.file(name))
 
 
 def _text(columns: list[str], rows: list[Row], delimiter: str, with_header: bool) -> str:

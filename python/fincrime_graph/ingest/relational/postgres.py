@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.extras import missing_extra
 from fincrime_graph.ingest.landing.header import check_distinct, column_names, letters
 from fincrime_graph.ingest.relational.tables import Table
 
@@ -22,7 +23,7 @@ try:
     import psycopg
     from psycopg import sql
 except ImportError:
-    raise Refusal("A Postgres source needs an extra: pip install 'fincrime-graph[postgres]'") from None
+    raise missing_extra("A Postgres source", "postgres") from None
 
 CONNECT_SECONDS = 15
 MOST_ROW_BYTES = 2**24

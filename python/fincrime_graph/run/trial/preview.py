@@ -8,9 +8,10 @@ from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.dbt_process import Listener, check_project, unheard
+from fincrime_graph.dbt_process import Listener, unheard
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import open_session
+from fincrime_graph.project.layers import Layers, check_project
 from fincrime_graph.review.queue import Queue
 from fincrime_graph.run.trial.copy import open_trial
 
@@ -135,7 +136,7 @@ def _csv_files(folder: Path) -> list[Path]:
 
 def _stand_ins(project: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
     """Each replaced seed's path within the project, with the file that replaces it."""
-    unused = {path.name.lower(): path.relative_to(project) for path in _csv_files(project / "seeds")}
+    unused = {f"{name.lower()}.csv": Path(files.own.shown) for name, files in Layers(project).seeds.items()}
     if not (files := _csv_files(folder)):
         raise Refusal(f"{folder} is not a folder with CSV files. Put edited copies of seeds in one.")
     for file in files:
@@ -148,10 +149,14 @@ def _stand_ins(project: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _with_seeds(project: Path, edited: dict[Path, Path], copy: Path) -> Path:
-    shutil.copytree(project / "seeds", copy / "seeds", copy_function=shutil.copyfile)
-    for seed, file in edited.items():
-        shutil.copyfile(file, copy / seed)
+    folders = {Path(folder).parts[0] for folder in Layers(project).folders("seed")}
+    copy.mkdir()
     for entry in project.resolve().iterdir():
-        if entry.name != "seeds":
+        if entry.name in folders:
+            shutil.copytree(entry, copy / entry.name, copy_function=shutil.copyfile)
+        else:
             (copy / entry.name).symlink_to(entry)
+    for seed, file in edited.items():
+        (copy / seed).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy / seed)
     return copy

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.dbt_process import Listener, check_project, unheard
+from fincrime_graph.dbt_process import Listener, unheard
 from fincrime_graph.detect.stream import upkeep
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.network.tables import lagging
 from fincrime_graph.ingest.documents.inbox import INBOX_FILE
+from fincrime_graph.project.layers import check_project
 from fincrime_graph.run.trial.compare import Difference, compare
 from fincrime_graph.run.trial.copy import Trial, open_trial
 from fincrime_graph.run.trial.segments import damaged_segments

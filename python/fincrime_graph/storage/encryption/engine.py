@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.extras import missing_extra
 from fincrime_graph.sql import literal
-from fincrime_graph.storage.encryption.keys import NEEDS_EXTRA, Key
+from fincrime_graph.storage.encryption.keys import Key
 
 _PACKAGE = "duckdb-extension-httpfs"
 _BINARY = "duckdb_extension_httpfs/extensions/v1.5.5/httpfs.duckdb_extension"
@@ -24,7 +25,7 @@ def protect(con: DuckDBPyConnection) -> None:
     try:
         binary = metadata.distribution(_PACKAGE).locate_file(_BINARY)
     except metadata.PackageNotFoundError:
-        raise Refusal(NEEDS_EXTRA) from None
+        raise missing_extra("Encryption", "encryption") from None
     # DuckDB lets nobody enable a file system again. It crashes on an encrypted file whose metadata it has cached.
     con.execute(f"""
         load {literal(str(binary))};

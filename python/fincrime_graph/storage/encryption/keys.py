@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.extras import missing_extra
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 VARIABLE = "FCG_KEY"
-NEEDS_EXTRA = "Encryption needs an extra. Install it with: pip install --editable '.[encryption]'"
 _TEXT = re.compile(r"fcg-([0-9a-f]{64})-[0-9a-f]{8}")
 _NONCE_BYTES = 12
 
@@ -86,7 +86,7 @@ class Key:
         try:
             from cryptography.hazmat.primitives.ciphers.aead import AESGCM
         except ImportError:
-            raise Refusal(NEEDS_EXTRA) from None
+            raise missing_extra("Encryption", "encryption") from None
         return AESGCM(self.derive("files"))
 
 

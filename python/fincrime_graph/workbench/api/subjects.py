@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, StringConstraints
 
-from fincrime_graph.dbt_process import Listener, check_project
+from fincrime_graph.dbt_process import Listener
 from fincrime_graph.privacy.access import Permission
 from fincrime_graph.privacy.access.reading import check_unrestricted
 from fincrime_graph.privacy.rights import register, requests
 from fincrime_graph.privacy.rights.entries import read_erasures
 from fincrime_graph.privacy.rights.report import make_report
+from fincrime_graph.project.layers import check_project
 from fincrime_graph.storage.ledger import open_ledger
 from fincrime_graph.workbench.api.proposals import Number, Reason
 from fincrime_graph.workbench.guards import NotFound

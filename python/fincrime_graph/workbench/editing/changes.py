@@ -8,15 +8,16 @@ from decimal import Decimal
 from duckdb import DuckDBPyConnection
 from pydantic import BaseModel, Field
 
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import Refusal, shipped_line, with_plain_lines
 from fincrime_graph.resolve.matching.checks import problems
 from fincrime_graph.resolve.matching.rulesets import Row
 from fincrime_graph.workbench.editing import sheets
+from fincrime_graph.workbench.editing.extending import extended
 from fincrime_graph.workbench.editing.files import EDITED, Files
 from fincrime_graph.workbench.editing.forms import RulesetForm
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
-_LOCATED = re.compile(r"(\w+)\.csv line (\d+): (.*)", re.DOTALL)
+_LOCATED = re.compile(r"(\w+)\.csv line (\d+)( \(shipped\))?: (.*)", re.DOTALL)
 _KEYS = {"rulesets": (), "rules": ("rule",), "comparisons": ("rule", "source_attribute", "normalise")}
 
 # A rule's index in the form, and a comparison's in the rule.
@@ -56,8 +57,11 @@ def attempt(con: DuckDBPyConnection, files: Files, name: str, form: RulesetForm 
         edits = [_edit(files, seed, *pair) for pair in zip(wanted, _origins(seed, wanted, own), strict=True)]
         for each, edit in zip(wanted, edits, strict=True):
             faults += [_fault(each.place, text) for text in _unsafe(seed, edit, files)]
-        lines, owned = ([row["line"] for row in some] for some in (rows, own))
-        texts[seed], starts = sheets.edited(texts[seed], known, lines, owned, edits)
+        if files.declared[seed].shipped:
+            texts[seed], starts = extended(files.declared[seed], texts[seed], name, edits)
+        else:
+            lines, owned = ([row["line"] for row in some] for some in (rows, own))
+            texts[seed], starts = sheets.edited(texts[seed], known, lines, owned, edits)
         places |= {(seed, start): each.place for start, each in zip(starts, wanted, strict=True)}
     changed = replace(files, texts=texts)
     return Outcome(changed, faults or [_located(each, places) for each in run_problems(con, changed)])
@@ -65,7 +69,7 @@ def attempt(con: DuckDBPyConnection, files: Files, name: str, form: RulesetForm 
 
 def run_problems(con: DuckDBPyConnection, files: Files) -> list[str]:
     try:
-        return problems(con, files.seeds)
+        return [with_plain_lines(each) for each in problems(con, files.seeds)]
     except Refusal as refusal:
         return str(refusal).splitlines()
 
@@ -129,6 +133,8 @@ def _fault(place: Place, message: str) -> Fault:
 
 def _located(message: str, places: dict[tuple[str, int], Place]) -> Fault:
     found = _LOCATED.fullmatch(message)
-    if found and (place := places.get((found[1], int(found[2])))):
-        return _fault(place, found[3])
+    if found and (
+        place := places.get((found[1], shipped_line(int(found[2])) if found[3] else int(found[2])))
+    ):
+        return _fault(place, found[4])
     return Fault(message=message)

@@ -88,7 +88,7 @@ function Overview({ rulesets, version, problems, proposals, approvers, mayEdit }
       ${unrun.length > 0 && html`<div class=${mayEdit ? "beside" : ""}>
         <${Card} title="In the files, and not yet run"><div class="stack">
           ${unrun.map((row) => html`<div><h3><bdi>${row.ruleset}</bdi></h3><${Differences} of=${row.not_yet_run} /></div>`)}
-          <p class="muted">This holds from the next run, or at once with <code>fcg run ${day}</code>. Commit <code>seeds/matching</code> to keep it in git.</p>
+          <p class="muted">This holds from the next run, or at once with <code>fcg run ${day}</code>. Commit <code>seeds/</code> to keep it in git.</p>
         </div><//>
         ${mayEdit && html`<${PreviewCard} outcome=${problems.length === 0 && version} />`}
       </div>`}

@@ -1,0 +1,1 @@
+"""A user's project: their files, laid over the shipped dbt package. See docs/reference/project.md."""
