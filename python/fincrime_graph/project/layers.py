@@ -212,7 +212,7 @@ def _has(file: File, suffixes: tuple[str, ...]) -> bool:
 
 
 def _is_enabled(configs: Mapping[str, Any], path: list[str]) -> bool:
-    enabled = True
+    enabled: object = True
     for part in path:
         if not isinstance(level := configs.get(part), dict):
             break

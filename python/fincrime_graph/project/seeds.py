@@ -36,7 +36,7 @@ class Seed:
             raise Refusal(f"The project has no seed {name}.csv. Put it back.")
         files, entry = layers.seeds[name], layers.described("seed", name)
         columns = {c["name"]: {"config": {"meta": c.get("meta")}} | c for c in entry.get("columns") or []}
-        shipped, config = files.shipped and files.shipped.path, entry.get("config") or {}
+        shipped, config = files.shipped.path if files.shipped else None, entry.get("config") or {}
         return cls(files.own.shown, files.own.path, shipped, columns, config, f"config.{name}")
 
     def rows(self) -> pa.Table:

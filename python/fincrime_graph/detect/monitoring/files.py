@@ -25,7 +25,8 @@ _ADDED = {
 
 class ProjectFiles:
     def __init__(self, project: Path) -> None:
-        self.layers = layers = Layers(project)
+        self.root, self.layers = project, Layers(project)
+        layers = self.layers
         models = [file for file in layers.models.values() if file.name not in layers.switched_off]
         self.rules = {f.name: f.path for f in models if re.fullmatch(r"monitoring/.*\.sql", f.within)}
         self.models = {file.name for file in models}
@@ -39,7 +40,7 @@ class ProjectFiles:
 
     def shown(self, path: Path) -> str:
         shipped = {file.path: file.shown for file in self.layers.shipped("model")}
-        return shipped.get(path) or path.relative_to(self.layers.root).as_posix()
+        return shipped.get(path) or path.relative_to(self.root).as_posix()
 
     @cached_property
     def macros(self) -> dict[str, str]:
