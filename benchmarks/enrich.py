@@ -12,6 +12,10 @@ from benchmarks.measure import print_markdown
 from fincrime_graph.detect.stream.enrich import Enricher
 from fincrime_graph.storage.warehouse.reader import connect
 
+_ALERTS = """
+    select account_id as alert_id, 'velocity' as rule, account_id, 'T2' as transaction_id,
+        'T1' as related_transaction_id, timestamp '2024-01-01' as ts, 'high' as severity, '{"payments":10}' as evidence
+    from graph.account"""
 BATCHES = 100
 
 
@@ -22,7 +26,7 @@ def run(sizes: Sequence[int], warehouse: Path | None) -> None:
 
 def _measure(root: Path) -> None:
     with connect(root, query="graph.account") as con:
-        accounts = con.sql("select account_id from graph.account").to_arrow_table().combine_chunks()
+        accounts = con.sql(_ALERTS).to_arrow_table().combine_chunks()
     dice, rows = np.random.default_rng(0), []
     for user in ("admin", "analyst"):
         started, cpu, memory = time.perf_counter(), time.process_time(), pa.total_allocated_bytes()

@@ -30,19 +30,21 @@ class Service:
         }
 
     def scorer(self, **settings):
-        return open_scorer(Settings(model=f"{self.url}/score", **settings))
+        return open_scorer(Settings(model=f"{self.url}/score", **{"model_timeout_seconds": 180} | settings))
 
 
 @pytest.fixture
 def service(monkeypatch):
     monkeypatch.setattr(remote, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(scorer, "REST", 3600)
     service = Service()
     with serving(service) as service.url:
         yield service
 
 
 def trickle(request):
-    for byte in b"HTTP/1.1 200 OK\r\n" + b"X: y\r\n" * 1_000:
+    """A good answer, of which each byte comes in time."""
+    for byte in b'HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{"model": "slow", "scores": [0, 0]}':
         request.wfile.write(bytes([byte]))
         time.sleep(0.02)
 
@@ -79,7 +81,6 @@ def test_a_connection_that_the_service_closed_is_no_failure(service):
     ("failure", "tries"),
     [
         ((500, b""), 3),
-        (trickle, 3),
         ((200, b"<html>"), 3),
         ((200, b'{"model": "m", "scores": [NaN, 0]}'), 3),
         *(
@@ -95,10 +96,16 @@ def test_a_connection_that_the_service_closed_is_no_failure(service):
 )
 def test_the_shipped_model_stands_in_under_its_own_name(service, caplog, failure, tries):
     service.failures = [failure] * 9
-    client = service.scorer(model_timeout_seconds=0.1 if failure is trickle else 10, fraud_threshold=1e-9)
+    client = service.scorer(fraud_threshold=1e-9)
     assert client.score(FEW) == client.score(FEW) == SHIPPED_SCORES
     assert [path for path, *_ in service.requests] == ["/score"] * tries
     assert "scores instead" in caplog.text
+
+
+def test_an_answer_that_trickles_in_is_too_late(service, caplog):
+    service.failures = [trickle]
+    assert service.scorer(model_timeout_seconds=0.1, model_retries=0).score(FEW) == SHIPPED_SCORES
+    assert "TimeoutError" in caplog.text
 
 
 def test_after_a_rest_the_service_is_tried_once_and_used_again(service, monkeypatch):

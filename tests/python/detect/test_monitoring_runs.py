@@ -9,9 +9,11 @@ import pyarrow as pa
 import pytest
 
 from dbt_project import DbtProject
+from event_time_support import RULES, as_line
 from fincrime_graph.detect.monitoring import backtest
 from fincrime_graph.detect.monitoring.rules import alerts_query, prepare, read_rules
 from fincrime_graph.detect.stream.messages import EVENTS
+from fincrime_graph.detect.stream.replay import replay
 from fincrime_graph.detect.stream.store import Kind, open_store
 from fincrime_graph.explore.investigate.directory import Directory
 from fincrime_graph.privacy.access import open_session, querying
@@ -22,6 +24,7 @@ from fincrime_graph.run.trial.verify import verify
 MIDNIGHT = datetime(2024, 1, 2)
 COLUMNS = "transaction_id,ts,account_id,amount,lat,lon,counterparty_name"
 ACCOUNTS = ["A1", "A2", "A3", "A4", "U5", "unknown"]
+AFTER_CREDITS = ("after_a_credit", "after_an_entitys_credit")
 OWN_RULE = """
     {{ config(meta={'severity': 'low'}) }}
     select t.account_id, transaction_id, ts, doubled(amount) as twice, initial(counterparty_name) as letter, t.currency
@@ -96,6 +99,8 @@ def seen(project, user, sql):
 def bank(tmp_path_factory):
     project = DbtProject(tmp_path_factory.mktemp("monitoring"))
     project.write("models/monitoring/watched.sql", OWN_RULE)
+    for name in AFTER_CREDITS:
+        project.write(f"models/monitoring/{name}.sql", RULES[name])
     project.write("udfs/own.sql", "-- Twice.\ncreate macro doubled(x) as 2 * x;")
     project.write("udfs/own.py", "def initial(name: str) -> str:\n    return name[0]")
     project.seed("rule_settings", "watched,least,50,")
@@ -133,7 +138,7 @@ def bank(tmp_path_factory):
 def test_a_delta_run_has_the_alerts_of_one_pass_and_the_streams(bank):
     expected = {*as_rows(on_stream(bank, bank.rows)), *as_rows(bank.streamed)}
     assert bank.query("from monitoring.alerts order by alert_id") == sorted(expected)
-    rules = {"distant_transactions", "velocity", "entity_velocity", "watched"}
+    rules = {"distant_transactions", "velocity", "entity_velocity", "watched", *AFTER_CREDITS}
     assert {alert[1] for alert in expected ^ {*bank.first}} == rules
     assert {*bank.first} - expected
     assert bank.query("""
@@ -143,6 +148,20 @@ def test_a_delta_run_has_the_alerts_of_one_pass_and_the_streams(bank):
         ("l3", "l2", "run"),
         ("n2", "n1", "both"),
         ("s2", "s1", "stream"),
+    ]
+
+
+def test_a_replay_gives_the_alerts_of_the_runs(bank, tmp_path):
+    file, output = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
+    file.write_text("\n".join(map(as_line, bank.rows)))
+    replay(file, output, bank.root, bank.warehouse)
+    replayed = sorted(tuple(json.loads(line).values()) for line in output.read_text().splitlines())
+    daily = bank.query("""
+        from monitoring.alerts semi join (from monitoring.raised_alerts where raised_by <> 'stream') using (alert_id)
+        order by alert_id""")
+    assert replayed == [
+        (*ids, f"{ts:%Y-%m-%dT%H:%M:%S.%f}Z", severity, json.loads(evidence))
+        for *ids, ts, severity, evidence in daily
     ]
 
 
@@ -179,7 +198,7 @@ def test_restricted_users_see_their_accounts_alerts_and_no_hidden_evidence(bank)
     own = "select alert_id from monitoring.alerts where account_id not in ('U5', 'unknown', 'stranger') order by 1"
     assert seen(bank, "gwen", "select alert_id from monitoring.alerts order by 1") == bank.query(own)
     blank = "select distinct rule from monitoring.alerts where evidence is null order by 1"
-    assert seen(bank, "gwen", blank) == [("entity_velocity",), ("watched",)]
+    assert seen(bank, "gwen", blank) == [("after_an_entitys_credit",), ("entity_velocity",), ("watched",)]
     past = seen(bank, "gwen", "select distinct account_id from history.monitoring__raised_alerts")
     assert ("fixed",) in past and ("U5",) not in past
 

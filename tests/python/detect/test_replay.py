@@ -1,6 +1,4 @@
-import csv
 import gzip
-import io
 import json
 import random
 from datetime import datetime, timedelta
@@ -8,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dbt_project import ROOT, DbtProject
+from dbt_project import ROOT
 from event_time_support import (
-    CURRENCIES,
-    HOLDERS,
     RULES,
     as_line,
     disordered,
@@ -20,7 +16,7 @@ from event_time_support import (
     payment,
     payments,
 )
-from fincrime_graph.detect.monitoring.rules import ALERTS, read_rules
+from fincrime_graph.detect.monitoring.rules import read_rules
 from fincrime_graph.detect.stream.lines import read_lines
 from fincrime_graph.detect.stream.messages import Decoder
 from fincrime_graph.detect.stream.publication import Publication
@@ -29,35 +25,15 @@ from fincrime_graph.detect.stream.replay import replay
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import reading
 
-DAY = "2024-01-05"
 ROWS = payments(0)
 PAIR = [as_line(payment(0, lat=1.0)), as_line(payment(60, lat=2.0))]
 
 
 @pytest.fixture(scope="module")
-def bank(tmp_path_factory):
-    project = DbtProject(tmp_path_factory.mktemp("replay"))
+def bank(demo):
     for name, sql in RULES.items():
-        project.write(f"models/monitoring/{name}.sql", sql)
-    tables = {
-        "customers": [{"customer_id": customer} for customer in HOLDERS],
-        "accounts": [{"account_id": account, "currency": code} for account, code in CURRENCIES.items()],
-        "account_holders": [{"account_id": a, "customer_id": c} for c, held in HOLDERS.items() for a in held],
-        "transactions": ROWS,
-    }
-    for name, rows in tables.items():
-        writer = csv.DictWriter(text := io.StringIO(), sorted({column for row in rows for column in row}))
-        writer.writeheader()
-        writer.writerows(rows)
-        project.land("bank", DAY, f"{name}.csv", text.getvalue().encode())
-    project.run(DAY)
-    return project
-
-
-def daily(bank):
-    rows = bank.query(f"select {', '.join(ALERTS.names)} from monitoring.alerts order by alert_id")
-    alerts = [dict(zip(ALERTS.names, row, strict=True)) for row in rows]
-    return [alert | {"evidence": json.loads(alert["evidence"])} for alert in alerts]
+        demo.write(f"models/monitoring/{name}.sql", sql)
+    return demo
 
 
 def written(path):
@@ -74,33 +50,31 @@ def without_warehouse(file, output=None, names=("distant_transactions",), **more
     return replay(file, output or file.with_name("out.jsonl"), ROOT, file.with_name("none"), names, **more)
 
 
-def test_a_file_sorted_by_account_gives_the_alerts_of_dbt_run(bank, tmp_path):
+def test_a_file_sorted_by_account_and_a_stream_give_the_alerts_of_the_oracle(bank, tmp_path):
+    """test_monitoring_runs.py compares a replay with dbt run."""
     lines = [as_line(row) for row in sorted(ROWS + ROWS[:5], key=lambda row: row["account_id"])]
     lines[2:2] = ["Mary Major", "", '{"ts": "2024-01-01", "account_id": "A0", "transaction_id": "x"}']
-    file, expected = write(tmp_path / "in.jsonl", lines), daily(bank)
-    stored = sorted(bank.warehouse.rglob("*.parquet"))
+    file, output = write(tmp_path / "in.jsonl", lines), tmp_path / "out.jsonl"
+    stored, runs = sorted(bank.warehouse.rglob("*.parquet")), bank.query("from audit.runs")
 
-    result = bank.fcg("stream", "replay", file, "--output", tmp_path / "out.jsonl")
+    result = bank.fcg("stream", "replay", file, "--output", output)
 
-    assert written(tmp_path / "out.jsonl") == expected
-    assert named(expected) == oracle(ROWS) and {alert["rule"] for alert in expected} > set(RULES)
-    assert (
-        f"events: {len(ROWS) + 5}, bad lines: 2, duplicates: 5, late: 0, alerts: {len(expected)}"
-        in result.stdout
-    )
+    alerts = written(output)
+    # Nobody in this warehouse holds the accounts.
+    assert named(alerts) == {each for each in oracle(ROWS) if each[0] != "entity_velocity"}
+    assert {alert["rule"] for alert in alerts} > {"large_in_pounds", "after_a_credit", "velocity"}
+    counts = f"events: {len(ROWS) + 5}, bad lines: 2, duplicates: 5, late: 0, alerts: {len(alerts)}"
+    assert counts in result.stdout
     assert "line 3: the message is not JSON" in result.stderr and "line 5: amount is missing" in result.stderr
     assert "Mary" not in result.stderr
-    assert sorted(bank.warehouse.rglob("*.parquet")) == stored
-    assert bank.query("select count(*) from audit.runs") == [(1,)]
+    assert (sorted(bank.warehouse.rglob("*.parquet")), bank.query("from audit.runs")) == (stored, runs)
 
-
-def test_as_a_stream_it_gives_the_same_and_counts_what_is_late(bank, tmp_path):
     lateness = timedelta(minutes=2)
     rows = [*disordered(ROWS, random.Random(1), lateness), payment(30, lat=0.0)]
-    file, output = write(tmp_path / "in.jsonl", map(as_line, rows)), tmp_path / "out.jsonl"
+    write(file, map(as_line, rows))
     summary = replay(file, output, bank.root, bank.warehouse, (), lateness, block_bytes=10_000)
     assert (summary.late, summary.duplicates) == (1, len(rows) - len(ROWS) - 1)
-    assert written(output) == daily(bank)
+    assert written(output) == alerts
 
 
 def test_it_needs_no_warehouse_and_the_first_of_two_versions_stands(tmp_path):

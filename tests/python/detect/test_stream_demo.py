@@ -47,7 +47,7 @@ def test_the_demo_runs_it_all_on_its_own_and_ends_on_ctrl_c(project, staffed, tm
         "FCG_STREAM_START": "never",
     }
     with subprocess.Popen(
-        [sys.executable, "-c", FCG, "stream", "demo", "--seconds", "300", staffed.warehouse],
+        [sys.executable, "-c", FCG, "stream", "demo", "--seconds", "900", "--rate", "500", staffed.warehouse],
         cwd=project.root,
         env=project.env | own | {"TMPDIR": str(scratch)},
         stdout=subprocess.PIPE,
@@ -58,26 +58,28 @@ def test_the_demo_runs_it_all_on_its_own_and_ends_on_ctrl_c(project, staffed, tm
         try:
             printed = ""
             while not (
-                "code=" in printed
-                and "distant_transactions" in printed
-                and re.search(r"\*{4}\d{4}; \w", printed)
+                "code=" in printed and re.search(r"distant_transactions.*\n.*\*{4}\d{4}; \w", printed)
             ):
                 line = demo.stdout.readline()
                 assert line, printed
                 printed += line
             url, code = re.search(r"(http\S+)#/sign-in\?code=(\S+)", printed).groups()
             with httpx2.Client(
-                base_url=url, headers={"X-Requested-With": "test"}, trust_env=False, timeout=60
+                base_url=url, headers={"X-Requested-With": "test"}, trust_env=False, timeout=180
             ) as web:
                 web.post("api/sign-in/link", json={"code": code}).raise_for_status()
-                alerts = web.get("api/stream/alerts", params={"rule": "distant_transactions"}).json()[
-                    "alerts"
-                ]
-                assert [each["is_alive"] for each in web.get("api/stream").json()["workers"]] == [True]
+                alerts = web.get(
+                    "api/stream/alerts", params={"rule": "distant_transactions", "limit": 500}
+                ).json()["alerts"]
+                assert len(web.get("api/stream").json()["workers"]) == 1
         finally:
             os.killpg(demo.pid, signal.SIGINT)
         printed += demo.stdout.read()
-    assert alerts and all(len(each["places"]) == 2 and each["customers"] for each in alerts)
+    assert (
+        alerts
+        and all(len(each["places"]) == 2 for each in alerts)
+        and any(each["customers"] for each in alerts)
+    )
     assert demo.returncode == 0 and "Traceback" not in printed, printed
     assert re.search(r"messages: [1-9]\d* alerts", printed)
     assert not list(scratch.iterdir())

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import threading
 from collections import defaultdict
@@ -8,14 +9,17 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
+from fincrime_graph.detect.monitoring.rules import ALERTS
 from fincrime_graph.detect.stream import enrich
 from fincrime_graph.detect.stream.customers import Customers
 from fincrime_graph.detect.stream.enrich import Enricher
 from fincrime_graph.privacy.access import reading
 from fincrime_graph.storage.warehouse.folder import Folder
-from live_support import CARD, eventually, plant_accounts, republish
+from live_support import CARD, plant_accounts, republish
+from worker_support import PATIENCE, START, until
 
 NOBODY = {"customers": [], "card_type": None, "masked_card": None}
+EVIDENCE = {"payments": 10, "holder": "Marit Oldervik"}
 WITHOUT_M1 = {"graph.customer": "from graph.customer where record_key <> 'bank:M1'"}
 
 
@@ -28,14 +32,25 @@ def bank(staffed):
 @pytest.fixture
 def copy(bank, tmp_path, monkeypatch):
     monkeypatch.setattr(enrich, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(enrich, "CATCH_UP_SECONDS", 3600)
     return SimpleNamespace(warehouse=shutil.copytree(bank.warehouse, tmp_path / "warehouse"))
 
 
+def alerts_of(accounts, rule="velocity"):
+    alike = {"rule": rule, "ts": START, "evidence": json.dumps(EVIDENCE)}
+    return pa.Table.from_pylist([alike | {"alert_id": a, "account_id": a} for a in accounts], ALERTS)
+
+
 def added(enricher, *accounts):
-    alerts = pa.table({"alert_id": range(len(accounts)), "account_id": pa.array(accounts, pa.string())})
-    enriched = enricher.enrich(alerts)
+    alerts = alerts_of(accounts).drop_columns("evidence")
+    enriched = enricher.enrich(alerts_of(accounts))
     assert enriched.select(alerts.column_names) == alerts
     return enriched.select(NOBODY).to_pylist()
+
+
+def evidence(enricher, *accounts, rule="velocity"):
+    texts = enricher.enrich(alerts_of(accounts, rule))["evidence"].to_pylist()
+    return [text and json.loads(text) for text in texts]
 
 
 def holders(enricher, account="JOINT"):
@@ -96,6 +111,20 @@ def test_no_role_gets_a_card_number(bank, user):
     assert ("bank:M2" in str(found), hidden != [NOBODY]) == (user != "gwen",) * 2
 
 
+@pytest.mark.parametrize(
+    ("user", "rule", "expected"),
+    [
+        ("stream", "entity_velocity", [EVIDENCE] * 2),
+        ("analyst", "velocity", [{"payments": 10, "holder": None}] * 2),
+        ("gwen", "velocity", [None, EVIDENCE]),
+        ("gwen", "entity_velocity", [None, None]),
+    ],
+)
+def test_evidence_is_sent_as_the_user_sees_it(bank, user, rule, expected):
+    with Enricher(bank.warehouse, user) as enricher:
+        assert evidence(enricher, "US", "JOINT", rule=rule) == expected
+
+
 def test_a_pseudonym_does_not_pass_for_the_last_four(copy):
     rules = "select * replace (replace(redaction, 'last_four', 'pseudonym') as redaction) from config.redaction_rules"
     republish(copy, {"config.redaction_rules": rules})
@@ -107,9 +136,10 @@ def test_it_waits_for_a_warehouse_and_logs_once_a_publication(copy, tmp_path):
     root = tmp_path / "later"
     with Enricher(root, "ivan") as enricher:
         assert added(enricher, "JOINT") == [NOBODY]
+        assert evidence(enricher, "JOINT") == [EVIDENCE]
         assert not root.exists()
         copy.warehouse.rename(root)
-        eventually(lambda: holders(enricher))
+        until(lambda: holders(enricher))
         for _ in range(20):
             holders(enricher)
     with reading(root, None, "test", tables="audit.access_log") as read:
@@ -124,34 +154,35 @@ def test_a_publication_is_let_go_when_its_people_are_and_alerts_never_wait(copy,
 
     def slowly(*arguments):
         is_reading.set()
-        may_go_on.wait(30)
+        may_go_on.wait(PATIENCE)
         return read(*arguments)
 
     with Enricher(copy.warehouse, "admin") as enricher:
         monkeypatch.setattr(Customers, "read", slowly)
         republish(copy, WITHOUT_M1, date(2024, 1, 5))
-        assert is_reading.wait(30)
+        assert is_reading.wait(PATIENCE)
         assert holders(enricher) == ["bank:M2", "bank:M1"]
         assert not is_let_go(copy.warehouse)
         may_go_on.set()
-        eventually(lambda: is_let_go(copy.warehouse))
+        until(lambda: is_let_go(copy.warehouse))
         assert (holders(enricher), enricher.business_date) == (["bank:M2"], date(2024, 1, 5))
 
         may_go_on.clear()
         monkeypatch.setattr(enrich, "CATCH_UP_SECONDS", 0.05)
         republish(copy, {}, date(2024, 1, 6))
-        eventually(lambda: is_let_go(copy.warehouse))
-        assert holders(enricher) == []
+        until(lambda: is_let_go(copy.warehouse))
+        assert (holders(enricher), evidence(enricher, "JOINT")) == ([], [EVIDENCE])
         may_go_on.set()
-        eventually(lambda: holders(enricher))
+        until(lambda: holders(enricher))
 
 
 def test_a_user_who_is_removed_gets_no_more_customers(copy, caplog):
     with Enricher(copy.warehouse, "ivan") as enricher:
         assert holders(enricher)
         republish(copy, {"config.users": "from config.users where user_name <> 'ivan'"})
-        eventually(lambda: "There is no user 'ivan'" in caplog.text)
+        until(lambda: "There is no user 'ivan'" in caplog.text)
         assert (added(enricher, "JOINT"), enricher.business_date) == ([NOBODY], None)
+        assert evidence(enricher, "JOINT") == [None]
         assert is_let_go(copy.warehouse)
 
 
@@ -163,4 +194,4 @@ def test_a_failed_read_is_tried_again(copy, monkeypatch, caplog):
         assert "Alerts go without their customers" in caplog.text
         assert holders(enricher) == []
         away.rename(accounts)
-        eventually(lambda: holders(enricher))
+        until(lambda: holders(enricher))

@@ -9,7 +9,8 @@ import pytest
 
 from banks import HOSTILE
 from fincrime_graph.detect.monitoring.rules import ALERTS
-from fincrime_graph.detect.stream import latest, offsets
+from fincrime_graph.detect.stream import latest, offsets, progress
+from fincrime_graph.detect.stream import status as status_module
 from fincrime_graph.detect.stream.customers import TABLES
 from fincrime_graph.detect.stream.erasure import GENERATION
 from fincrime_graph.detect.stream.places import with_places
@@ -19,7 +20,9 @@ from fincrime_graph.privacy.access import reading
 from fincrime_graph.workbench import visits
 from live_support import CARD, plant_accounts
 from workbench_support import api_client, bearer, browser_page, chromium, serving
+from worker_support import until
 
+NOW = int(time.time())
 LONDON, PARIS, BOSTON = (51.5074, -0.1278), (48.8566, 2.3522), (42.3601, -71.0589)
 FIGURES = {"distance_km": 343.556, "speed_kmh": 4122.7, "seconds_apart": 300}
 # A transaction's id is unique only within its account.
@@ -50,16 +53,16 @@ def store_progress(project):
     with open_store(project.warehouse, create=True) as store:
         offsets.claim(store, "one", [0, 1])
         with store.writing():
-            now = time.time()
             offsets.advance(store, "one", {}, {0: 100})
             offsets.note_endings(store, {0: 107, 1: 5})
             for name, value in {
                 "topic": "cards",
-                "heard_at": now,
-                "worker one": now,
-                "worker two": now - 60,
+                "heard_at": NOW,
+                "worker one": NOW,
+                "worker two": NOW - 60,
             }.items():
                 store.note(name, value)
+            store.rows("delete from lags")
             note_lag(store)
 
 
@@ -94,7 +97,7 @@ def streamed(bank, get):
         bank, alert(HOSTILE, "T4", rule="own_rule", evidence={"lat": 1.0}), alert("JOINT", "T2", "T1")
     )
     with open_store(bank.warehouse) as store, store.writing():
-        for second in range(int(time.time()) - 60, int(time.time()) - 30):
+        for second in range(NOW - 60, NOW - 30):
             count(store, Counts(messages=50, alerts=1, late=2), second)
 
 
@@ -159,7 +162,9 @@ def test_a_redacted_user_gets_no_places_and_the_evidence_of_the_table(streamed, 
     assert all(each["evidence"] == json.loads(table[each["alert_id"]]) for each in found["alerts"])
 
 
-def test_the_status_has_workers_rates_and_lag(streamed, get, bank):
+def test_the_status_has_workers_rates_and_lag(streamed, get, bank, monkeypatch):
+    for module in (progress, status_module):
+        monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: NOW))
     store_progress(bank)
     status = get("admin")
     workers = [
@@ -217,14 +222,14 @@ def test_the_page(streamed, bank):
             const { x, y } = document.querySelector('.chosen .related').getBoundingClientRect();
             return document.elementsFromPoint(x + 5, y + 5).some((each) => each.matches('.land'));
         }"""
-        assert page.evaluate(london_is_on_land)
+        until(lambda: page.evaluate(london_is_on_land))
         paris = page.locator(".chosen circle").last
-        before = paris.bounding_box()
+        before = until(paris.bounding_box)
         page.mouse.move(before["x"] - 100, before["y"])
         page.mouse.down()
         page.mouse.move(before["x"] - 160, before["y"])
         page.mouse.up()
-        assert paris.bounding_box()["x"] == pytest.approx(before["x"] - 60, abs=1)
+        until(lambda: until(paris.bounding_box)["x"] == pytest.approx(before["x"] - 60, abs=1))
         page.get_by_role("button", name="Zoom in").click()
         expect(page.locator(".map-scale")).to_have_text("50 km")
         joint.get_by_role("link", name="JOINT").click()

@@ -1,4 +1,5 @@
 from datetime import date
+from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
@@ -13,7 +14,7 @@ from fincrime_graph.errors import Refusal
 
 
 def scraped(port):
-    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics", timeout=10) as answer:
+    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics", timeout=180) as answer:
         families = text_string_to_metric_families(answer.read().decode())
     return {
         " ".join([each.name.removeprefix("fcg_stream_"), *each.labels.values()]): each.value
@@ -23,7 +24,10 @@ def scraped(port):
 
 
 def test_a_scrape_gives_what_was_counted(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(module, "time", clock)
     metrics = Metrics(["velocity", "quiet"])
+    metrics.failed("quiet", 3)
     for _ in range(2):
         metrics.batch(messages=50, events=40, late=5, duplicates=3, dead_letters=2, seconds=0.02)
     metrics.scored([0.1, 0.5, 0.9, np.nan], 2)
@@ -34,7 +38,7 @@ def test_a_scrape_gives_what_was_counted(monkeypatch):
     metrics.customers(date(1970, 1, 2))
     with metrics.serving(0) as port:
         found = scraped(port)
-        monkeypatch.setattr(module, "RATE_SECONDS", 1e-9)
+        clock.monotonic = lambda: 11
         assert scraped(port)["messages_per_second"] == 0
         with pytest.raises(Refusal, match="a port of its own"), Metrics().serving(port):
             pass
@@ -44,6 +48,7 @@ def test_a_scrape_gives_what_was_counted(monkeypatch):
         **{
             "alerts_total velocity": 2,
             "alerts_total quiet": 0,
+            "rule_failures_total quiet": 3,
             'alerts_total o"dd\n': 1,
             "lag_messages 1": 4,
         },

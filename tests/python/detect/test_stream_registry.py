@@ -41,7 +41,10 @@ TYPES = {
 
 
 @pytest.fixture
-def registry():
+def registry(monkeypatch):
+    # However slow the machine, nothing is asked twice for that.
+    monkeypatch.setattr(registry_module, "TIMEOUT", 180)
+    monkeypatch.setattr(registry_module, "RETRY_UNKNOWN", 3600)
     registry = SchemaRegistry()
     with serving(registry) as registry.url:
         yield registry
@@ -53,7 +56,7 @@ def record(name="Payment", **types):
 
 
 def produce(registry, serializer, schema, fields, headers=None, **conf):
-    client = SchemaRegistryClient({"url": registry.url})
+    client = SchemaRegistryClient({"url": registry.url, "timeout": 180})
     conf["subject.name.strategy.type"] = "TOPIC"
     if headers is not None:
         conf["schema.id.serializer"] = header_schema_id_serializer

@@ -1,6 +1,5 @@
 """Accounts and changes for the `staffed` bank, published without the cost of a run."""
 
-import time
 from datetime import date
 
 import duckdb
@@ -54,10 +53,3 @@ def plant_accounts(project):
             "config.users": users,
         },
     )
-
-
-def eventually(holds, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

@@ -16,6 +16,7 @@ from fincrime_graph.detect.stream.letters import dead_letters
 from fincrime_graph.detect.stream.messages import Decoder, framed
 from fincrime_graph.detect.stream.places import with_places
 from fincrime_graph.detect.stream.progress import Counts, count
+from fincrime_graph.detect.stream.publication import Publication
 from fincrime_graph.detect.stream.replica import Replica
 from fincrime_graph.detect.stream.scores import OF_TRANSACTION
 from fincrime_graph.detect.stream.stopwatch import Stopwatch
@@ -33,6 +34,7 @@ class Batches:
     store: Store
     intake: Intake
     replica: Replica
+    publication: Publication
     decoder: Decoder
     scorer: Scorer
     # Schema ids can come in headers only where there is a registry, and reading headers takes time.
@@ -73,7 +75,7 @@ class Batches:
                 frauds=int(np.sum(scores["is_fraud"].to_numpy())),
             )
             if len(alerts := outcome.alerts):
-                alerts = with_places(alerts, engine.held(alerts), outcome.accepted, outcome.history)
+                alerts = self._storable(alerts, outcome.accepted, outcome.history)
             outputs = {Kind.alerts: alerts, Kind.scores: scored, Kind.dead_letters: letters}
             self._save(outcome.accepted, outputs, counts, batch.messages[0].timestamp()[1] / 1000)
         return Stored(counts, scores["score"].to_numpy())
@@ -81,8 +83,7 @@ class Batches:
     def flush(self) -> None:
         """Within a transaction."""
         if len(alerts := self.replica.engine.flush()):
-            alerts = with_places(alerts, self.replica.engine.held(alerts))
-            self._save(None, {Kind.alerts: alerts}, Counts(alerts=len(alerts)), None)
+            self._save(None, {Kind.alerts: self._storable(alerts)}, Counts(alerts=len(alerts)), None)
 
     @contextmanager
     def transaction(self, positions: Mapping[int, int]) -> Iterator[Engine]:
@@ -92,6 +93,10 @@ class Batches:
             self.before(self.replica.engine)
             yield self.replica.engine
         self.intake.positions.update(positions)
+
+    def _storable(self, alerts: pa.Table, *events: pa.Table) -> pa.Table:
+        alerts = self.publication.without_erased(alerts, self.replica.erased.ids)
+        return with_places(alerts, self.replica.engine.held(alerts), *events)
 
     def _save(
         self,

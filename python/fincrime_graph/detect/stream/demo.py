@@ -168,7 +168,7 @@ def _is_drained(root: Path, sent: int, alerts: Consumer) -> bool:
 
 
 def _line(alert: dict[str, Any]) -> str:
-    evidence = ", ".join(f"{name} {value}" for name, value in alert["evidence"].items())
+    evidence = ", ".join(f"{name} {value}" for name, value in (alert["evidence"] or {}).items())
     people = " and ".join(
         ", ".join(filter(None, (each["name"], each["phone"]))) for each in alert["customers"]
     )

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from fincrime_graph.detect.monitoring.rules import ALERTS, Rule
 from fincrime_graph.detect.stream.admission import Mask, excess, repeats
 from fincrime_graph.detect.stream.clock import DAY, FOREVER, NEVER, SECOND, Clock, microseconds
-from fincrime_graph.detect.stream.evaluation import Evaluator
+from fincrime_graph.detect.stream.evaluation import Evaluator, OnFailure
 from fincrime_graph.detect.stream.messages import EVENTS
 from fincrime_graph.detect.stream.recent import Events, Recent, distinct
 
@@ -59,8 +59,9 @@ class Engine:
         lateness: timedelta,
         history: timedelta = timedelta(0),
         now: Callable[[], float] = time.time,
+        on_failure: OnFailure | None = None,
     ) -> None:
-        self._rules, self._now = rules, now
+        self._rules, self._now, self._on_failure = rules, now, on_failure
         self._period = max([60 * SECOND, *(microseconds(rule.look_back) for rule in rules)])
         self._reach = max(self._period, microseconds(history))
         self._clock, self._recent = Clock(microseconds(lateness)), Recent(EVENTS)
@@ -71,7 +72,7 @@ class Engine:
 
     def use(self, con: duckdb.DuckDBPyConnection) -> None:
         """Read published tables from this connection from now on."""
-        self._con, self._evaluator = con, Evaluator(self._rules, con)
+        self._con, self._evaluator = con, Evaluator(self._rules, con, self._on_failure)
 
     def process(self, events: pa.Table, partition: ArrayLike = 0) -> Outcome:
         """`events` are in the order of arrival. `partition` is one number for all, or one for each."""

@@ -1,4 +1,4 @@
-"""Adds the customers of the latest published date to alerts. See docs/reference/kafka.md."""
+"""Gives alerts their customers and evidence as one user sees them. See docs/reference/kafka.md."""
 
 import logging
 import threading
@@ -11,10 +11,11 @@ from typing import Self
 
 import pyarrow as pa
 
+from fincrime_graph.detect.stream import evidence
 from fincrime_graph.detect.stream.customers import TABLES, Customers
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.errors import Refusal
-from fincrime_graph.privacy.access import Denied, User, reading
+from fincrime_graph.privacy.access import Denied, Permission, Session, User, logged, open_session
 from fincrime_graph.storage.warehouse.folder import Folder
 
 POLL_SECONDS = 0.5
@@ -30,6 +31,7 @@ class _Loaded:
     customers: Customers = field(default_factory=Customers.none)
     business_date: date | None = None
     user: User | None = None
+    screen: evidence.Screen = evidence.nothing
     # The publication is held for as long as its people are in memory, so an erasure cannot end before they go.
     hold: ExitStack = field(default_factory=ExitStack)
 
@@ -55,8 +57,11 @@ class Enricher:
         return self._loaded.business_date
 
     def enrich(self, alerts: pa.Table) -> pa.Table:
-        """The same rows, with `customers`, `card_type`, `masked_card` and `customers_as_of`."""
+        """The same rows, redacted, with `customers`, `card_type`, `masked_card` and `customers_as_of`."""
         with self._lock:
+            # Until a date is published, evidence can only come from the messages.
+            if self._loaded.user or Folder(self._root).serial():
+                alerts = evidence.screened(alerts, self._loaded.screen)
             added, day = self._loaded.customers.of(alerts["account_id"]), self._loaded.business_date
         for name in added.column_names:
             alerts = alerts.append_column(name, added[name])
@@ -89,29 +94,45 @@ class Enricher:
             if not isinstance(error, Denied):
                 self._retry_at = time.monotonic() + RETRY_SECONDS
             reason = str(error) if isinstance(error, Refusal | OSError) else f"{type(error).__name__}."
-            _log.error("Alerts go without their customers. %s", reason)
+            _log.error("Alerts go without their customers and evidence. %s", reason)
 
     def _load(self) -> _Loaded:
-        patience = threading.Timer(CATCH_UP_SECONDS, self._forget)
+        patience = threading.Timer(CATCH_UP_SECONDS, self._let_go)
         patience.start()
         try:
-            with ExitStack() as hold:
+            with ExitStack() as hold, ExitStack() as opened:
                 self._serial = hold.enter_context(Folder(self._root).reading()).serial
-                with reading(self._root, self._user, "stream enrich", tables=None) as read:
-                    session = read.session
-                    if session.user != self._loaded.user:
-                        self._forget()
-                    if self._loaded.business_date:
-                        # The stream is running, and needs the other cores.
-                        session.con.execute("set threads = 1")
-                    session.show(TABLES)
-                    customers = Customers.read(session)
-                    read.entry.rows = len(customers)
+                with logged(self._root, self._user, "stream enrich") as entry:
+                    session = opened.enter_context(open_session(self._root, self._user))
+                    customers = self._customers(session)
+                    entry.rows = len(customers)
+                screen: evidence.Screen = evidence.whole
+                if session.is_restricted:
+                    screen = evidence.as_seen_in(session)
+                    hold.enter_context(opened.pop_all())
                 day = date.fromisoformat(str(session.manifest.business_date))
-                return _Loaded(customers, day, session.user, hold.pop_all())
+                return _Loaded(customers, day, session.user, screen, hold.pop_all())
         finally:
             patience.cancel()
             patience.join()
+
+    def _customers(self, session: Session) -> Customers:
+        assert session.user
+        session.user.require(Permission.read)
+        if session.user != self._loaded.user:
+            self._forget()
+        if self._loaded.business_date:
+            # The stream is running, and needs the other cores.
+            session.con.execute("set threads = 1")
+        session.show(TABLES)
+        return Customers.read(session)
+
+    def _let_go(self) -> None:
+        """Of the earlier publication. Evidence needs it only for a restricted user."""
+        user = self._loaded.user
+        self._replace(
+            _Loaded(user=user, screen=evidence.whole) if user and not user.is_restricted else _Loaded()
+        )
 
     def _forget(self) -> None:
         self._replace(_Loaded())

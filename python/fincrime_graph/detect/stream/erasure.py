@@ -26,6 +26,7 @@ class Erased:
     """As in the daily load, what is dated after an erasure is news and stays."""
 
     def __init__(self, erasures: Collection[Erasure]) -> None:
+        self.ids = {erasure.erasure_id for erasure in erasures}
         self._accounts = {
             digest: erasure.erased_on
             for erasure in erasures

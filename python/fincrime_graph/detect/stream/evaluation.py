@@ -1,6 +1,6 @@
 """Runs each rule's SQL on the events that one batch can have given new alerts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import duckdb
@@ -8,20 +8,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.detect.monitoring.rules import Rule, alerts_query
+from fincrime_graph.detect.monitoring.rules import ALERTS, Rule, alerts_query
 from fincrime_graph.detect.stream.clock import microseconds
+from fincrime_graph.detect.stream.culprits import culprits
 from fincrime_graph.detect.stream.joined import Joined, Links
-from fincrime_graph.detect.stream.recent import Events, Recent, distinct
+from fincrime_graph.detect.stream.recent import Events, Hashes, Recent, distinct
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.sql import registered
 
 # So many pairs of old events are quicker to try again than a query that leaves them out is to plan.
 FEW_PAIRS = 15_000
 
+# It is told the rule, for how many accounts that was left out, and the kind of error.
+OnFailure = Callable[[Rule, int, str], None]
+
+
+class RuleFailed(Refusal):
+    def __init__(self, rule: Rule, error: duckdb.Error) -> None:
+        super().__init__(f"{rule.file} failed, and nothing was written: {describe_failure(error)}")
+        self.kind = type(error).__name__
+
 
 class Evaluator:
-    def __init__(self, rules: Sequence[Rule], con: duckdb.DuckDBPyConnection) -> None:
-        self._con = con
+    """With `on_failure`, a rule is left out for the accounts on whose rows it fails. Without, it raises RuleFailed."""
+
+    def __init__(
+        self, rules: Sequence[Rule], con: duckdb.DuckDBPyConnection, on_failure: OnFailure | None = None
+    ) -> None:
+        self._con, self._on_failure = con, on_failure
         self._eager = [rule for rule in rules if rule.is_eager]
         self._waiting = [rule for rule in rules if not rule.is_eager]
         self._links, self._joined = Links(con, rules), Joined(con, rules)
@@ -44,8 +58,7 @@ class Evaluator:
             is_read = held.times >= start - microseconds(rule.look_back)
             if rule.key == "account" and len(wanted) > len(accounts):
                 is_read &= np.isin(held.accounts, accounts)
-            events = held.where(is_read)
-            alerts = self._run(rule, self._whole, events.table)
+            alerts = self._sparing(rule, self._all, held.where(is_read))
             # The earlier events are there as a past, and have none of their own.
             found.append(alerts.filter(alerts["ts"].cast(pa.int64()).to_numpy() >= start))
         return found
@@ -56,7 +69,37 @@ class Evaluator:
         if rule.key == "entity":
             # A linked account can get an alert, and whether it had it already depends on its own links.
             held = recent.of(self._links.around(self._links.around(distinct(new.accounts))), start, end)
-        old = held.where((held.times >= start) & (held.times <= end))
+        return self._sparing(rule, self._added, held.where((held.times >= start) & (held.times <= end)), new)
+
+    def _sparing(self, rule: Rule, find: Callable[..., pa.Table], *parts: Events) -> pa.Table:
+        try:
+            return find(rule, *parts)
+        except RuleFailed as failure:
+            if not self._on_failure:
+                raise
+            kind = failure.kind
+
+        def among(accounts: Hashes) -> pa.Table | None:
+            try:
+                return find(rule, *(part.where(np.isin(part.accounts, accounts)) for part in parts))
+            except RuleFailed:
+                return None
+
+        accounts = distinct(np.concatenate([part.accounts for part in parts]))
+        spared = np.setdiff1d(accounts, culprits(accounts, lambda some: among(some) is None))
+        if (alerts := among(spared)) is None:
+            alerts, spared = ALERTS.empty_table(), spared[:0]
+        if rule.key == "entity":
+            # An alert of a linked account would rest on a part of its entity's transactions.
+            spared = np.setdiff1d(spared, self._links.around(np.setdiff1d(accounts, spared)))
+            alerts = alerts.filter(np.isin(Events.of(alerts, self._con).accounts, spared))
+        self._on_failure(rule, len(accounts) - len(spared), kind)
+        return alerts
+
+    def _all(self, rule: Rule, events: Events) -> pa.Table:
+        return self._run(rule, self._whole, events.table)
+
+    def _added(self, rule: Rule, old: Events, new: Events) -> pa.Table:
         events = pa.concat_tables([old.table, new.table])
         if _names_its_rows(rule) and _pairs(old) < FEW_PAIRS + len(new):
             return _not_among(self._run(rule, self._whole, events), old.table, rule.references > 1)
@@ -88,10 +131,10 @@ class Evaluator:
 def blaming(rule: Rule) -> Iterator[None]:
     try:
         yield
-    except duckdb.OutOfMemoryException:
+    except (duckdb.OutOfMemoryException, duckdb.InternalException, duckdb.FatalException):
         raise
     except duckdb.Error as error:
-        raise Refusal(f"{rule.file} failed, and nothing was written: {describe_failure(error)}") from None
+        raise RuleFailed(rule, error) from None
 
 
 def _names_its_rows(rule: Rule) -> bool:

@@ -64,7 +64,10 @@ class Metrics:
         self._duplicates = counter("duplicate_events", "Events that had come before.")
         self._dead_letters = counter("dead_letters", "Messages that could not be read.")
         self._alerts = counter("alerts", "Alerts sent.", "rule")
-        self._frauds = counter("frauds", "Events scored at or above the threshold.")
+        self._failures = counter(
+            "rule_failures", "Accounts for which a rule was left out of a batch.", "rule"
+        )
+        self._frauds = counter("frauds", "Events scored above the threshold.")
         self._lag = gauge("lag_messages", "Messages that wait in a partition of this worker.", "partition")
         self._state_events = gauge("state_events", "Events that the rules can still look back on.")
         self._state_bytes = gauge("state_bytes", "The memory that those take.")
@@ -81,6 +84,7 @@ class Metrics:
         # A series that begins at 1 shows no increase, so the first alert of a rule would be missed.
         for rule in rules:
             self._alerts.labels(rule)
+            self._failures.labels(rule)
         self._recent: deque[tuple[float, int]] = deque()
         self._partitions: set[int] = set()
         self._lock = threading.Lock()
@@ -108,6 +112,9 @@ class Metrics:
             self._alerts.labels(each["values"]).inc(each["counts"])
         # The producer's clock can be ahead of this one.
         self._latencies.observe(np.maximum(latency_seconds, 0))
+
+    def failed(self, rule: str, accounts: int) -> None:
+        self._failures.labels(rule).inc(accounts)
 
     def lag(self, partitions: Mapping[int, int]) -> None:
         """All that the worker has now: one that went to another worker must not be counted twice."""

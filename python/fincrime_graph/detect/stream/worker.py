@@ -11,7 +11,7 @@ import numpy as np
 from confluent_kafka import KafkaException
 
 from fincrime_graph.detect.fraud import open_scorer
-from fincrime_graph.detect.monitoring.rules import read_rules
+from fincrime_graph.detect.monitoring.rules import Rule, read_rules
 from fincrime_graph.detect.stream import continuity, offsets, pace, upkeep
 from fincrime_graph.detect.stream.batches import Batches
 from fincrime_graph.detect.stream.broker import Broker
@@ -38,6 +38,8 @@ READY_SECONDS = 120
 # For the watch, whose answer is of no use when it is old.
 ANSWER_SECONDS = 3
 TEND_SECONDS = 1
+# Between two complaints of one rule.
+COMPLAIN_SECONDS = 60
 # With more batches in the outbox, nothing is read: Kafka is the better place for a backlog.
 MOST_UNSENT = 200
 
@@ -82,6 +84,7 @@ class Worker:
         self._rules, self._scorer = read_rules(project), open_scorer(settings)
         decoder = Decoder(settings.registry_url or None, project, self._pause)
         self._metrics = Metrics(rule.name for rule in self._rules)
+        self._quiet_until: dict[str, float] = {}
         if settings.metrics_port:
             stack.enter_context(self._metrics.serving(settings.metrics_port, settings.metrics_host))
         _found_warehouse(root)
@@ -103,6 +106,7 @@ class Worker:
             store,
             self._intake,
             self._replica,
+            self._publication,
             decoder,
             self._scorer,
             has_registry,
@@ -157,7 +161,8 @@ class Worker:
 
     def _new_engine(self) -> Engine:
         lateness = timedelta(seconds=self._settings.lateness_seconds)
-        return Engine(self._rules, self._publication.con, lateness, self._scorer.look_back)
+        con, history = self._publication.current.con, self._scorer.look_back
+        return Engine(self._rules, con, lateness, history, on_failure=self._note_failure)
 
     def _take(self, batch: Batch) -> None:
         started = time.monotonic()
@@ -181,9 +186,8 @@ class Worker:
 
     def _tend(self) -> None:
         store, sight, settings = self._store, self._watch.sight(), self._settings
-        if self._publication.renew():
-            self._replica.engine.use(self._publication.con)
-            _log.info("The rules now read publication %d.", self._publication.serial)
+        if self._publication.renew(self._replica.engine.use):
+            _log.info("The rules now read publication %d.", self._publication.current.serial)
         with self._batches.transaction({}) as engine:
             if self._is_all_idle and self._intake.positions:
                 self._batches.flush()
@@ -192,7 +196,7 @@ class Worker:
                 note_lag(store)
             store.note("heard_at", sight.heard_at or store.fact("heard_at"))
             store.note(f"worker {self._intake.owner}", time.time())
-            upkeep.tidy(store, settings, engine.horizon, self._publication.alerts_taken)
+            upkeep.tidy(store, settings, engine.horizon, self._publication.current.alerts_taken)
             positions = offsets.positions(store)
             is_choked = store.rows("select count(*) from outbox")[0][0] > MOST_UNSENT
         ahead = pace.ahead(sight, positions, engine.partition_times, engine.size[0])
@@ -207,6 +211,16 @@ class Worker:
     def _note_sent(self, parcel: Parcel) -> None:
         if alerts := parcel.tables.get(Kind.alerts):
             self._metrics.alerted(alerts, time.time() - np.array(parcel.received_at))
+
+    def _note_failure(self, rule: Rule, accounts: int, kind: str) -> None:
+        self._metrics.failed(rule.name, accounts)
+        if time.monotonic() >= self._quiet_until.get(rule.name, 0):
+            self._quiet_until[rule.name] = time.monotonic() + COMPLAIN_SECONDS
+            _log.error(
+                "%s fails on a row (%s), and was left out for %d accounts. All else goes on. "
+                "Mend it, as with try_cast, and start again: the daily run stops at such a row.",
+                *(rule.file, kind, accounts),
+            )
 
     def _pause(self, seconds: float) -> None:
         if self._stop.wait(seconds):
