@@ -36,7 +36,7 @@ from fincrime_graph.cli import (
     train,
     trial,
 )
-from fincrime_graph.errors import Refusal, describe_failure
+from fincrime_graph.errors import Refusal, describe_failure, is_disk_full
 
 # The panels of `fcg --help`, in the order of the work.
 PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
@@ -131,6 +131,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         _assembled(*sys.argv[1:2])(prog_name="fcg")
-    except (Refusal, OSError) as error:
+    except Exception as error:
+        if not (isinstance(error, Refusal | OSError) or is_disk_full(describe_failure(error))):
+            raise
         print(describe_failure(error), file=sys.stderr)
         sys.exit(1)

@@ -11,10 +11,11 @@ import duckdb
 from fincrime_graph import dates, places
 from fincrime_graph.detect.monitoring.run import check_rules, keeping_streamed
 from fincrime_graph.digest import digest
-from fincrime_graph.errors import Refusal, describe_failure
+from fincrime_graph.errors import Refusal, describe_failure, is_disk_full, refuse_all
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declare, declared_types
 from fincrime_graph.ingest.documents.inbox import is_sent
+from fincrime_graph.ingest.landing.arrival import unsettled
 from fincrime_graph.ingest.landing.config import IMPORTED
 from fincrime_graph.privacy.rights.purge import apply_erasures
 from fincrime_graph.run.project import Node, Project
@@ -98,6 +99,9 @@ def finish(run: Run, failures: Sequence[str]) -> str:
         waiting = f"{len(manifest.pending)} models have yet to run ({', '.join(stages)})"
         _end(run, "partial", waiting)
         return f"{manifest.business_date} is not published: {waiting}. A plain dbt run finishes it."
+    if problems := unsettled(run.draft, run.landing):
+        run.draft.folder.discard_draft()
+        refuse_all([*problems, f"Nothing was published for {manifest.business_date}."])
     manifest.run_id = run.record.run_id
     manifest.configurations[manifest.business_date] = str(run.record.configuration_sha256)
     run.draft.folder.publish(manifest)
@@ -106,6 +110,10 @@ def finish(run: Run, failures: Sequence[str]) -> str:
 
 
 def _end(run: Run, status: str, message: str | None) -> None:
+    if is_disk_full(message or ""):
+        # Reads are logged, so readers and reviewers need the space more than the next run needs the draft.
+        run.draft.folder.discard_draft()
+        run.draft.folder.sweep()
     run.record.status, run.record.message, run.record.finished_at = status, message, now()
     run.record.save(run.draft.folder)
 

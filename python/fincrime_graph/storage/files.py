@@ -31,9 +31,12 @@ def locked(path: Path, mode: int) -> Iterator[None]:
 
 def replace_file(path: Path, data: bytes) -> None:
     partial = path.with_suffix(".partial")
-    partial.write_bytes(data)
-    sync(partial)
-    partial.replace(path)
+    try:
+        partial.write_bytes(data)
+        sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
     sync(path.parent)
 
 

@@ -35,7 +35,9 @@ def open_database(folder: Folder, file: Path, create: bool) -> Iterator[sqlite3.
             yield db
     except sqlite3.OperationalError as error:
         advice = DISK_FULL if error.sqlite_errorcode == sqlite3.SQLITE_FULL else "Try again."
-        raise Unavailable(f"{path} cannot be used: {error}. Nothing was recorded or lost. {advice}") from None
+        raise Unavailable(
+            f"{path} cannot be used: {error}. Nothing was added to it, or lost. {advice}"
+        ) from None
     except sqlite3.DatabaseError as error:
         raise Refusal(f"{path} is damaged: {error}. {remedy(file)}") from None
 

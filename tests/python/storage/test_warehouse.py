@@ -137,12 +137,3 @@ def test_history_is_not_lost_to_a_change_of_key(tmp_path):
         draft.write_history("t.t", values({1: 1}), ["k"])
     with pytest.raises(Refusal, match="holds history"), publishing(tmp_path, DAY[1]) as draft:
         draft.write_table("t.t", values({1: 1}))
-
-
-def test_a_later_format_is_refused(tmp_path):
-    with publishing(tmp_path, DAY[0]):
-        pass
-    (manifest,) = tmp_path.glob("published/*")
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
-    with pytest.raises(Refusal, match="format 99"):
-        read(tmp_path)

@@ -51,8 +51,8 @@ class DbtProject:
     def dbt(self, *args, ok=True):
         return _ended(self._start([*forks.command("dbt"), *args]), ok)
 
-    def fcg(self, *args, ok=True):
-        return _ended(self._start([*forks.command("fcg"), *args]), ok)
+    def fcg(self, *args, ok=True, env=None):
+        return _ended(self._start([*forks.command("fcg"), *args], env), ok)
 
     def run(self, day, *args, ok=True, env=None, **variables):
         return _ended(self.start_run(day, *args, env=env, **variables), ok)

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from fincrime_graph.digest import digest
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.explore.export import PURPOSE, RECIPIENT, Format, graphml, neo4j, parquet, pgx, rdf
 from fincrime_graph.explore.export.delta import Base, delta, unsettled
 from fincrime_graph.explore.export.folder import check_free
@@ -219,7 +219,7 @@ def _without_values() -> Iterator[None]:
     try:
         yield
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-        raise Refusal(f"Nothing was exported. {error}") from None
+        raise Refusal(f"Nothing was exported. {describe_failure(error)}") from None
     except (duckdb.DataError, duckdb.InvalidInputException) as error:
         raise Refusal(
             f"Nothing was exported: {type(error).__name__} on a value that cannot be written."

@@ -96,11 +96,11 @@ SCHEMAS = {
 }
 
 
-def read_receipts(draft: Draft) -> list[Receipt]:
+def read_receipts(draft: Draft, where: str = "true") -> list[Receipt]:
     if "landing.files" not in draft.tables:
         return []
-    rows = draft.con.sql("from landing.files order by business_date, folder_date, file").to_arrow_table()
-    return [Receipt(**row) for row in rows.to_pylist()]
+    rows = draft.con.sql(f"from landing.files where {where} order by business_date, folder_date, file")
+    return [Receipt(**row) for row in rows.to_arrow_table().to_pylist()]
 
 
 class Audit:

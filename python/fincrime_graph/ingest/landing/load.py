@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from fincrime_graph.ingest.documents import inbox
 from fincrime_graph.ingest.documents.files import DOCUMENT
 from fincrime_graph.ingest.documents.intake import Intake
 from fincrime_graph.ingest.landing import expressions
+from fincrime_graph.ingest.landing.arrival import AGAIN, under_way
 from fincrime_graph.ingest.landing.audit import Audit, Receipt, read_receipts
 from fincrime_graph.ingest.landing.batches import Batch, BatchReader, groups
 from fincrime_graph.ingest.landing.checks import seed_problems
@@ -134,6 +136,7 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
     elif unknown := [e.name for e in entries(run.landing) if e.is_dir() and e.name not in config.sources]:
         run.notice("warning", f"Not loaded: {_some(unknown)}. Declare each source in sources.csv.")
 
+    last_date = max((r.business_date for r in receipts if r.business_date < day), default=date.min)
     by_feed = defaultdict(list)
     for receipt in receipts:
         by_feed[_feed_of(receipt)].append(receipt)
@@ -153,6 +156,12 @@ def _plans(run: Run, config: Config, receipts: list[Receipt], gates: Gates) -> I
                     f"Not loaded: {_some(strays)}. A file must be in a YYYY-MM-DD folder, and match a "
                     "pattern and format of source_files.csv: a table is CSV, gzip or Parquet.",
                 )
+            gates.failures += [
+                f"{name} shows that {file.path.name} is still being copied. {AGAIN} If the copy broke off, delete it."
+                for name, file in under_way(run.landing, source, last_date, day)
+                if any(match(feed, file) for feed in feeds)
+                or (takes_documents and DOCUMENT.search(file.name))
+            ]
             plans = []
             for feed in feeds:
                 with _collected(gates):

@@ -37,15 +37,20 @@ def change_key(root: Path, former: Key, key: Key, say: Callable[[str], None]) ->
         _check_readable(folder)
         folder.discard_draft()
         folder.sweep()
-        manifest = _copied(folder, key)
+        try:
+            manifest = _copied(folder, key)
+        except Exception:
+            # Or copies that filled the disk would keep everyone out.
+            folder.sweep()
+            raise
         if not has_switched:
             after.save_state(State.changing(former, key))
         if manifest.serial:
             after.publish(manifest)
         say("The new key opens the warehouse. Waiting for reads that began before.")
         after.wait_for_former_readers()
-        _rewrite_records(after, key)
         after.sweep()
+        _rewrite_records(after, key)
         after.save_state(State(key.id))
 
 
