@@ -87,7 +87,7 @@ def test_a_change_is_written_only_when_another_person_approves(call, seeds, staf
     decide(call, "admin", number, status=403)
     decide(call, "ivan", number, status=403)
     with Folder(staffed.warehouse).writing():
-        assert "Another run" in decide(call, "ada", number, status=400)["detail"]
+        assert "Another run" in decide(call, "ada", number, status=503)["detail"]
     assert texts(seeds) == before
 
     decide(call, "ada", number)
