@@ -34,9 +34,10 @@ def replace_file(path: Path, data: bytes) -> None:
     try:
         partial.write_bytes(data)
         sync(partial)
-        partial.replace(path)
-    finally:
+    except OSError:
         partial.unlink(missing_ok=True)
+        raise
+    partial.replace(path)
     sync(path.parent)
 
 

@@ -19,6 +19,10 @@ def remedy(file: Path) -> str:
     return f"Restore the warehouse's {file.parent.name} folder from a backup."
 
 
+def advice(error: sqlite3.OperationalError) -> str:
+    return DISK_FULL if error.sqlite_errorcode == sqlite3.SQLITE_FULL else "Try again."
+
+
 @contextmanager
 def open_database(folder: Folder, file: Path, create: bool) -> Iterator[sqlite3.Connection]:
     """Without `create`, one that does not exist is empty, and in memory."""
@@ -34,9 +38,8 @@ def open_database(folder: Folder, file: Path, create: bool) -> Iterator[sqlite3.
             format.check(application & 0xFF, path)
             yield db
     except sqlite3.OperationalError as error:
-        advice = DISK_FULL if error.sqlite_errorcode == sqlite3.SQLITE_FULL else "Try again."
         raise Unavailable(
-            f"{path} cannot be used: {error}. Nothing was added to it, or lost. {advice}"
+            f"{path} cannot be used: {error}. Nothing was added to it, or lost. {advice(error)}"
         ) from None
     except sqlite3.DatabaseError as error:
         raise Refusal(f"{path} is damaged: {error}. {remedy(file)}") from None

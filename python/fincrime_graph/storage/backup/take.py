@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from fincrime_graph.digest import file_digest
-from fincrime_graph.errors import DISK_FULL, Refusal
+from fincrime_graph.errors import Refusal
 from fincrime_graph.storage import format
 from fincrime_graph.storage.backup.index import Index, backups_in, ledger_end, new_name
 from fincrime_graph.storage.encryption.keyring import STATE, State
 from fincrime_graph.storage.files import appearing
-from fincrime_graph.storage.sqlite import open_database
+from fincrime_graph.storage.sqlite import advice, open_database
 from fincrime_graph.storage.warehouse.folder import BACKUP_INDEX, Folder
 from fincrime_graph.storage.warehouse.manifest import Manifest, Segment
 from fincrime_graph.storage.warehouse.runs import now, read_run, run_ids
@@ -58,8 +58,7 @@ def copy_databases(folder: Folder, copy: Path) -> None:
             try:
                 db.backup(copied)
             except sqlite3.OperationalError as error:
-                advice = DISK_FULL if error.sqlite_errorcode == sqlite3.SQLITE_FULL else "Try again."
-                raise Refusal(f"{path} cannot be copied to {copy.parents[1]}: {error}. {advice}") from None
+                raise Refusal(f"{path} cannot be copied: {error}. {advice(error)}") from None
             if copied.execute("pragma quick_check").fetchall() != [("ok",)]:
                 raise sqlite3.DatabaseError("its pages do not agree")
 
