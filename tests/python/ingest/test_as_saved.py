@@ -44,6 +44,12 @@ def test_parquet_as_spark_and_duckdb_write_it(tmp_path):
     assert bank.run(D1).values("accounts", "account_id", "closed_on") == {str(id): never.date()}
 
 
+def test_a_data_frames_categories_are_read_as_their_values(tmp_path):
+    bank = Bank(tmp_path)
+    bank.land(D1, "accounts.parquet", parquet({"account_id": pa.array(["7", "8"]).dictionary_encode()}))
+    assert bank.run(D1).values("accounts", "account_id", "source_line") == {"7": 1, "8": 2}
+
+
 def test_parquet_text_that_is_not_utf8_is_refused(tmp_path):
     bank = Bank(tmp_path)
     bank.land(D1, "accounts.parquet", parquet({"account_id": pa.array([b"Zo\xeb"]).view(pa.string())}))

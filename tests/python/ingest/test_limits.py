@@ -95,6 +95,8 @@ CASES = {
     "document-entities.xml": (lambda: LAUGHS, "DOCTYPE"),
     "document-elements.xml": (lambda: b"<a>" + b"<b/>" * 10**7 + b"</a>", ELEMENTS),
     "document-attributes.xml": (lambda: b"<a" + b' b=""' * 6 * 10**6 + b"/>", ELEMENTS),
+    "document-long-tag.xml": (lambda: b'<a b="' + b"x" * 20 * MB + b'"/>', "tag or comment of over 16 MB"),
+    "document-long-text.xml": (lambda: b"<a><![CDATA[" + b"x" * 20 * MB + b"]]></a>", "read whole"),
     "document-elements.json": (lambda: b"[" + b"[]," * 2 * 10**7 + b"0]", ELEMENTS),
     "document-lines.jsonl": (lambda: b"x\n" * 2 * 10**7, "more than 1,000,000 lines"),
     "events-large.json": (events, "larger than 64 MB"),

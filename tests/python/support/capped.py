@@ -22,7 +22,7 @@ MEMORY, SECONDS_EACH = 2**30, 30
 
 def document(path):
     parts = split(read_bytes(path), paths_of("crm", []), by_line=".jsonl" in path.suffixes)
-    return next((part.reason for part in parts if isinstance(part, Rejected)), "read")
+    return next((part.reason for part in parts if isinstance(part, Rejected)), "read whole")
 
 
 READ = {

@@ -14,9 +14,11 @@ from fincrime_graph.ingest.landing.header import letters
 MAX_DEPTH = 64
 MAX_ELEMENTS = 5_000_000
 MOST_LINES = 1_000_000
+MOST_TAG_BYTES = 16 * 2**20
 # The tag of a JSON root.
 UNNAMED = "_"
 
+_PIECE = 2**20
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]+)""")
 _JSON_TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[\[\]{}]|[^\s,\[\]{}]+')
 _JSON_MARK = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{},]')
@@ -139,7 +141,11 @@ def _read_xml(data: bytes, builder: _Builder) -> None:
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = lambda text: opened[-1][1].append(text)
     try:
-        parser.Parse(data[indent:], True)
+        for at in range(indent, len(data), _PIECE):
+            parser.Parse(data[at : at + _PIECE], at + _PIECE >= len(data))
+            # Expat reads an unfinished tag again with each piece.
+            if at - indent - parser.CurrentByteIndex > MOST_TAG_BYTES:
+                raise BadDocument(f"it has a tag or comment of over {MOST_TAG_BYTES // 2**20} MB")
     except expat.ExpatError as error:
         raise BadDocument(f"it is truncated or is not XML ({error})") from None
 

@@ -58,10 +58,15 @@ def _check_footer(path: Path, where: str) -> None:
         )
 
 
+def _decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
 def _read(file: pq.ParquetFile, columns: list[str], where: str, size: int) -> pa.Table:
     """A value that is stored once can fill every row, so the size is watched as it grows."""
     batches, unpacked = [], 0
     for batch in file.iter_batches(min(max(size // 1000, 64), 2**17), columns=columns) if columns else []:
+        batch = pa.record_batch(list(map(_decoded, batch.columns)), batch.schema.names)
         unpacked += batch.get_total_buffer_size()
         check_ratio(where, size, unpacked)
         # Text that is not UTF-8 passes Arrow's reader.

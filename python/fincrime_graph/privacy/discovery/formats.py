@@ -1,6 +1,5 @@
 """Reads the text out of a file and whatever it contains, and notes what cannot be read."""
 
-import ctypes
 import gzip
 import io
 import json
@@ -14,10 +13,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple, cast
 from xml.etree import ElementTree
 
-import pypdfium2 as pdfium
 import python_calamine as calamine
 
-from fincrime_graph.privacy.discovery import layout
+from fincrime_graph.privacy.discovery import layout, pdfs
 from fincrime_graph.privacy.discovery.file_types import Unreadable, decoded, type_of
 
 MOST_BYTES = 256_000_000
@@ -159,25 +157,13 @@ class Document:
                 self._add(sheet, layout.table(cells))
 
     def _pdf(self, place: str, data: bytes) -> None:
-        try:
-            pdf = pdfium.PdfDocument(data)
-        except pdfium.PdfiumError as error:
-            is_locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
-            raise Unreadable("encrypted" if is_locked else "damaged") from None
-        with pdf:
-            pdf.init_forms()
+        with pdfs.opened(data) as pdf:
             for index in range(len(pdf)):
                 with self._inside(inner := _within(place, f"page {index + 1}")):
-                    if notes := _notes(page := pdf[index]):
-                        self._add(_within(inner, "comments"), notes)
-                    # What was typed into a form is no text of the page until it is flattened.
-                    pdfium.raw.FPDFPage_Flatten(page, pdfium.raw.FLAT_NORMALDISPLAY)
-                    page.close()
-                    page = pdf[index]
-                    if (text := page.get_textpage().get_text_range()).strip():
-                        self._add(inner, layout.unwrapped(text))
-                    elif any(page.get_objects()):
-                        raise Unreadable("image only")
+                    if comments := pdfs.comments(pdf[index]):
+                        self._add(_within(inner, "comments"), comments)
+                    if text := pdfs.text(pdf, index):
+                        self._add(inner, text)
             for index in range(pdf.count_attachments()):
                 attached = pdf.get_attachment(index)
                 self._spend(len(content := bytes(attached.get_data())))
@@ -218,19 +204,6 @@ def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
             yield from _leaves(cast(EmailMessage, part))
     else:
         yield message
-
-
-def _notes(page: pdfium.PdfPage) -> str:
-    """The text of the comments that readers have put on a page."""
-    texts = []
-    for index in range(pdfium.raw.FPDFPage_GetAnnotCount(page)):
-        note = pdfium.raw.FPDFPage_GetAnnot(page, index)
-        size = pdfium.raw.FPDFAnnot_GetStringValue(note, b"Contents", None, 0)
-        units = (ctypes.c_ushort * (size // 2))()
-        pdfium.raw.FPDFAnnot_GetStringValue(note, b"Contents", units, size)
-        pdfium.raw.FPDFPage_CloseAnnot(note)
-        texts.append(bytes(units).decode("utf-16-le", errors="replace").rstrip("\0"))
-    return "\n\n".join(filter(None, texts))
 
 
 def _xml(text: str) -> ElementTree.Element:

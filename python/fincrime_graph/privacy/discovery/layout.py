@@ -27,16 +27,6 @@ _BLOCKS = {
 }
 
 
-def unwrapped(text: str) -> str:
-    """PDFium puts U+FFFE for a hyphen that ends a line. It only parts a word if the word goes on in lower case."""
-
-    def joined(word: re.Match[str]) -> str:
-        is_value = any(mark in word[0] for mark in "@0123456789")
-        return re.sub("\ufffe" if is_value else "\ufffe(?=[A-Z])", "-", word[0]).replace("\ufffe", "")
-
-    return re.sub(r"(?<!\S)(?=\S*\ufffe)\S+", joined, text) if "\ufffe" in text else text
-
-
 def table(rows: Iterable[Iterable[object]]) -> str:
     return "".join("\t".join(map(_cell, row)) + "\t\n" for row in rows)
 

@@ -7,13 +7,14 @@ from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.ingest.landing.delimited import read_rows
+from fincrime_graph.ingest.landing.values import BOOLEANS
 from fincrime_graph.resolve.evaluation.accuracy import Accuracy, cluster_accuracy
 from fincrime_graph.sql import identifier, literal, literals
 
 _PARTY_COLUMNS = ("record_key", "party_id")
 _PAIR_COLUMNS = ("left_key", "right_key", "is_match")
-YES = ("true", "t", "yes", "y", "1", "1.0")
-NO = ("false", "f", "no", "n", "0", "0.0")
+YES = tuple(word for word, meaning in BOOLEANS.items() if meaning)
+NO = tuple(word for word, meaning in BOOLEANS.items() if not meaning)
 
 
 @dataclass(frozen=True)
