@@ -65,6 +65,14 @@ def test_a_year_alone_is_its_first_of_january_where_that_is_declared(tmp_path):
     assert born == {"1": date(1968, 1, 1), "2": date(1970, 3, 4)}
 
 
+def test_transactions_too_old_for_the_graph_get_a_notice(tmp_path):
+    bank = Bank(tmp_path)
+    bank.land(
+        D1, "transactions.csv", "transaction_id,ts,account_id,amount\n1,2022-11-28,A,1\n2,2022-11-29,A,1\n"
+    )
+    assert bank.run(D1).said("bank.transactions: 1 rows are from before 2022-11-29")
+
+
 def test_a_seeds_point_between_thousands_is_not_taken_for_a_decimal_one():
     header = (SEEDS / "source_tables.csv").read_text().splitlines()[0]
     with pytest.raises(Refusal, match=r"timeout_seconds is 5\.000.*no mark between thousands"):

@@ -89,7 +89,7 @@ def numbers(values, data_type, declared):
 
 def test_rows_are_those_of_the_csv_module_with_or_without_a_sieve(tmp_path, monkeypatch):
     dice, path, read = random.Random(1), tmp_path / "file.csv", 0
-    pieces = ["1,a\n"] * 12 + ['2,"b"\n', '3,"c\n1,a\nd"\n', ",", '"', '""', " ", "\n", "x", "é"]
+    pieces = ["1,a\n"] * 12 + ['2,"b"\n', '3,"c\n1,a\nd"\n', ",", ",,", '"', '""', " ", "\n", "x", "é"]
     for _ in range(ROUNDS // 3):
         monkeypatch.setattr(parser, "BLOCK_CHARACTERS", dice.choice([1, 9, 999]))
         text = "id,name\n" + "0,z\n" * 29 + babble(dice, pieces) + "\n"
@@ -104,7 +104,8 @@ def test_rows_are_those_of_the_csv_module_with_or_without_a_sieve(tmp_path, monk
             expected = [
                 dict(zip(("id", "name"), [*row, None], strict=False)) for row in cells[1:] if any(row)
             ]
-            assert found == expected, text
+            for line, row, plain in zip(rows.lines.to_pylist(), found, expected, strict=True):
+                assert row == plain or line in rows.misfits, text
 
             first.end()
             digests = first.digests_at(rows.lines.to_numpy())

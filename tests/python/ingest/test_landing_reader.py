@@ -71,6 +71,10 @@ def test_a_cut_row_or_an_open_quote_is_refused_by_line(tmp_path, padding, ending
     assert "Secret" not in str(refusal.value)
 
 
+def test_a_row_whose_values_are_all_past_the_header_is_not_lost(tmp_path):
+    assert [row[0] for row in read(tmp_path, "customer_id,full_name\n,,1,Al\n,,,\n")] == [2]
+
+
 def test_cut_gzip_is_refused(tmp_path):
     whole = gzip.compress(b"customer_id,full_name\n1,Al\n")
     assert read(tmp_path, whole, "file.csv.gz") == [(2, "1", "Al")]

@@ -18,6 +18,7 @@ from fincrime_graph.storage.warehouse.runs import RunRecord
 
 SEEDS = Path(__file__).parents[3] / "seeds" / "sources"
 DECLARED = {seed["name"]: seed for seed in yaml.safe_load((SEEDS / "_sources.yml").read_text())["seeds"]}
+GRAPH_TYPES = "select 'transaction' as name, 'windowed' as load_type, 'ts' as date_column, 400 as window_days"
 D1, D2, D3, D4 = "2024-01-02", "2024-01-03", "2024-01-04", "2024-01-05"
 
 
@@ -131,6 +132,7 @@ class Bank:
     def _draft(self, day):
         con = duckdb.connect()
         con.execute("create schema config")
+        con.execute(f"create table config.graph_types as {GRAPH_TYPES}")
         for name, text in self.seeds.items():
             con.from_arrow(typed_seed(name, text)).create(f"config.{name}")
         with open_draft(con, self.warehouse, date.fromisoformat(day)) as draft:

@@ -13,7 +13,7 @@ from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.ingest.documents import inbox
 from fincrime_graph.ingest.documents.files import DOCUMENT
 from fincrime_graph.ingest.documents.intake import Intake
-from fincrime_graph.ingest.landing import expressions
+from fincrime_graph.ingest.landing import expressions, notices
 from fincrime_graph.ingest.landing.arrival import AGAIN, under_way
 from fincrime_graph.ingest.landing.audit import Audit, Receipt, read_receipts
 from fincrime_graph.ingest.landing.batches import Batch, BatchReader, groups
@@ -88,7 +88,8 @@ def load_landing(run: Run) -> None:
             attempt = [receipt for receipt in receipts if receipt.business_date == draft.business_date]
             audit.write(draft, _kept(plans, intakes, attempt))
     write_views(draft, config, read_receipts(draft) if plans or intakes else receipts)
-    _report_freshness(run)
+    for message in notices.late_extracts(draft):
+        run.notice("warning", message)
     if unsent := unsent_returns(draft):
         run.notice(
             "warning",
@@ -239,6 +240,8 @@ def _check_against_history(plan: Plan, batch: Batch, received: Received, gates: 
 def _store(run: Run, reader: BatchReader, batches: list[Batch]) -> None:
     plan = reader.plan
     Received(run.draft, plan.feed).store(batches, reader.lines)
+    for message in notices.outside_window(run.draft, plan.feed, batches):
+        run.notice("warning", message)
     if plan.appended and (corrected := run.draft.changes(plan.feed.history).update):
         run.notice(
             "warning",
@@ -255,20 +258,6 @@ def _kept(plans: list[Plan], intakes: list[Intake], attempt: list[Receipt]) -> l
         *(delivery.receipt for plan in plans for delivery in plan.load if delivery.is_gone),
         *(receipt for intake in intakes for receipt in intake.standing),
     ]
-
-
-def _report_freshness(run: Run) -> None:
-    late = "from landing.freshness where status in ('missing', 'stale') order by all"
-    for row in run.draft.con.sql(late).to_arrow_table().to_pylist():
-        name = f"{row['source']}.{row['extract']}"
-        if row["status"] == "missing":
-            message = f"{name} is missing: no file has been loaded. Land one, or set expected to false"
-        else:
-            message = (
-                f"{name} is stale: its newest file is from {row['newest_date']}, {row['age_days']} days ago. "
-                f"Land a newer one, or raise max_age_days from {row['max_age_days']}"
-            )
-        run.notice("warning", f"{message} in source_files.csv.")
 
 
 def _some(names: list[str]) -> str:

@@ -150,11 +150,16 @@ class Parser:
                     f"{self.where} has, by line {line}, too many rows that lack the header's {self.width:,} "
                     "fields. Check its header and its separator."
                 )
-            rows.append(cells if len(cells) == self.width else (cells + [""] * self.width)[: self.width])
+            rows.append(cells if len(cells) == self.width else self._fitted(cells))
             lines.append(line)
         columns = list(zip(*rows, strict=True)) or [()] * self.width
         block = pa.table([pa.array(column, pa.string()) for column in columns], schema=self.schema)
         return block.append_column("line", pa.array(lines, pa.int64()))
+
+    def _fitted(self, cells: list[str]) -> list[str]:
+        """A row whose values are all past the header's width must not pass for an empty one."""
+        kept = cells if "".join(cells[: self.width]).strip() else [cell for cell in cells if cell.strip()]
+        return (kept + [""] * self.width)[: self.width]
 
     def _records(
         self, text: list[bytes], is_known: Flags, is_whole: Flags
