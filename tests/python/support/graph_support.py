@@ -58,7 +58,7 @@ class Graph(Bank):
         project = SimpleNamespace(nodes={}, models=[], files=same, checksums=same)
         with self._draft(day) as draft:
             draft.con.execute(f"""
-                create table config.graph_types as
+                create or replace table config.graph_types as
                 from (values ('event', 'ts'), ('transaction', 'booked_on')) as _(name, date_column),
                     (select 'windowed' as load_type, {WINDOW_DAYS} as window_days)""")
             record = RunRecord(day, configuration_sha256="same")
