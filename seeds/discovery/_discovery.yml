@@ -26,6 +26,7 @@ seeds:
     config:
       meta:
         replaced_by: [data_class, pattern]
+        case_matters: true
     columns:
       - name: data_class
         description: A class of data_classes.

@@ -6,6 +6,7 @@ seeds:
     config:
       meta:
         replaced_by: [stage, written]
+        case_matters: true
     columns:
       - name: stage
         description: >

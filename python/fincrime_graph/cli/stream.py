@@ -29,7 +29,7 @@ def train(
     ] = 1_000_000,
     seed: Annotated[int, typer.Option(min=0, help="Without a file: another seed is another bank.")] = 0,
 ) -> None:
-    """Train a fraud model, and measure it on held-out transactions. See docs/reference/fraud-scores.md."""
+    """Train a fraud model, and measure it on held-out transactions. See `fcg docs fraud-scores`."""
     try:
         from fincrime_graph.cli.fraud import train_fraud_model
     except ModuleNotFoundError:

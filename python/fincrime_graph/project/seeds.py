@@ -49,9 +49,14 @@ class Seed:
         own = [(self.key_of(row), row) for row in self.own_rows]
         named = {key for key, _ in own}
         rows = [row | {"line": shipped_line(row["line"])} for row in shipped if self.key_of(row) not in named]
+        removed = {key: row["line"] for key, row in own if self.removes(row)}
         for key, row in own:
             under = by_key.get(key)
-            if self.removes(row):
+            if key in removed and not self.removes(row):
+                raise Refusal(
+                    f"{self.file} line {row['line']} names the row that line {removed[key]} removes. Keep one."
+                )
+            if key in removed:
                 if under is None:
                     raise Refusal(
                         f"{self.file} line {row['line']} removes a row that is not shipped. "
@@ -88,11 +93,15 @@ class Seed:
 
     @property
     def key(self) -> list[str]:
-        meta = self.config.get("meta") or {}
-        return list(meta.get("replaced_by", meta.get("key", self.columns)))
+        return list(self._meta.get("replaced_by", self._meta.get("key", self.columns)))
 
     def key_of(self, row: Row) -> tuple[str, ...]:
-        return tuple(str(row.get(name) or self.rules(name).get("default", "")).lower() for name in self.key)
+        cells = (str(row.get(name) or self.rules(name).get("default", "")) for name in self.key)
+        return tuple(cells if self._meta.get("case_matters") else map(str.lower, cells))
+
+    @property
+    def _meta(self) -> Mapping[str, Any]:
+        return self.config.get("meta") or {}
 
     def rules(self, column: str) -> Mapping[str, Any]:
         """Its default and allowed values."""

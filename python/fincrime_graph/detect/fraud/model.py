@@ -121,9 +121,7 @@ class Model:
         raise self._refusal(f"has a {name} that is not a number from 0 to {most:g}")
 
     def _refusal(self, problem: str) -> Refusal:
-        return Refusal(
-            f"The model {self._where} {problem}. Export it as docs/reference/fraud-scores.md describes."
-        )
+        return Refusal(f"The model {self._where} {problem}. Export it as `fcg docs fraud-scores` describes.")
 
 
 def _first_payments() -> Matrix:

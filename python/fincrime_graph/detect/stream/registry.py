@@ -47,7 +47,7 @@ class Registry:
         except (ValueError, TypeError, OSError) as error:
             problem = "its URL must start with http or https" if "url" in str(error) else error
             raise Refusal(
-                f"The schema registry's settings are wrong: {problem}. See docs/reference/kafka.md."
+                f"The schema registry's settings are wrong: {problem}. See `fcg docs kafka`."
             ) from None
         self._pause = pause
         self._readers: dict[bytes, Reader] = {}

@@ -34,7 +34,7 @@ def keyed_path(
     elif not len(targets := lists.chosen(lists.read_listed(session.con), categories)):
         kind = " of that category" if categories else ""
         raise Refusal(
-            f"No enabled list{kind} has entries. Land one and run a date: see docs/reference/screening.md."
+            f"No enabled list{kind} has entries. Land one and run a date: see `fcg docs screening`."
         )
     avoided = [node.node_id for key in avoid for node in graph.with_key(key.strip())]
     return _rows(graph, graph.path([source], targets, max_hops, edge_types, max_degree, avoided))

@@ -67,5 +67,5 @@ def _require_sanctions(con: DuckDBPyConnection) -> None:
     if not len(chosen(read_listed(con), ["sanctions"])):
         raise Refusal(
             "No enabled sanctions list has entries, so no owner is known to be sanctioned. "
-            "Land one and run a date: see docs/reference/screening.md."
+            "Land one and run a date: see `fcg docs screening`."
         )
