@@ -18,7 +18,7 @@ cli(prog_name="dbt")
 """
 _DBT = [sys.executable, "-c", _START]
 # A project's other models write to its own database, which a trial, a demo or an erasure must leave alone.
-_RUN = ["run", "--select", "package:fincrime_graph"]
+_SELECT = ["--select", "package:fincrime_graph"]
 _FAILURES = ("RunResultError", "MainEncounteredError")
 
 Listener = Callable[[str], None]
@@ -35,11 +35,12 @@ def dbt_run(
     note: Listener = unheard,
     env: Mapping[str, str] | None = None,
     pass_fds: Sequence[int] = (),
+    verb: Sequence[str] = ("run",),
 ) -> list[str]:
     """Returns why the run failed, or nothing if it did not."""
     failures = []
     with subprocess.Popen(
-        [*_DBT, *_RUN, "--vars", json.dumps(variables), "--log-format", "json", "--no-use-colors"],
+        [*_DBT, *verb, *_SELECT, "--vars", json.dumps(variables), "--log-format", "json", "--no-use-colors"],
         cwd=project,
         env={**os.environ, **(env or {})},
         stdout=subprocess.PIPE,

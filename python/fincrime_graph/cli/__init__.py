@@ -14,6 +14,7 @@ from fincrime_graph.cli import (
     access,
     ask,
     backup,
+    check,
     cypher,
     demo,
     evaluate,
@@ -48,6 +49,7 @@ PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     },
     "Load": {
         "profile": profile.profile,
+        "check": check.check,
         "run": run.run,
         "import": imports.app,
     },

@@ -28,7 +28,10 @@ _SUMMARY = """
     )
 """
 
-Names = list[str] | None
+_Names = list[str] | None
+AcceptDrop = Annotated[_Names, typer.Option(metavar="SOURCE.TABLE", help="Load a shrunken file.")]
+AcceptRejects = Annotated[_Names, typer.Option(metavar="SOURCE.TABLE", help="Load despite rejects.")]
+SkipSource = Annotated[_Names, typer.Option(metavar="SOURCE", help="Leave it for a later run.")]
 
 
 def run(
@@ -39,11 +42,9 @@ def run(
         ),
     ],
     to: Annotated[date | None, dated("Run each date up to this one.")] = None,
-    accept_drop: Annotated[Names, typer.Option(metavar="SOURCE.TABLE", help="Load a shrunken file.")] = None,
-    accept_rejects: Annotated[
-        Names, typer.Option(metavar="SOURCE.TABLE", help="Load despite rejects.")
-    ] = None,
-    skip_source: Annotated[Names, typer.Option(metavar="SOURCE", help="Leave it for a later run.")] = None,
+    accept_drop: AcceptDrop = None,
+    accept_rejects: AcceptRejects = None,
+    skip_source: SkipSource = None,
     rewind: Annotated[bool, typer.Option("--rewind", help="Withdraw the dates after DATE.")] = False,
     skip_index: Annotated[bool, typer.Option("--skip-index", help="Leave matching for a later run.")] = False,
     rescan_documents: Annotated[

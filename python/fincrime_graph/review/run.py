@@ -33,6 +33,11 @@ def fold_ledger(run: Run) -> DuckDBPyRelation:
     return draft.con.sql("from folded")
 
 
+def check_ledger(run: Run) -> None:
+    with open_ledger(run.draft.folder.root) as ledger:
+        _check(run, ledger, START, ledger.position())
+
+
 def _limit(run: Run) -> int | None:
     given = run.option("ledger_until")
     if given and not (len(given) == 1 and given[0].isdecimal() and len(given[0]) < 19):

@@ -118,14 +118,20 @@ def _end(run: Run, status: str, message: str | None) -> None:
     run.record.save(run.draft.folder)
 
 
-def _prepare(run: Run) -> None:
-    draft, project = run.draft, run.project
-    manifest = draft.manifest
+def check_start(run: Run) -> None:
+    """Also withdraws the later dates, if the run is asked to."""
+    manifest = run.draft.manifest
     if not (manifest.serial or run.landing.is_dir()):
         raise Refusal(f"The landing folder {run.landing} does not exist. Create it, or set FCG_LANDING.")
-    check_settled(project.layers)
+    check_settled(run.project.layers)
     if manifest.business_date < max(manifest.configurations, default=""):
         _rewind(run)
+
+
+def _prepare(run: Run) -> None:
+    check_start(run)
+    draft, project = run.draft, run.project
+    manifest = draft.manifest
     changed = {id for id, checksum in project.checksums.items() if manifest.checksums.get(id) != checksum}
     built = {table.owner: table.checksum for table in draft.tables.values()}
     edited = {id for id, node in project.nodes.items() if built.get(id, "") != project.files[node.file]}

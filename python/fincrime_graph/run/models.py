@@ -38,7 +38,7 @@ def build(run: Run, model: Node, code: str) -> str:
         if model.materialized == "self_written":
             summary = str(_call(run, model, code))
         else:
-            summary = _BUILDERS[model.materialized](run, model, _query(run, model, code))
+            summary = _BUILDERS[model.materialized](run, model, query_of(run, model, code))
     tables[model.relation] = replace(
         tables[model.relation], fingerprint=built_from, owner=model.id, checksum=run.project.files[model.file]
     )
@@ -66,7 +66,7 @@ def _fingerprint(run: Run, model: Node, code: str) -> str:
     return digest(inputs, run.project.checksums[model.id])
 
 
-def _query(run: Run, model: Node, code: str) -> str:
+def query_of(run: Run, model: Node, code: str) -> str:
     """A query for the model's rows. A Python model runs here, on the connection that will read its result."""
     if model.language == "sql":
         # The line break ends a comment on the last line.

@@ -40,7 +40,7 @@ def look(tmp_path, seeds):
 def paste(bank, seeds, report):
     for name, rows in report.seed_rows.items():
         if name in bank.seeds:
-            bank.seeds[name] += seeds.text(name, rows)
+            bank.seeds[name] += seeds.to_paste(name, rows)
 
 
 def loaded(tmp_path, seeds, report):

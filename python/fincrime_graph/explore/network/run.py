@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import date
 
+from duckdb import DuckDBPyConnection
+
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.network.tables import COLUMNS, METRICS, NODE_METRICS, Basis
 from fincrime_graph.run.state import Run
@@ -16,7 +18,7 @@ _STORED = {"node_id": "bigint", "node_type": "varchar", **COLUMNS}
 
 def keep_metrics(run: Run) -> str:
     draft = run.draft
-    most_edges, days = _settings(draft)
+    most_edges, days = metric_settings(draft.con)
     now, stored = Basis.of_graph(draft.manifest), Basis.of_metrics(draft.manifest)
     is_same = bool(stored and stored.version == now.version)
     age = (draft.business_date - date.fromisoformat(stored.business_date)).days if stored else 0
@@ -41,8 +43,8 @@ def keep_metrics(run: Run) -> str:
     return summary
 
 
-def _settings(draft: Draft) -> tuple[int, int | None]:
-    rows = draft.con.execute("select every_run_up_to_edges, refresh_days from config.metrics").fetchall()
+def metric_settings(con: DuckDBPyConnection) -> tuple[int, int | None]:
+    rows = con.execute("select every_run_up_to_edges, refresh_days from config.metrics").fetchall()
     if len(rows) != 1 or any(value is not None and value < 0 for value in rows[0]):
         raise Refusal("seeds/graph/metrics.csv must have one row, and no negative number.")
     return rows[0][0], rows[0][1]

@@ -121,6 +121,10 @@ class Audit:
         own = {name: rows[name] for name in schema.names if name in rows.column_names}
         self._rows[log].append(pa.table(common | own).cast(schema))
 
+    @property
+    def files(self) -> pa.Table:
+        return pa.concat_tables(self._rows["files"])
+
     def write(self, draft: Draft, kept: Collection[Receipt]) -> None:
         """Replace this date's rows, except those of the `kept` receipts of an earlier attempt."""
         files = literals([f"{receipt.input_table} {receipt.file}" for receipt in kept] or [None])

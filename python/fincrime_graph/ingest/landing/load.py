@@ -49,23 +49,10 @@ def load_landing(run: Run) -> None:
     draft = run.draft
     refuse_all(list(seed_problems(draft.con)))
     config = read_config(draft.con)
-    _check_overrides(run, config)
     receipts = read_receipts(draft)
     gates, audit = Gates(run.option, run.notice), Audit(run.record.run_id)
-
-    work = list(_plans(run, config, receipts, gates))
-    plans = [each for each in work if isinstance(each, Plan) and not each.is_done]
-    intakes = [each for each in work if isinstance(each, Intake)]
-    withholding = Withholding(draft)
-    with expressions.sandbox() as con:
-        readers = [
-            BatchReader(plan, gates, audit, con, Lines(draft, plan.feed, run.full_refresh), withholding)
-            for plan in plans
-        ]
-        loads = [(reader, _read(reader, Received(draft, reader.plan.feed))) for reader in readers]
-        for intake in intakes:
-            with _collected(gates):
-                intake.read(gates, audit, con, withholding)
+    loads, intakes, withholding = read_landing(run, config, receipts, gates, audit)
+    plans = [reader.plan for reader, _ in loads]
     if gates.failures:
         refuse_all([*gates.failures, "To run without a source for now, add skip_source: <source>."])
     if readmitted := withholding.readmit():
@@ -96,6 +83,28 @@ def load_landing(run: Run) -> None:
             f"{unsent:,} erased records hold an account again, and cannot be screened until their source "
             "sends them again. audit.dangling_edges has their keys.",
         )
+
+
+def read_landing(
+    run: Run, config: Config, receipts: list[Receipt], gates: Gates, audit: Audit
+) -> tuple[list[tuple[BatchReader, list[Batch]]], list[Intake], Withholding]:
+    """Read all that is new and put it through the gates. Stores nothing."""
+    draft = run.draft
+    _check_overrides(run, config)
+    work = list(_plans(run, config, receipts, gates))
+    plans = [each for each in work if isinstance(each, Plan) and not each.is_done]
+    intakes = [each for each in work if isinstance(each, Intake)]
+    withholding = Withholding(draft)
+    with expressions.sandbox() as con:
+        readers = [
+            BatchReader(plan, gates, audit, con, Lines(draft, plan.feed, run.full_refresh), withholding)
+            for plan in plans
+        ]
+        loads = [(reader, _read(reader, Received(draft, reader.plan.feed))) for reader in readers]
+        for intake in intakes:
+            with _collected(gates):
+                intake.read(gates, audit, con, withholding)
+    return loads, intakes, withholding
 
 
 @contextmanager

@@ -42,10 +42,10 @@ def lines(report: Report, seeds: Seeds) -> Iterator[str]:
     forecast = _aligned([("", "time", "memory", "disk added"), *costs], "<>>>") if costs else []
     yield from _section("Forecast for two cores, scaled from benchmarks (not measured)", forecast)
     for name, rows in report.seed_rows.items():
-        replaced = [str(line) for row in rows if (line := seeds.written(name, row)[0])]
+        replaced = [str(line) for row in rows if (line := seeds.line(name, row))]
         yield ""
         yield f"# {seeds.file(name)}" + f", in place of line {', '.join(replaced)}" * bool(replaced)
-        yield from seeds.text(name, rows).splitlines()
+        yield from seeds.to_paste(name, rows).splitlines()
     yield from _section("To settle first", report.questions)
     yield from _section("A run would stop", report.stops)
     if report.loads:

@@ -162,9 +162,7 @@ class Proposer:
         for extract in extracts_for(self.seeds.config, self.file.path):
             if (extract.source, extract.input_table) == (source, table):
                 if any(value and value != getattr(extract, name) for name, value in settings.items()):
-                    _, row = self.seeds.written(
-                        "source_files", {"source": source, "extract": extract.extract}
-                    )
+                    row = self.seeds.cells("source_files", {"source": source, "extract": extract.extract})
                     proposal.add(
                         "source_files", **row | {name: value for name, value in settings.items() if value}
                     )

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import duckdb
 
-from fincrime_graph.errors import Refusal, lines_of
+from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.config import Config, Extract, read_config, read_seed
-from fincrime_graph.ingest.landing.delimited import read_delimited
+from fincrime_graph.ingest.landing.delimited import read_top
 from fincrime_graph.ingest.landing.deliveries import Landed, match
+from fincrime_graph.ingest.landing.header import Header, find_header
 from fincrime_graph.places import SHIPPED
 from fincrime_graph.project.layers import Layers
 from fincrime_graph.project.seeds import Seed
 from fincrime_graph.run.seeds import typed_rows
-from fincrime_graph.sql import identifiers
 
 Row = dict[str, str]
 SeedRows = dict[str, list[Row]]
@@ -32,85 +32,95 @@ def extracts_for(config: Config, path: Path) -> list[Extract]:
 
 
 class Seeds:
-    def __init__(self, project: Path, con: duckdb.DuckDBPyConnection) -> None:
-        layers = Layers(project if (project / "dbt_project.yml").exists() else SHIPPED)
-        self.project, self._con = project, con
-        self._nodes = {name: Seed.of(layers, name) for name in (*_CONFIG, "placeholders")}
+    def __init__(self, folder: Path, con: duckdb.DuckDBPyConnection) -> None:
+        self.project, self._con = folder, con
+        self._is_project = (folder / "dbt_project.yml").is_file() and Layers(folder).has_package
+        layers = Layers(folder if self._is_project else SHIPPED)
+        self._seeds = {name: Seed.of(layers, name) for name in (*_CONFIG, "placeholders", "lists")}
         con.execute("create schema config")
-        for name in self._nodes:
-            with typed_rows(con, self._nodes[name]) as typed:
-                con.execute(f"create table config.{name} as {typed}")
-        self.config = read_config(con)
+        for name in (*_CONFIG, "placeholders"):
+            self._load(name, self._seeds[name])
+        self.config = self._read_config()
         self.date_formats = [row["format"].upper() for row in read_seed(con, "date_formats")]
         self.placeholders = [
             row["placeholder"] for row in read_seed(con, "placeholders") if row["placeholder"]
         ]
 
     def extended(self, rows: SeedRows) -> Config:
-        """What a run would read, had the rows been pasted."""
+        """What a run would read, had the rows been written."""
         self._con.begin()
-        with tempfile.TemporaryDirectory() as folder:
-            for name in rows.keys() & _CONFIG:
-                seed = replace(self._nodes[name], path=Path(folder, f"{name}.csv"), shipped=None)
-                seed.path.write_text(_text(list(seed.columns), rows[name], ",", True), encoding="utf-8")
-                key = f"[{identifiers(self._key(name))}]::varchar"
-                with typed_rows(self._con, seed) as typed:
-                    self._con.execute(
-                        f"delete from config.{name} where {key} in (select {key} from ({typed}))"
-                    )
-                    self._con.execute(f"insert into config.{name} by name {typed}")
-        config = read_config(self._con)
-        self._con.rollback()
-        return config
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                for name in rows.keys() & _CONFIG:
+                    seed = replace(self._seeds[name], path=Path(folder, f"{name}.csv"))
+                    seed.path.write_bytes(self._whole(name, rows[name]))
+                    self._load(name, seed)
+            return self._read_config()
+        finally:
+            self._con.rollback()
 
     def file(self, name: str) -> str:
-        return self._nodes[name].file
+        return self._seeds[name].file
 
-    def written(self, name: str, row: Row) -> tuple[int | None, Row]:
-        """The cells of the row that has this one's key, and its line unless it is a shipped one."""
-        for cells in self._nodes[name].rows().to_pylist():
-            if all(cells.get(column) == row.get(column) for column in self._key(name)):
-                return lines_of(cells.pop("line"))[1] or None, {n: cell for n, cell in cells.items() if cell}
-        return None, {}
+    def cells(self, name: str, row: Row) -> Row:
+        """Those of the row with this one's key, the project's or a shipped one."""
+        seed = self._seeds[name]
+        [found] = [each for each in seed.rows().to_pylist() if seed.key_of(each) == seed.key_of(row)]
+        return {column: value for column, value in found.items() if value and column != "line"}
 
-    def text(self, name: str, rows: list[Row]) -> str:
-        """With the columns and the separator that the seed's file has."""
-        seed = self._nodes[name]
-        if not seed.path.exists():
-            return _text(list(seed.columns), rows, ",", True)
-        header = read_delimited(seed.path, list(seed.columns), seed.file).header
-        assert header
+    def line(self, name: str, row: Row) -> int | None:
+        """Where the project's file has a row with this one's key."""
+        seed = self._seeds[name]
+        return next((each["line"] for each in seed.own_rows if seed.key_of(each) == seed.key_of(row)), None)
+
+    def to_paste(self, name: str, rows: list[Row]) -> str:
+        """With a header, unless a project has the file already."""
+        is_new = not (self._is_project and self._seeds[name].path.exists())
+        return self._text(name, rows, is_new)
+
+    def _text(self, name: str, rows: list[Row], with_header: bool) -> str:
+        header = self._header(name)
         if lacking := sorted({column for row in rows for column in row} - set(header.names)):
             raise Refusal(f"{self.file(name)} lacks the column {', '.join(lacking)}. Add it.")
-        return _text(header.names, rows, header.delimiter, False)
+        text = io.StringIO()
+        writer = csv.DictWriter(text, header.names, delimiter=header.delimiter, lineterminator="\n")
+        if with_header:
+            writer.writeheader()
+        writer.writerows(rows)
+        return text.getvalue()
 
     def write(self, rows: SeedRows) -> None:
-        """A row takes the place of the one with its key, or goes at the end."""
-        texts = {}
-        for name, own in rows.items():
-            if not self._nodes[name].path.exists():
-                texts[self._nodes[name].path] = self.text(name, own)
-                continue
-            old = self._nodes[name].path.read_bytes().decode()
-            end = "\r\n" if "\r\n" in old else "\n"
-            lines = list(io.StringIO(old if old.endswith(("\n", "\r")) else old + end, newline=""))
-            for row in own:
-                line, _ = self.written(name, row)
-                place = slice(line - 1, line) if line else slice(len(lines), None)
-                lines[place] = [self.text(name, [row]).replace("\n", end)]
-            texts[self._nodes[name].path] = "".join(lines)
-        for path, text in texts.items():
+        for path, text in [(self._seeds[name].path, self._whole(name, rows[name])) for name in rows]:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode())
+            path.write_bytes(text)
 
-    def _key(self, name: str) -> list[str]:
-        return list(self._nodes[name].config["meta"]["key"])
+    def _whole(self, name: str, rows: list[Row]) -> bytes:
+        """The project's file, in which each row takes the place of the one with its key, or comes last."""
+        if not (path := self._seeds[name].path).exists():
+            return self.to_paste(name, rows).encode()
+        lines = path.read_bytes().splitlines(keepends=True)
+        end = b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"
+        lines[-1] = lines[-1].rstrip(b"\r\n") + end
+        for row in rows:
+            line = self.line(name, row) or len(lines) + 1
+            lines[line - 1 : line] = [self._text(name, [row], False).encode().replace(b"\n", end)]
+        return b"".join(lines)
 
+    def _header(self, name: str) -> Header:
+        seed = self._seeds[name]
+        path = seed.path if seed.path.exists() else seed.shipped or seed.path
+        if header := find_header(read_top(path, seed.file, "utf-8"), list(seed.columns)):
+            return header
+        raise Refusal(f"{seed.file} is empty. Give it a header, or delete it.")
 
-def _text(columns: list[str], rows: list[Row], delimiter: str, with_header: bool) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, delimiter=delimiter, lineterminator="\n")
-    if with_header:
-        writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    def _load(self, name: str, seed: Seed) -> None:
+        with typed_rows(self._con, seed) as typed:
+            self._con.execute(f"create or replace table config.{name} as {typed}")
+
+    def _read_config(self) -> Config:
+        try:
+            return read_config(self._con)
+        except KeyError as name:
+            raise Refusal(
+                f"The source seeds name {name} without declaring it. fcg check says where."
+            ) from None

@@ -97,7 +97,8 @@ def _insert(con: duckdb.DuckDBPyConnection, table: str, rows: pa.Table, more: st
         con.execute(f"insert into {table} by name select *{more} from batch")
 
 
-def _setup(con: duckdb.DuckDBPyConnection) -> Setup:
+def read_patterns(con: duckdb.DuckDBPyConnection) -> tuple[list[Pattern], dict[str, str]]:
+    """With what each class is compared with."""
     kinds = dict(
         con.execute("select data_class, compared_with from config.data_classes order by line").fetchall()
     )
@@ -112,6 +113,11 @@ def _setup(con: duckdb.DuckDBPyConnection) -> Setup:
     )
     # A bad pattern is refused here, where the message reaches the operator.
     Patterns(patterns)
+    return patterns, kinds
+
+
+def _setup(con: duckdb.DuckDBPyConnection) -> Setup:
+    patterns, kinds = read_patterns(con)
     name_class = next((name for name, kind in kinds.items() if kind == "name"), None)
     names = con.sql(f"select name from ({customers.names(con)}) where {name_class is not None}")
     return Setup(patterns, Names(names.to_arrow_table()["name"].to_pylist()), name_class)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
 
+from duckdb import DuckDBPyConnection
+
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.rights import subjects
 from fincrime_graph.privacy.rights.entries import Hold, key_digest
@@ -13,11 +15,15 @@ from fincrime_graph.sql import literal
 _SEED = "config.retention"
 
 
-def _rules(store: Store, basis: str) -> str:
-    if lines := store.column(f"select line from {store.current(_SEED)} where years not between 0 and 1000"):
+def check_periods(con: DuckDBPyConnection, rows: str = _SEED) -> None:
+    if lines := con.execute(f"select line from {rows} where years not between 0 and 1000").fetchone():
         raise Refusal(
             f"retention.csv line {lines[0]}: give years from 0 to 1000, and run the latest date again."
         )
+
+
+def _rules(store: Store, basis: str) -> str:
+    check_periods(store.con, store.current(_SEED))
     return f"(from {store.current(_SEED)} where basis = {literal(basis)})"
 
 

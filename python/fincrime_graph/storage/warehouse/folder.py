@@ -78,9 +78,7 @@ class Folder:
     def locked(self) -> Iterator[None]:
         """The lock dies with the process, so a killed run leaves none behind."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The sweep deletes what it does not know, so it must never be let loose in someone else's folder.
-        if not self._published.exists() and any((self.root / name).exists() for name in ("data", "tmp")):
-            raise Refusal(f"{self.root} holds other files. Point FCG_WAREHOUSE at a new or empty folder.")
+        self.check_own()
         for folder in (self._published, self.runs, self._tmp, self.root / "data"):
             folder.mkdir(mode=0o700, exist_ok=True)
         with ExitStack() as stack:
@@ -92,6 +90,11 @@ class Folder:
                     "Nothing was changed. Try again when it ends."
                 ) from None
             yield
+
+    def check_own(self) -> None:
+        """The sweep deletes what it does not know, so it must never be let loose in someone else's folder."""
+        if not self._published.exists() and any((self.root / name).exists() for name in ("data", "tmp")):
+            raise Refusal(f"{self.root} holds other files. Point FCG_WAREHOUSE at a new or empty folder.")
 
     def has_writer(self) -> bool:
         """Ask only of a run that seems to be going: one that starts in this instant would be refused."""
