@@ -5,6 +5,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     batches,
+    commands,
     cypher,
     daily,
     delta,
@@ -24,7 +25,6 @@ from benchmarks import (
     workbench,
 )
 from benchmarks.peers import PEERS
-from benchmarks.workbench_calls import ENDPOINTS
 
 BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "daily": lambda args: daily.run(args.customers or [1_000, 100_000, 1_000_000]),
@@ -40,7 +40,10 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "questions": lambda args: patterns.time_questions(args.customers or [1_000_000], args.warehouse),
     "discovery": lambda args: discovery.run(),
     "workbench": lambda args: workbench.run(
-        (args.customers or [1_000_000])[0], args.warehouse, args.endpoints
+        (args.customers or [1_000_000])[0], args.warehouse, args.endpoints, args.users, args.seconds or 4
+    ),
+    "commands": lambda args: commands.run(
+        args.customers or [2_000, 1_000_000], args.warehouse, args.commands, args.users, args.seconds or 600
     ),
     "network": lambda args: network.run(args.customers or [1_000_000], args.warehouse),
     "cypher": lambda args: cypher.run(args.customers or [2_000, 1_000_000], args.warehouse),
@@ -58,10 +61,19 @@ parser.add_argument("--dates", type=int, default=2, help="how many dates delta r
 parser.add_argument(
     "--sets", nargs="+", choices=PEERS, default=list(PEERS), help="for accuracy and thresholds"
 )
+parser.add_argument("--warehouse", type=Path, help="use this, not a generated bank")
 parser.add_argument(
-    "--warehouse", type=Path, help="for workbench and network: use this, not a generated bank"
+    "--endpoints",
+    nargs="+",
+    choices=[*workbench.NAMES, "all", "pages"],
+    metavar="NAME",
+    help="for workbench: some, all or pages",
 )
-parser.add_argument("--endpoints", nargs="+", choices=ENDPOINTS, help="for workbench")
+parser.add_argument(
+    "--commands", nargs="+", choices=[*commands.COMMANDS, "all"], metavar="NAME", help="for commands"
+)
+parser.add_argument("--users", nargs="+", help="for workbench and commands (default: one of each role)")
+parser.add_argument("--seconds", type=float, help="the time cap for each endpoint (4) or command (600)")
 arguments = parser.parse_args()
 if unknown := set(arguments.chosen) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")

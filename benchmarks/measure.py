@@ -16,20 +16,27 @@ class Cost:
     cpu_seconds: float
     peak_gb: float
     output: str
+    status: int = 0
 
 
-def measure(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Cost:
+def measure(
+    command: Sequence[str | Path],
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    check: bool = True,
+) -> Cost:
     # A process starts with its parent's peak memory as its own, so a small one in between does the starting.
     result = subprocess.run(
         [sys.executable, "-I", __file__, *command],
         env={**os.environ, **(env or {})},
+        cwd=cwd,
         capture_output=True,
         text=True,
     )
-    if result.returncode:
+    if check and result.returncode:
         raise SystemExit(result.stderr)
     seconds, cpu_seconds, peak_gb = map(float, result.stdout.split())
-    return Cost(seconds, cpu_seconds, peak_gb, result.stderr)
+    return Cost(seconds, cpu_seconds, peak_gb, result.stderr, result.returncode)
 
 
 def _time(command: Sequence[str]) -> int:

@@ -17,6 +17,8 @@ class Call(NamedTuple):
     body: object = None
     # Sent first, and not timed.
     after: "Call | None" = None
+    # Completes this call from the answer to that one.
+    following: Callable[["Call", Any], "Call"] = lambda call, _: call
     # Its body gets a reason, and the ledger's position.
     is_decision: bool = False
     # Whether an answer is of the kind that is timed.
@@ -29,11 +31,6 @@ Calls = Callable[[DuckDBPyConnection, Random, int], Iterable[Call]]
 def sample(con: DuckDBPyConnection, query: str, random: Random, count: int) -> list[tuple[Any, ...]]:
     order = f"hash(drawn, {random.getrandbits(31)})"
     return con.execute(f"from ({query}) as drawn order by {order} limit {count}").fetchall()
-
-
-def me(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
-    for _ in range(count):
-        yield Call("GET", "/api/me")
 
 
 def screen(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
@@ -97,8 +94,8 @@ def hub(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
         yield Call("GET", "/api/graph/neighbours", {"id": node_id, "offset": random.randrange(1000)})
 
 
-def repeated(path: str) -> Calls:
-    return lambda con, random, count: [Call("GET", path)] * count
+def repeated(path: str, **params: object) -> Calls:
+    return lambda con, random, count: [Call("GET", path, params)] * count
 
 
 def check_ruleset(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
@@ -165,22 +162,96 @@ def pair(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
         yield Call("GET", "/api/review/pair", {"left": left, "right": right})
 
 
+def several(verb: str, con: DuckDBPyConnection, random: Random, count: int, **more: object) -> Iterator[Call]:
+    """Twenty pairs at once."""
+    pending = "select distinct left_key, right_key from matching.matches where status = 'pending'"
+    pairs = [{"left": left, "right": right} for left, right in sample(con, pending, random, count)]
+    for first in range(0, len(pairs), 20):
+        yield Call(
+            "POST", f"/api/review/{verb}", body={"pairs": pairs[first : first + 20], **more}, is_decision=True
+        )
+
+
+def undo(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    def numbered(call: Call, made: Any) -> Call:
+        return call._replace(body={"decision_id": made["decision_id"]})
+
+    for decision in decide(con, random, count):
+        yield Call("POST", "/api/review/undo", body={}, after=decision, following=numbered, is_decision=True)
+
+
+def edges(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    ends = "select source_node_id, target_node_id from graph.transaction"
+    for source, target in sample(con, ends, random, count):
+        yield Call(
+            "GET", "/api/graph/edges", {"edge_type": "transaction", "source": source, "target": target}
+        )
+
+
+def of_loners(path: str, **more: object) -> Calls:
+    """Of customers who are their entity's only record, and so need no confirming."""
+
+    def calls(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+        alone = "select min(record_key) from resolution.entity_members group by entity_id having count(*) = 1"
+        for (key,) in sample(con, alone, random, count):
+            yield Call("POST", path, body={"key": key, **more})
+
+    return calls
+
+
+def release(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    def numbered(call: Call, hold: Any) -> Call:
+        return call._replace(body=hold | {"reason": "Timed"})
+
+    for hold in of_loners("/api/subjects/holds", reason="Timed")(con, random, count):
+        yield Call("POST", "/api/subjects/holds/release", after=hold, following=numbered)
+
+
+def run_files(con: DuckDBPyConnection, random: Random, count: int) -> list[Call]:
+    ((day,),) = con.execute("select business_date()").fetchall()
+    return [Call("GET", "/api/runs/load", {"business_date": day})] * count
+
+
+def download(con: DuckDBPyConnection, random: Random, count: int) -> list[Call]:
+    return [
+        Call("POST", "/api/questions/download", body={"question": "fan_in", "recipient": "Timed"})
+    ] * count
+
+
 ENDPOINTS: dict[str, Calls] = {
-    "me": me,
+    "me": repeated("/api/me"),
     "queue": queue,
     "pair": pair,
     "decide": decide,
     "merge": merge,
     "split": split,
+    "undo": undo,
+    "decide-all": partial(several, "decide-all", action="reject"),
+    "assign": partial(several, "assign", to="admin"),
+    "escalate": partial(several, "escalate", note="Timed"),
+    "position": repeated("/api/review/position"),
+    "reviewers": repeated("/api/review/reviewers"),
+    "proposals": repeated("/api/proposals"),
+    "choices": repeated("/api/rulesets/choices"),
     "rulesets": repeated("/api/rulesets"),
     "check-ruleset": check_ruleset,
     "runs": repeated("/api/runs"),
     "run-figures": repeated("/api/runs/dates"),
+    "run-files": run_files,
+    "stream": repeated("/api/stream"),
+    "stream-alerts": repeated("/api/stream/alerts"),
     "find-subject": find_subject,
     "subject": subject,
+    "subject-requests": repeated("/api/subjects/requests"),
+    "subject-report": of_loners("/api/subjects/report"),
+    "hold": of_loners("/api/subjects/holds", reason="Timed"),
+    "release": release,
+    "lists": repeated("/api/lists"),
     "screen": screen,
     "document": partial(documents, 1),
     "documents-1000": partial(documents, 1000),
+    "questions": repeated("/api/questions"),
+    "download": download,
     "shared-contacts": partial(answer, "shared_contacts"),
     "round-trips": partial(answer, "round_trips"),
     "search-name": search_name,
@@ -188,6 +259,7 @@ ENDPOINTS: dict[str, Calls] = {
     "entity": of_entities("/api/entity"),
     "neighbours": of_entities("/api/graph/neighbours", "id", "node_id"),
     "hub": hub,
+    "edges": edges,
     "path-four-hops": four_hops,
     "path-to-listed": of_entities("/api/graph/path", category=["sanctions", "leak"]),
     **{

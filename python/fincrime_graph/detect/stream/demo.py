@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from confluent_kafka import Consumer, Producer, TopicPartition
-from rich.console import Console
 
+from fincrime_graph import progress
 from fincrime_graph.dbt_process import dbt_run
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.settings import Settings
@@ -113,8 +113,8 @@ def _publish_bank(project: Path, folder: Path, stop: threading.Event) -> Iterato
     print(f"Publishing a bank of {CUSTOMERS:,} invented customers in {folder}", flush=True)
     bank = Bank(CUSTOMERS)
     day = bank.land(folder / "landing", 0)
-    with Console().status("Starting dbt") as status:
-        failures = dbt_run(project, {"business_date": day.isoformat()}, status.update)
+    with progress.shown("fcg stream demo"):
+        failures = dbt_run(project, {"business_date": day.isoformat()}, progress.step)
     if failures and not stop.is_set():
         raise Refusal("\n".join([*failures, "The demo's bank was not published."]))
     return messages(bank.cards(), after=day)
