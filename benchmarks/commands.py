@@ -76,6 +76,8 @@ ACTS = {
 LONG = {
     "metrics": "metrics",
     "verify": "verify",
+    "backup": "backup ../backups",
+    "restore-check": "restore ../backups --check",
     "preview": "preview",
     "train": "train",
     "subject-erase": "subject erase {leaver} --reason Timed",
@@ -88,11 +90,13 @@ COMMANDS = READS | ACTS | LONG
 ELSEWHERE = {
     **{"run": "daily", "demo": "daily", "serve": "workbench", "export": "export", "cypher": "cypher"},
     **{"stream run": "stream", "stream demo": "stream", "stream replay": "batches", "stream train": "fraud"},
-    **{"backup": "backup", "restore": "backup"},
+    **{"profile": "headers"},
 }
 UNTIMED = {"user password": "It reads no data, and its hash is slow on purpose."}
 
-_MERGED = "from resolution.entity_members where entity_id = (select min(entity_id) from graph.entity where record_count = 2)"
+_MERGED = """
+    from resolution.entity_members
+    where entity_id = (select min(entity_id) from graph.entity where record_count = 2)"""
 _ALONE = (
     "from resolution.entity_members semi join (from graph.entity where record_count = 1) using (entity_id)"
 )

@@ -207,6 +207,15 @@ def release(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Cal
         yield Call("POST", "/api/subjects/holds/release", after=hold, following=numbered)
 
 
+def document_state(con: DuckDBPyConnection, random: Random, count: int) -> Iterator[Call]:
+    def named(call: Call, accepted: Any) -> Call:
+        return call._replace(params={"id": accepted["id"]})
+
+    for _ in range(count):
+        sent = Call("POST", "/api/documents", {"source": "crm"}, {"id": random.getrandbits(60), "name": "Ann Lee"})
+        yield Call("GET", "/api/documents", after=sent, following=named)
+
+
 def run_files(con: DuckDBPyConnection, random: Random, count: int) -> list[Call]:
     ((day,),) = con.execute("select business_date()").fetchall()
     return [Call("GET", "/api/runs/load", {"business_date": day})] * count
@@ -249,6 +258,7 @@ ENDPOINTS: dict[str, Calls] = {
     "lists": repeated("/api/lists"),
     "screen": screen,
     "document": partial(documents, 1),
+    "document-state": document_state,
     "documents-1000": partial(documents, 1000),
     "questions": repeated("/api/questions"),
     "download": download,

@@ -162,9 +162,9 @@ def _relay(child: _Child) -> None:
 
 
 def _is_drained(root: Path, sent: int, alerts: Consumer) -> bool:
-    progress = read_progress(root)
+    totals = read_progress(root).totals
     printed = sum(max(each.offset, 0) for each in alerts.position(alerts.assignment()))
-    return progress.totals.messages >= sent and printed >= progress.totals.alerts
+    return totals.messages >= sent and printed >= totals.alerts
 
 
 def _line(alert: dict[str, Any]) -> str:

@@ -39,11 +39,12 @@ class Packed:
     """A query's rows, numbered from 0. It never changes, so threads can share it."""
 
     def __init__(self, con: DuckDBPyConnection, query: str, *keys: str) -> None:
-        reader = con.sql(query).to_arrow_table().to_reader(_BLOCK)
+        # Unpacked all at once, the customers would take more memory than every index together.
+        reader = con.sql(query).to_arrow_reader(_PART)
         self.schema: pa.Schema = reader.schema
         self._blocks: list[bytes] = []
         sizes = [0]
-        for batch in reader:
+        for batch in (part.slice(first, _BLOCK) for part in reader for first in range(0, len(part), _BLOCK)):
             sink = pa.BufferOutputStream()
             with pa.ipc.new_stream(sink, self.schema, options=_COMPRESSED) as writer:
                 writer.write_batch(batch)
