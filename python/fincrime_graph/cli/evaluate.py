@@ -30,7 +30,9 @@ def evaluate(
 
     if plot and plot.suffix.lower() != ".svg":
         raise Refusal(f"The plot is an SVG file, and {plot.name} is not named as one. End its name in .svg.")
-    with reading(places.warehouse(), user, "evaluate", f"{labels} {ruleset}") as read:
+    with reading(places.warehouse(), user, "evaluate", f"{labels} {ruleset}", tables=None) as read:
+        nodes = [name for name, table in read.session.manifest.tables.items() if table.element == "node"]
+        read.session.show(" ".join([*nodes, "config.rulesets matching.matches resolution.entity_members"]))
         report = evaluate(read.con, labels, ruleset)
         rows = [
             _row(f"{threshold:g}{' (in use)' if threshold == report.auto_threshold else ''}", outcome)

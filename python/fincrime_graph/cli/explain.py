@@ -19,11 +19,12 @@ def explain(
     from rich.console import Console
 
     from fincrime_graph.privacy.access import reading
-    from fincrime_graph.resolve.resolution.explain import explain, explain_published
+    from fincrime_graph.resolve.resolution.explain import PUBLISHED, explain, explain_published
 
     one, other = one.strip(), other.strip()
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    with reading(places.warehouse(), user, "explain", f"{one} {other}") as read:
+    with reading(places.warehouse(), user, "explain", f"{one} {other}", tables=None) as read:
+        read.session.show(PUBLISHED if read.session.is_restricted else "")
         con = read.con
         sections = (explain_published if read.session.is_restricted else explain)(con, one, other)
         read.entry.rows = sum(len(section.rows) for section in sections)

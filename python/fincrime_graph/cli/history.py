@@ -18,8 +18,9 @@ def history(
 ) -> None:
     """Show what changed on which date: a record's or an entity's values, members and hits."""
     from fincrime_graph.privacy.access import reading
-    from fincrime_graph.resolve.entities.history import history
+    from fincrime_graph.resolve.entities.history import history, tables_read
 
-    with reading(places.warehouse(), user, "history", key, as_of) as read:
+    with reading(places.warehouse(), user, "history", key, as_of, tables=None) as read:
+        read.session.show(tables_read(read.session.manifest))
         changes = [change._asdict() for change in history(read.con, key.strip())]
         read.entry.rows = print_records(changes, format)

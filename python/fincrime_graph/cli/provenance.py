@@ -47,6 +47,9 @@ def sparql(
     edges: Annotated[
         list[str] | None, typer.Option(metavar="TYPE", help="Add their edges of a type.")
     ] = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, max=86_400, help="Give up after this long.")
+    ] = 60,
     as_of: AsOf = None,
     format: Output = Format.table,
     user: Reader = None,
@@ -60,7 +63,9 @@ def sparql(
     keys = _typed(about or [])
     text, parts = (shipped(query), [query]) if query in PARTS else (query, PARTS)
     with reading(places.warehouse(), user, "sparql", "\n".join([query, *keys]), as_of, tables=None) as read:
-        read.entry.rows = _print(*answer(text, triples(read.session, keys, parts, edges or [])), format)
+        read.entry.rows = _print(
+            *answer(text, triples(read.session, keys, parts, edges or []), timeout), format
+        )
 
 
 def _typed(keys: list[str]) -> list[str]:

@@ -115,7 +115,7 @@ def revoke(name: Name) -> None:
 
 
 def _credentials_of(name: str) -> tuple["Credentials", str]:
-    from fincrime_graph.privacy.access.session import published_user
+    from fincrime_graph.privacy.access.roster import published_user
     from fincrime_graph.workbench.credentials import Credentials
 
     return Credentials(places.warehouse()), published_user(places.warehouse(), name).name

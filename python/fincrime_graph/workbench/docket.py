@@ -10,6 +10,7 @@ import pyarrow as pa
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.investigate.directory import CUSTOMER
 from fincrime_graph.privacy.access import Session
+from fincrime_graph.privacy.access.decisions import decided_keys
 from fincrime_graph.review import overlay, queue
 from fincrime_graph.review.desk import Desk, position
 from fincrime_graph.review.handling import show_handling
@@ -115,7 +116,7 @@ class Docket:
         with self._viewpoint.session(decisions=True) as session:
             if now > self._position:
                 show_handling(session, "docket.handling", self._position)
-                if keys := session.decided_keys(self._position):
+                if keys := decided_keys(session, self._position):
                     self._renew(session, keys)
                 self._position = now
         return now

@@ -11,7 +11,8 @@ import duckdb
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import Session, User, open_session
-from fincrime_graph.privacy.access.session import published_user
+from fincrime_graph.privacy.access.decisions import Decisions
+from fincrime_graph.privacy.access.roster import published_user
 from fincrime_graph.privacy.rights.withholding import ERASURES
 from fincrime_graph.review.desk import position
 from fincrime_graph.storage.warehouse.folder import Folder
@@ -43,7 +44,7 @@ class Viewpoint:
         with ExitStack() as stack:
             self._session = stack.enter_context(open_session(root, user_name))
             self._session.show()
-            self._session.show_decisions()
+            self._decisions = Decisions(self._session)
             self._stack = stack.pop_all()
         if user := self._session.user:
             # Who is asking, and what they may do, is the visit's to say.
@@ -66,7 +67,7 @@ class Viewpoint:
         """The session, for one thread at a time. With `decisions`, it shows all that have been made."""
         with self._lock:
             if decisions and (now := position(self.root)) != self._position:
-                self._session.show_decisions()
+                self._decisions.catch_up()
                 self._position = now
             yield self._session
 

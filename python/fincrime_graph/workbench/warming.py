@@ -10,7 +10,7 @@ import psutil
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import Permission, User
-from fincrime_graph.privacy.access.session import published_users
+from fincrime_graph.privacy.access.roster import published_users
 from fincrime_graph.workbench import indexes
 from fincrime_graph.workbench.api.screen import screener_of
 from fincrime_graph.workbench.docket import Docket, prepare_desk

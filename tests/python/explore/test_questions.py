@@ -17,6 +17,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.questions import ask
 from fincrime_graph.explore.questions.answers import parties
 from fincrime_graph.privacy.access import open_session
+from fincrime_graph.privacy.access.decisions import Decisions
 from fincrime_graph.resolve.matching.normalise import Normaliser
 from fincrime_graph.synthetic import Bank
 from lists_support import sdn
@@ -153,7 +154,7 @@ def test_a_decision_shows_at_once_in_an_open_session(bank, fcg):
         session.show()
         assert statuses() == [("pending",)] * 2
         fcg("review", "approve", "bank:X", "ofac:1", "--user", "admin", "--reason", "It is them")
-        session.show_decisions()
+        Decisions(session)
         assert statuses() == [("confirmed",)] * 2
 
 

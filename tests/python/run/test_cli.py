@@ -73,6 +73,7 @@ def test_only_what_could_be_a_formula_is_quoted(text, is_quoted):
     assert ("'" in file.getvalue()) == is_quoted
 
 
+ENDLESS = f"select (count(*) as ?all) {{ {' . '.join(f'?s{n} ?p{n} ?o{n}' for n in range(8))} }}"
 HEAVY = {"numpy", "pyarrow", "pandas", "scipy", "sqlglot", "jinja2", "dbt", "fastapi", "rapidfuzz"}
 
 
@@ -129,6 +130,7 @@ def test_as_of(demo):
         (["query", "delete from graph.nodes"], "only reads"),
         (["query", "select nope from graph.nodes"], '"nope" not found'),
         (["query", "select 1", "--as-of", "2020-01-01"], "The first date is 2024-01-01"),
+        (["sparql", ENDLESS, "--about", "entity:1", "--timeout", "0.1"], "more than 0.1 s"),
         (["run", "1/2/2024"], "Write it as 2024-01-02"),
         (["run", "2024-01-05", "--to", "2024-01-04"], "is before"),
         (["run", "2024-01-01"], "2024-01-01 is before 2024-01-03"),

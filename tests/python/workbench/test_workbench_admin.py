@@ -11,7 +11,7 @@ import pytest
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import Permission, open_session, reading
-from fincrime_graph.privacy.access.session import published_user
+from fincrime_graph.privacy.access.roster import published_user
 from fincrime_graph.run.seeds import check_settled
 from fincrime_graph.run.trial.preview import Preview
 from fincrime_graph.storage.ledger import open_ledger

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from fincrime_graph.privacy.access import Denied, Permission, open_session
-from fincrime_graph.privacy.access.session import published_user
+from fincrime_graph.privacy.access.roster import published_user
 from fincrime_graph.privacy.access.users import Rule, find_user
 from fincrime_graph.privacy.rights.requests import request_erasure
 from fincrime_graph.storage.warehouse.reader import connect

@@ -25,7 +25,7 @@ class Question:
 def questions(session: Session) -> list[Question]:
     """Those that the session's user may ask, by name."""
     tables = session.manifest.tables
-    names = sorted(name for name in tables if name.startswith(PREFIX) and session.may_ask(name))
+    names = sorted(name for name in tables if name.startswith(PREFIX) and _may_ask(session, name))
     comments = {name: _FIRST_COMMENT.match(tables[name].query) for name in names}
     return [
         Question(name.removeprefix(PREFIX), found[1].strip() if found else "")
@@ -43,7 +43,7 @@ def ask(
     its own `cursor`.
     """
     table = PREFIX + name
-    if table not in session.manifest.tables or not session.may_ask(table):
+    if table not in session.manifest.tables or not _may_ask(session, table):
         known = ", ".join(question.name for question in questions(session))
         raise Refusal(
             f"There is no such question for this user. There are: {known}."
@@ -60,6 +60,20 @@ def ask(
         _require_sanctions(con)
     rows = con.sql(f"from {relation(table)}")
     return rows if key is None else narrowed(con, rows, key)
+
+
+def _may_ask(session: Session, table: str) -> bool:
+    """Whether a question's table is there for this user on this date."""
+    if session.views:
+        known = session.views.questions
+        # Once `show` has checked them all, this leaves `con` alone, so any thread may call it.
+        if table in known.names and table not in known.checked:
+            with session.among_stored():
+                return known.may_ask(table)
+        return known.checked.get(table, False)
+    stored = session.manifest.tables[table]
+    is_undated = session.as_of and stored.kind == "table"
+    return not is_undated and all(_may_ask(session, read) for read in stored.reads)
 
 
 def _require_sanctions(con: DuckDBPyConnection) -> None:

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from fincrime_graph import progress
 from fincrime_graph.errors import Refusal
+from fincrime_graph.privacy.access.admission import admit
 from fincrime_graph.privacy.access.log import LogEntry, logged
 from fincrime_graph.privacy.access.session import Session, open_session
 from fincrime_graph.privacy.access.users import Denied, Permission, User
@@ -64,7 +65,7 @@ def querying(
     """For a select that the user wrote. Run that, and nothing else, on the connection."""
     try:
         with reading(root, user, "query", logged_text(sql, parameters or {}), as_of, tables=None) as read:
-            read.session.show(sql) if user is None else read.session.admit(sql)
+            read.session.show(sql) if user is None else admit(read.session, sql)
             if [each.type for each in read.con.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise Refusal("A query only reads. Give one select statement.")
             yield read

@@ -1,9 +1,11 @@
 """A publication's tables as SQL, before any rule of access."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.detect.monitoring.tables import RAISED
@@ -12,10 +14,20 @@ from fincrime_graph.review import overlay
 from fincrime_graph.sql import relation
 from fincrime_graph.storage.warehouse import queries
 from fincrime_graph.storage.warehouse.manifest import Manifest
-from fincrime_graph.storage.warehouse.reader import show
+from fincrime_graph.storage.warehouse.reader import check_exists, held, show
 
 # Whatever a restricted user's views rest on lies in this catalog, and nothing of it in the default one.
 CATALOG = "stored"
+
+
+@contextmanager
+def opened(
+    root: Path, as_of: date | None = None
+) -> Iterator[tuple[DuckDBPyConnection, Manifest, date | None]]:
+    """A connection with no tables yet, the last publication, and `as_of` if that is before its date."""
+    check_exists(root)
+    with duckdb.connect() as con, held(con, root, as_of) as (manifest, day):
+        yield con, manifest, day
 
 
 def substituted(query: str, reads: list[str], rows: Callable[[str], str]) -> str:

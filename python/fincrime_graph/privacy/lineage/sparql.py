@@ -1,7 +1,9 @@
 """Answers a SPARQL query from the triples of the records that it is about, in memory."""
 
 import re
+import threading
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future
 from importlib.resources import files
 from itertools import islice
 
@@ -27,6 +29,9 @@ PARTS = ("origins", "sharing", "consents")
 _SERVICE = re.compile("service", re.IGNORECASE)
 # Ways in which the keyword could pass for something else: before a prefixed name, or with an escaped letter.
 _DISGUISED = re.compile(r"service[^\s:<>\"']*:|\\u(?:0000)?00(?!5c)[4-7][0-9a-f]", re.IGNORECASE)
+
+# Columns and rows, as text.
+Result = tuple[list[str], list[list[str | None]]]
 
 
 def shipped(name: str) -> str:
@@ -86,13 +91,29 @@ def triples(
         yield from rdf.consents(session, records)
 
 
-def answer(query: str, quads: Iterator[Quad]) -> tuple[list[str], list[list[str | None]]]:
-    """The columns and rows of the result, as text."""
+def answer(query: str, quads: Iterator[Quad], seconds: float = 60) -> Result:
+    """The engine cannot be stopped, so after `seconds` it is left to end with the process."""
     check(query)
     store = Store()
     store.extend(islice(quads, MOST_TRIPLES))
     if next(quads, None):
         raise Refusal(f"That takes more than {MOST_TRIPLES:,} triples. Name fewer records with --about KEY.")
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(_evaluated(store, query))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise Refusal(f"The query took more than {seconds:g} s. Narrow it, or raise --timeout.") from None
+
+
+def _evaluated(store: Store, query: str) -> Result:
     try:
         result = store.query(query, prefixes=PREFIXES)
     except (SyntaxError, RuntimeError) as error:

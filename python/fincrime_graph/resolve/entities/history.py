@@ -1,5 +1,6 @@
 """What changed on which date, for one node or one entity."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import date
@@ -12,6 +13,7 @@ from fincrime_graph.graph.types import ENTITY, stable_id
 from fincrime_graph.privacy.access.redaction import HIDDEN_KEY
 from fincrime_graph.resolve.entities.tables import FEED, MEMBERS, RETIRED, SURVIVORS
 from fincrime_graph.sql import literal, literals
+from fincrime_graph.storage.warehouse.manifest import Manifest
 from fincrime_graph.storage.warehouse.queries import VERSION_COLUMNS, history_name
 
 _HITS = "matching.screening_hits"
@@ -37,6 +39,17 @@ class Change(NamedTuple):
     property: str | None = None
     before: str | None = None
     after: str | None = None
+
+
+def tables_read(manifest: Manifest) -> str:
+    """What a session must show."""
+    nodes = [
+        name
+        for name, table in manifest.tables.items()
+        if table.element == "node" and name != f"graph.{ENTITY}"
+    ]
+    dated = [*nodes, MEMBERS, SURVIVORS, _HITS]
+    return " ".join([*dated, *map(history_name, dated), FEED, RETIRED, "resolution.entity_ids"])
 
 
 def history(con: DuckDBPyConnection, key: str) -> list[Change]:
@@ -81,10 +94,12 @@ class _Past:
         return changes
 
     def _life(self, entity_id: str) -> list[Change]:
-        is_own = f"entity_id::varchar = {literal(entity_id)}"
-        members = self._members(
-            f"record_key in (select record_key from {history_name(MEMBERS)} where {is_own})"
-        )
+        # Compared as numbers, ids are found by the files' statistics.
+        if not re.fullmatch("0|[1-9][0-9]{0,18}", entity_id):
+            return []
+        is_own = f"entity_id = {entity_id}"
+        ever = self._rows(history_name(MEMBERS), "distinct record_key", is_own)
+        members = self._members(f"list_contains([{literals(key for (key,) in ever)}]::varchar[], record_key)")
         records, hits = self._nodes("customer", members), self._hits(members)
         merged = self._versions(SURVIVORS, "entity_id", is_own)
         states: dict[date, State] = {}
@@ -101,11 +116,10 @@ class _Past:
 
     def _events(self, entity_id: str) -> Iterator[Change]:
         """Its beginning and end, and the entities that were merged into it or split from it."""
-        own = literal(entity_id)
-        retired = f"{own} in (retired_id::varchar, successor_id::varchar)"
+        retired = f"{entity_id} in (retired_id, successor_id)"
         causes = dict(self._rows(RETIRED, "retired_id::varchar, cause", retired))
         columns = "business_date, entity_id::varchar, change, related_id::varchar"
-        named = f"{own} in (entity_id::varchar, related_id::varchar) and change <> 'updated'"
+        named = f"{entity_id} in (entity_id, related_id) and change <> 'updated'"
         for day, key, change, related in self._rows(FEED, columns, named):
             how = {"merged": f"into ({causes.get(key)})", "split": "from"}.get(change)
             yield Change(day, ENTITY, key, change, how, None, related)
@@ -122,7 +136,10 @@ class _Past:
         hashed = f"select {node_id}, key from unnest(?::varchar[]) as keys(key)"
         ids = dict(self._con.execute(hashed, [list(keys)]).fetchall())
         found = self._versions(
-            f"graph.{node_type}", "node_id", f"node_id in ({literals([None, *ids])})", ["record_key"]
+            f"graph.{node_type}",
+            "node_id",
+            f"list_contains([{literals(ids)}]::bigint[], node_id)",
+            ["record_key"],
         )
         return {ids[int(node_id)]: versions for node_id, versions in found.items()}
 

@@ -12,6 +12,9 @@ from fincrime_graph.resolve.resolution.explain_weighted import explain_weighted
 from fincrime_graph.resolve.resolution.sections import Section, match_line, rows_of
 from fincrime_graph.screening.misses import misses
 
+# What a session must show for `explain_published`.
+PUBLISHED = "graph.nodes resolution.entity_members resolution.merges matching.matches matching.screening_hits"
+
 
 def explain(con: DuckDBPyConnection, one: str, other: str) -> list[Section]:
     if not rows_of(con, "from duckdb_views() where (schema_name, view_name) = ('matching', 'census')"):

@@ -26,6 +26,11 @@ from fincrime_graph.storage.warehouse.runs import mount_runs
 _CATALOG = re.compile(
     r"information_schema|duckdb_|pg_|sqlite_|pragma|query(_table)?\s*\(|\s\.|\.\s", re.IGNORECASE
 )
+_READS_NOTHING = re.compile(
+    r"\s*select\b(?!.*\b(from|table|show|describe|summarize|(un)?pivot)\b).*", re.I | re.S
+)
+# Tables that lie in no manifest.
+_UNPUBLISHED = {scores.TABLE, "audit.runs", "audit.steps", "audit.notices", "audit.access_log"}
 
 
 @contextmanager
@@ -103,7 +108,7 @@ def connect(root: Path, as_of: date | None = None, query: str = "") -> Iterator[
 
 def _needed(manifest: Manifest, query: str) -> set[str]:
     names = set(tables_named(query, manifest.tables))
-    is_any_named = names or scores.TABLE in qualified_names(query)
+    is_any_named = names or _UNPUBLISHED & qualified_names(query) or _READS_NOTHING.fullmatch(query)
     if not is_any_named or _CATALOG.search(query) or _unknown_types(manifest, query):
         return set(manifest.tables)
     return _with_reads(manifest, names)
