@@ -46,9 +46,10 @@ def run(
     with private_bank(customers, warehouse) as folder:
         root, rows = folder / "warehouse", []
         drawn = {user: _draw(root, user, endpoints, page_names) for user in only_users or users(root)}
+        tokens = {user: Credentials(root).issue_token(user, 1) for user in drawn}
         with _serving(folder) as (port, server):
             for user, (calls, addresses) in drawn.items():
-                token = Credentials(root).issue_token(user, 1)
+                token = tokens[user]
                 for name, figures in chain(
                     ((name, _time(port, server.pid, root, token, calls[name], seconds)) for name in calls),
                     ((name, _spread(times)) for name, times in pages.loads(port, token, addresses)),

@@ -212,7 +212,9 @@ def document_state(con: DuckDBPyConnection, random: Random, count: int) -> Itera
         return call._replace(params={"id": accepted["id"]})
 
     for _ in range(count):
-        sent = Call("POST", "/api/documents", {"source": "crm"}, {"id": random.getrandbits(60), "name": "Ann Lee"})
+        sent = Call(
+            "POST", "/api/documents", {"source": "crm"}, {"id": random.getrandbits(60), "name": "Ann Lee"}
+        )
         yield Call("GET", "/api/documents", after=sent, following=named)
 
 

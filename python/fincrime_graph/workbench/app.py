@@ -68,7 +68,9 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with Warming(workbench.viewpoints, on_warm).following():
+        # Behind a proxy, anyone may come.
+        expected = (lambda: None) if proxy else workbench.sign_ins.credentials.holders
+        with Warming(workbench.viewpoints, on_warm, expected).following():
             yield
 
     app = FastAPI(

@@ -25,6 +25,13 @@ class Credentials:
     def exist(self) -> bool:
         return bool(self._about(_ANY))
 
+    def holders(self) -> set[str]:
+        """Those who were given a password or a token after their last revocation."""
+        latest = {
+            json.loads(entry.body)["user"].strip().lower(): entry.kind for entry in sorted(self._about(_ANY))
+        }
+        return {user for user, kind in latest.items() if kind != _REVOKED}
+
     def set_password(self, user: str, password: str) -> None:
         if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
             raise Refusal(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")

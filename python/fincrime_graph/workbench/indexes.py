@@ -24,14 +24,34 @@ NodeType = Annotated[str | None, Query(max_length=100, description="Chooses amon
 NO_SUCH_NODE = "There is nothing with this key that you can see. Try Search."
 
 
+# The most that building each index adds to the server's memory, in bytes, with a margin.
+_DIRECTORY_PER_NODE, _SEARCH_PER_NODE, _NETWORK_PER_NODE, _NETWORK_PER_EDGE = 180, 130, 130, 40
+
+
+def _count(viewpoint: Viewpoint, table: str) -> int:
+    with viewpoint.cursor() as con:
+        return int(con.execute(f"select count(*) from {table}").fetchall()[0][0])
+
+
+def _nodes(viewpoint: Viewpoint) -> int:
+    return _count(viewpoint, "graph.nodes")
+
+
+def _edges(viewpoint: Viewpoint) -> int:
+    return _count(viewpoint, "graph.edges")
+
+
 def directory(viewpoint: Viewpoint) -> Directory:
+    viewpoint.make_room(viewpoint.kept(_nodes) * _DIRECTORY_PER_NODE)
     with viewpoint.cursor() as con:
         return Directory.read(con, viewpoint.manifest)
 
 
 def search(viewpoint: Viewpoint) -> Search:
+    nodes = viewpoint.kept(directory)
+    viewpoint.make_room(viewpoint.kept(_nodes) * _SEARCH_PER_NODE)
     with viewpoint.cursor() as con:
-        return Search(viewpoint.kept(directory), con)
+        return Search(nodes, con)
 
 
 def metrics(viewpoint: Viewpoint) -> Packed:
@@ -53,6 +73,9 @@ class _Decided:
 
 
 def decided_network(viewpoint: Viewpoint) -> _Decided:
+    viewpoint.make_room(
+        viewpoint.kept(_nodes) * _NETWORK_PER_NODE + viewpoint.kept(_edges) * _NETWORK_PER_EDGE
+    )
     now = position(viewpoint.root)
     with viewpoint.session(decisions=True):
         con = viewpoint.cursor()

@@ -1,6 +1,7 @@
 """Open sessions on the published date, and on the one before while those are warmed."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from fincrime_graph.errors import Refusal
+from fincrime_graph.errors import Refusal, Unavailable
 from fincrime_graph.privacy.access import Session, User, open_session
 from fincrime_graph.privacy.access.decisions import Decisions
 from fincrime_graph.privacy.access.roster import published_user
@@ -17,12 +18,15 @@ from fincrime_graph.privacy.rights.withholding import ERASURES
 from fincrime_graph.review.desk import position
 from fincrime_graph.storage.warehouse.folder import Folder
 from fincrime_graph.storage.warehouse.manifest import Manifest
+from fincrime_graph.workbench import memory
 
 T = TypeVar("T")
 Build = Callable[["Viewpoint"], Any]
 
 # Each holds indexes of its own, so memory grows with their number.
 MOST_VIEWPOINTS = 8
+# Indexes that nobody has used for this long give way to those that somebody waits for.
+IDLE_SECONDS = 600
 # The rights of the warehouse's owner, and of every role that is not restricted.
 OWNER = ""
 
@@ -38,8 +42,10 @@ def rights_of(user: User | None) -> str:
 class Viewpoint:
     """What users with the same rights see of one publication. It is shared between them, and between threads."""
 
-    def __init__(self, root: Path, user_name: str | None) -> None:
-        self.root = root
+    def __init__(
+        self, root: Path, user_name: str | None, drop_spare: Callable[["Viewpoint"], bool] = lambda _: False
+    ) -> None:
+        self.root, self._drop_spare = root, drop_spare
         self._position = position(root)
         with ExitStack() as stack:
             self._session = stack.enter_context(open_session(root, user_name))
@@ -51,7 +57,7 @@ class Viewpoint:
             self._session.user = replace(user, name="", permissions=frozenset())
         self.rights, self.manifest = rights_of(user), self._session.manifest
         self.is_restricted = self._session.is_restricted
-        self.uses = 0
+        self.uses, self.used_at = 0, time.monotonic()
         # While it is, its predecessor serves.
         self.is_warming = False
         self._lock = threading.RLock()
@@ -78,6 +84,16 @@ class Viewpoint:
                 self._kept[build] = build(self)
         kept: T = self._kept[build]
         return kept
+
+    def make_room(self, size: float) -> None:
+        """Call it before building something of this many bytes."""
+        while (free := memory.free()) < size:
+            if not self._drop_spare(self):
+                raise Unavailable(
+                    f"The index for this needs about {size / 1e9:.1f} GB of memory, and the server has "
+                    f"{max(free, 0) / 1e9:.1f} GB free. Try later, or ask for more memory. fcg commands need no index."
+                )
+            memory.release()
 
     def closing(self) -> ExitStack:
         """For what a `kept` thing holds open."""
@@ -161,6 +177,19 @@ class Viewpoints:
                 self._open.remove(viewpoint)
                 self._release(viewpoint)
 
+    def _drop_spare(self, needy: Viewpoint) -> bool:
+        """Drop its predecessor, or else one that is idle. False if there is none."""
+        with self._lock:
+            others = [each for each in self._open if each is not needy]
+            spare = [
+                e for e in others if e.rights == needy.rights and e.manifest.serial < needy.manifest.serial
+            ]
+            since = time.monotonic() - IDLE_SECONDS
+            spare += [each for each in others if each.uses == 1 and each.used_at < since]
+            if spare:
+                self.drop(spare[0])
+            return bool(spare)
+
     def _take(self, rights: str, serial: int | None) -> Viewpoint | None:
         def preference(each: Viewpoint) -> tuple[bool, bool, int]:
             return each.manifest.serial == serial, not each.is_warming, each.manifest.serial
@@ -174,7 +203,7 @@ class Viewpoints:
             return viewpoint
 
     def _new(self, user: User | None, is_warming: bool = False) -> Viewpoint:
-        viewpoint = Viewpoint(self.root, user.name if user and user.is_restricted else None)
+        viewpoint = Viewpoint(self.root, user.name if user and user.is_restricted else None, self._drop_spare)
         if viewpoint.rights != rights_of(user):
             viewpoint.close()
             raise Refusal("Your rights have just changed. Try again.")
@@ -191,7 +220,7 @@ class Viewpoints:
 
     def _release(self, viewpoint: Viewpoint) -> None:
         with self._lock:
-            viewpoint.uses -= 1
+            viewpoint.uses, viewpoint.used_at = viewpoint.uses - 1, time.monotonic()
             if not viewpoint.uses:
                 viewpoint.close()
 

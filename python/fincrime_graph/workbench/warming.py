@@ -2,16 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 
-import duckdb
-import psutil
-
-from fincrime_graph.errors import Refusal
+from fincrime_graph import progress
+from fincrime_graph.errors import Refusal, Unavailable
 from fincrime_graph.privacy.access import Permission, User
 from fincrime_graph.privacy.access.roster import published_users
-from fincrime_graph.workbench import indexes
+from fincrime_graph.workbench import indexes, memory
 from fincrime_graph.workbench.api.screen import screener_of
 from fincrime_graph.workbench.docket import Docket, prepare_desk
 from fincrime_graph.workbench.guards import log_failure
@@ -26,10 +24,18 @@ _FOR_OWNER: list[Build] = [screener_of, *_FOR_READERS, prepare_desk]
 
 
 class Warming:
-    """With `on_warm`, it also warms rights that nobody has used yet, and says so each time it is done."""
+    """With `on_warm`, it also warms rights that nobody has used yet, and says so each time it is done.
 
-    def __init__(self, viewpoints: Viewpoints, on_warm: Callable[[str], None] | None = None) -> None:
-        self._viewpoints, self._on_warm = viewpoints, on_warm
+    Those are the rights of the users who can sign in, whom `expected` names. Its None stands for all.
+    """
+
+    def __init__(
+        self,
+        viewpoints: Viewpoints,
+        on_warm: Callable[[str], None] | None = None,
+        expected: Callable[[], Collection[str] | None] = lambda: None,
+    ) -> None:
+        self._viewpoints, self._on_warm, self._expected = viewpoints, on_warm, expected
         self._stop = threading.Event()
         self._done: int | None = None
 
@@ -65,8 +71,9 @@ class Warming:
             warmed = 0
             for rights, user in users.items():
                 if rights in in_use or rights == OWNER or self._has_room():
-                    self._warm(user, serial, in_use.get(rights, []))
-                    warmed += 1
+                    title = f"Indexes for {user.role if user else 'the owner'}"
+                    with progress.shown(title) if self._on_warm else nullcontext():
+                        warmed += self._warm(user, serial, in_use.get(rights, []))
                 if self._is_overtaken(serial):
                     stale = []
                     return
@@ -83,24 +90,34 @@ class Warming:
 
     def _users(self, in_use: list[str]) -> dict[str, User | None]:
         """Someone who now has each set of rights: whoever had them before may have others, or be gone."""
-        readers = [
-            user for user in published_users(self._viewpoints.root) if Permission.read in user.permissions
-        ]
-        holders = {rights_of(user): user for user in readers}
-        wanted = [OWNER, *in_use, *(holders if self._on_warm else ())]
+        holders = self._holders(None)
+        wanted = [OWNER, *in_use, *(self._holders(self._expected()) if self._on_warm else ())]
         return {rights: holders.get(rights) for rights in wanted if rights == OWNER or rights in holders}
 
-    def _warm(self, user: User | None, serial: int, used: list[Build]) -> None:
-        usual = _FOR_OWNER if rights_of(user) == OWNER else _FOR_READERS
+    def _holders(self, among: Collection[str] | None) -> dict[str, User]:
+        users = published_users(self._viewpoints.root, among)
+        return {rights_of(user): user for user in users if Permission.read in user.permissions}
+
+    def _warm(self, user: User | None, serial: int, used: list[Build]) -> bool:
+        """Whether memory allowed all that was tried."""
+        usual, is_whole = _FOR_OWNER if rights_of(user) == OWNER else _FOR_READERS, True
         with _apart(), self._viewpoints.ahead(user) as viewpoint:
-            for build in [*(usual if self._on_warm else ()), *used]:
+            builds = dict.fromkeys([*(usual if self._on_warm else ()), *used])
+            for build in progress.counted(builds, lambda each: getattr(each, "__name__", "")):
                 if self._is_overtaken(serial):
                     # What is half built must not take the place of what serves.
                     if viewpoint.is_warming:
                         self._viewpoints.drop(viewpoint)
-                    return
+                    break
                 with _apart():
-                    viewpoint.kept(build)
+                    try:
+                        viewpoint.kept(build)
+                    except Unavailable as refusal:
+                        if is_whole and self._on_warm:
+                            self._on_warm(str(refusal))
+                        is_whole = False
+            memory.release()
+        return is_whole
 
     def _is_overtaken(self, serial: int) -> bool:
         """Asked between any two builds, since an erasure waits a minute for readers of earlier publications."""
@@ -112,15 +129,8 @@ class Warming:
                 self._viewpoints.drop(each)
 
     def _has_room(self) -> bool:
-        """DuckDB knows of a container's limit, and takes 80%."""
-        with duckdb.connect() as con:
-            ((limit,),) = con.execute(
-                "select parse_formatted_bytes(current_setting('memory_limit'))"
-            ).fetchall()
         is_unfilled = len({each.rights for each in self._viewpoints.all()}) < MOST_VIEWPOINTS
-        return bool(
-            self._on_warm and is_unfilled and psutil.Process().memory_info().rss < limit / 0.8 * MEMORY_SHARE
-        )
+        return bool(self._on_warm and is_unfilled and memory.used() < memory.limit() * MEMORY_SHARE)
 
 
 @contextmanager

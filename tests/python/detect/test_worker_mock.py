@@ -10,7 +10,7 @@ from fincrime_graph.detect.stream.letters import MOST_BYTES
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.results import read_alerts
 from fincrime_graph.errors import Refusal
-from fincrime_graph.privacy.access import reading
+from fincrime_graph.privacy.access import querying
 from fincrime_graph.storage.encryption.change import change_key
 from fincrime_graph.storage.encryption.keys import Key
 from fincrime_graph.storage.warehouse.folder import Folder
@@ -86,8 +86,7 @@ def test_a_dead_letter_says_why_and_where_from(streamed, settings):
 def test_scores_are_queried_with_a_users_sight_and_redaction(streamed, staffed, accounts):
     def seen(user):
         sql = "select account_id, count(score), count(lat) from monitoring.scores group by all order by 2"
-        with reading(staffed.warehouse, user, "query", tables=None) as read:
-            read.session.admit(sql)
+        with querying(staffed.warehouse, user, sql) as read:
             return read.session.con.execute(sql).fetchall()
 
     british, foreign = accounts

@@ -1,14 +1,17 @@
 import random
+import shlex
 import sys
 from itertools import combinations
 
 import pyarrow as pa
 import pytest
-from benchmarks import accuracy, datasets, delta
+import typer
+from benchmarks import accuracy, commands, datasets, delta
 from benchmarks.contest import Contest, run_peer
 from benchmarks.measure import measure
 from benchmarks.scoring import score
 
+from fincrime_graph.cli import app
 from fincrime_graph.resolve.evaluation.accuracy import Accuracy
 from fincrime_graph.synthetic import Bank
 
@@ -52,6 +55,21 @@ def test_one_perfect_score_does_not_make_the_mean_ratio_zero():
 def test_peak_memory_is_the_measured_process_alone():
     ballast = b"x" * 300_000_000
     assert 0.1 < measure([sys.executable, "-c", "b'x' * 100_000_000"]).peak_gb < 0.2 < len(ballast) / 1e9
+
+
+def leaves(command, *words):
+    if not hasattr(command, "commands"):
+        return [words]
+    return [leaf for name, each in command.commands.items() for leaf in leaves(each, *words, name)]
+
+
+def test_every_command_is_timed():
+    timed = [
+        shlex.split(line) for line in (*commands.COMMANDS.values(), *commands.ELSEWHERE, *commands.UNTIMED)
+    ]
+    every = leaves(typer.main.get_command(app))
+    assert ("review", "list") in every
+    assert [leaf for leaf in every if not any(tuple(words[: len(leaf)]) == leaf for words in timed)] == []
 
 
 def test_absent_sets_are_skipped_with_the_reason(monkeypatch, tmp_path, capsys):

@@ -12,10 +12,12 @@ from types import SimpleNamespace
 import duckdb
 import pytest
 
+from fincrime_graph.errors import Unavailable
 from fincrime_graph.privacy.access import open_session
 from fincrime_graph.privacy.rights.withholding import ERASURES
 from fincrime_graph.storage.warehouse.folder import Folder
-from fincrime_graph.workbench import viewpoints, warming
+from fincrime_graph.workbench import indexes, memory, viewpoints, warming
+from fincrime_graph.workbench.credentials import Credentials
 from fincrime_graph.workbench.viewpoints import Viewpoints
 from fincrime_graph.workbench.warming import Warming
 from workbench_support import api_client, bearer
@@ -133,6 +135,35 @@ def test_the_start_warms_the_rights_that_memory_allows(demo, monkeypatch, share,
     with Warming(views, said.put).following():
         assert f"{warmed} of 3" in said.get(timeout=120)
         assert [each.builds() for each in views.all()] == [[index]] * warmed
+
+
+def test_rights_that_nobody_can_sign_in_with_are_not_warmed(root, monkeypatch):
+    for name in ("_FOR_OWNER", "_FOR_READERS"):
+        monkeypatch.setattr(warming, name, [])
+    monkeypatch.setattr(warming, "MEMORY_SHARE", 1)
+    credentials, views, said = Credentials(root), Viewpoints(root), []
+    for name in {*credentials.holders(), "analyst"}:
+        credentials.issue_token(name, 1)
+        credentials.revoke(name)
+    credentials.issue_token("Ivan", 1)
+    Warming(views, said.append, credentials.holders).catch_up()
+    assert {each.rights for each in views.all()} == {
+        viewpoints.OWNER,
+        viewpoints.rights_of(views.user("ivan")),
+    }
+
+
+def test_an_index_that_does_not_fit_takes_an_idle_one_s_place_or_is_refused(root, monkeypatch):
+    views = Viewpoints(root)
+    monkeypatch.setattr(memory, "free", lambda: 0 if len(views.all()) > 1 else 1e9)
+    with views.of(views.user("ivan")):
+        pass
+    with views.of(None) as owner:
+        with pytest.raises(Unavailable, match="GB free"):
+            owner.kept(indexes.decided_network)
+        monkeypatch.setattr(viewpoints, "IDLE_SECONDS", 0)
+        assert owner.kept(indexes.decided_network).network.edge_types
+        assert views.all() == [owner]
 
 
 def test_users_with_other_rights_share_no_viewpoint(demo, monkeypatch):
