@@ -47,6 +47,7 @@ READS = {
 ACTS = {
     "help": "--help",
     "status": "status",
+    "init": "init ../own",
     "rules-check": "rules check",
     "rules-backtest": "rules backtest distant_transactions",
     "evaluate": "evaluate labels.csv",

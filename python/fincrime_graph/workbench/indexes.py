@@ -25,7 +25,7 @@ NO_SUCH_NODE = "There is nothing with this key that you can see. Try Search."
 
 
 # The most that building each index adds to the server's memory, in bytes, with a margin.
-_DIRECTORY_PER_NODE, _SEARCH_PER_NODE, _NETWORK_PER_NODE, _NETWORK_PER_EDGE = 180, 130, 130, 40
+_DIRECTORY_PER_NODE, _SEARCH_PER_NODE, _NETWORK_PER_NODE, _NETWORK_PER_EDGE = 180, 130, 140, 45
 
 
 def _count(viewpoint: Viewpoint, table: str) -> int:
