@@ -48,6 +48,8 @@ ACTS = {
     "help": "--help",
     "status": "status",
     "init": "init ../own",
+    "docs": "docs",
+    "seed": "seed users",
     "rules-check": "rules check",
     "rules-backtest": "rules backtest distant_transactions",
     "evaluate": "evaluate labels.csv",

@@ -12,7 +12,7 @@ from fincrime_graph.review import checks, tables
 from fincrime_graph.review.checks import Conflict as Conflict
 from fincrime_graph.review.checks import Reviewer as Reviewer
 from fincrime_graph.review.entries import Action, Book, Decision, Pair, Verdict, Verdicts
-from fincrime_graph.review.pairs import Finder, Publication
+from fincrime_graph.review.pairs import Finder, Publication, tables_read
 from fincrime_graph.storage.ledger import Ledger, open_ledger
 from fincrime_graph.storage.ledger.store import RESTORE
 from fincrime_graph.storage.warehouse.manifest import Manifest
@@ -37,7 +37,7 @@ def position(root: Path) -> int:
 
 @contextmanager
 def open_desk(root: Path) -> Iterator["Desk"]:
-    with duckdb.connect() as con, published(con, root, decisions=False) as manifest:
+    with duckdb.connect() as con, published(con, root, query=tables_read(), decisions=False) as manifest:
         if not manifest.business_date:
             raise Refusal(f"Nothing is published in {root}. Run a business date first, or set FCG_WAREHOUSE.")
         yield Desk(con, root, manifest)

@@ -64,6 +64,11 @@ def decidable_types(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manife
     return {*_SCREENED_TYPES, *evidence.LIST_TYPES, *(node_type for (node_type,) in ends)}
 
 
+def tables_read() -> str:
+    """What must be mounted for a `Publication`."""
+    return f"config.rulesets matching.matches matching.screening_hits {evidence.observed('from pairs')}"
+
+
 class Publication:
     """Look-ups of a few records in a mounted publication."""
 

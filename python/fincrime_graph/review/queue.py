@@ -86,15 +86,21 @@ class Queue:
         ]
         order = f"{ORDER}, kind, ruleset"
         return f"""
-            select
-                kind, left_key, right_key, one.label as left_label, other.label as right_label, ruleset, score,
-                status, decision_id, reopened_by, awaiting, proposal_id, proposed_by{handling and f", {HANDLED}"}
-            from (
+            with page as materialized (
                 from ({items()})
                 where {" and ".join(f"({condition})" for given, condition in filters if given is not None)}
                 order by {order} limit {literal(self.limit)}
+            ),
+
+            labels as materialized (
+                from graph.nodes where record_key in (select unnest([left_key, right_key]) from page)
             )
+
+            select
+                kind, left_key, right_key, one.label as left_label, other.label as right_label, ruleset, score,
+                status, decision_id, reopened_by, awaiting, proposal_id, proposed_by{handling and f", {HANDLED}"}
+            from page
             {handling and f"left join {handling} using ({_PAIR})"}
-            left join graph.nodes as one on left_type = one.node_type and left_key = one.record_key
-            left join graph.nodes as other on right_type = other.node_type and right_key = other.record_key
+            left join labels as one on left_type = one.node_type and left_key = one.record_key
+            left join labels as other on right_type = other.node_type and right_key = other.record_key
             order by {order}"""
