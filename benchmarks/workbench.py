@@ -57,7 +57,7 @@ def run(
                     rows.append({"endpoint": name, "user": user} | figures)
                     print(*rows[-1].values(), sep=" | ", file=sys.stderr, flush=True)
             peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
-    print_markdown(sorted(rows, key=lambda row: NAMES.index(row["endpoint"])))
+    print_markdown(sorted(rows, key=lambda row: NAMES.index(str(row["endpoint"]))))
     print(f"The server's peak memory was {int(peak) * 1024 / 1e9:.2f} GB.\n")
 
 
