@@ -73,7 +73,6 @@ def test_only_what_could_be_a_formula_is_quoted(text, is_quoted):
     assert ("'" in file.getvalue()) == is_quoted
 
 
-ENDLESS = f"select (count(*) as ?all) {{ {' . '.join(f'?s{n} ?p{n} ?o{n}' for n in range(8))} }}"
 HEAVY = {"numpy", "pyarrow", "pandas", "scipy", "sqlglot", "jinja2", "dbt", "fastapi", "rapidfuzz"}
 
 
@@ -119,6 +118,12 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_a_pipe(capsys, monkeypatc
     assert capsys.readouterr().out == "Wrote it.\n"
 
 
+def test_an_endless_sparql_query_is_given_up(demo):
+    ((key,),) = demo.query("select min(record_key) from graph.customer")
+    endless = f"select (count(*) as ?all) {{ {' . '.join(f'?s{n} ?p{n} ?o{n}' for n in range(12))} }}"
+    assert "more than 0.1 s" in demo.fcg("sparql", endless, "--about", key, "--timeout", 0.1, ok=False).stderr
+
+
 def test_as_of(demo):
     sql = "select max(business_date) as day from graph.changes"
     assert demo.fcg("query", sql, "--as-of", "20240102", "--format", "csv").stdout == "day\n2024-01-02\n"
@@ -130,7 +135,6 @@ def test_as_of(demo):
         (["query", "delete from graph.nodes"], "only reads"),
         (["query", "select nope from graph.nodes"], '"nope" not found'),
         (["query", "select 1", "--as-of", "2020-01-01"], "The first date is 2024-01-01"),
-        (["sparql", ENDLESS, "--about", "entity:1", "--timeout", "0.1"], "more than 0.1 s"),
         (["run", "1/2/2024"], "Write it as 2024-01-02"),
         (["run", "2024-01-05", "--to", "2024-01-04"], "is before"),
         (["run", "2024-01-01"], "2024-01-01 is before 2024-01-03"),
