@@ -1,5 +1,6 @@
 """The shipped model, training, and users' own models in process."""
 
+import gzip
 import os
 import pickle
 import subprocess
@@ -122,7 +123,8 @@ def test_a_labelled_file_reads_the_same_in_each_format_and_order(tmp_path):
     csv.write_csv(sent, tmp_path / "a.csv")
     parquet.write_table(sent, tmp_path / "a.parquet")
     (tmp_path / "a.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(sent.to_pylist()) + b"\n")
-    for name in ("a.csv", "a.parquet", "a.jsonl"):
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress((tmp_path / "a.jsonl").read_bytes()))
+    for name in ("a.csv", "a.parquet", "a.jsonl", "a.jsonl.gz"):
         assert (
             read_labelled(tmp_path / name, None).select(events.column_names).to_pylist() == events.to_pylist()
         )
@@ -187,6 +189,8 @@ def test_an_unsafe_or_unfit_model_is_refused_at_the_start():
         (own_model(node("If", then_branch=inner, else_branch=inner)), "keeps data in another file"),
         (own_model(node("Gelu", domain="com.microsoft")), "a custom one or a loop"),
         (own_model(node("Loop")), "a custom one or a loop"),
+        (own_model(node("ZipMap", classlabels_strings=["fraud", "ok"])), "not fraud last"),
+        (own_model(node("Sigmoid"), name="é").replace("é".encode(), b"\xe9 "), "not UTF-8"),
         (own_model(node("Nothing")), "cannot be loaded"),
         (own_model(node("Sigmoid"), width=5), "fails on rows of 1 features"),
         (own_model(node("Sigmoid"), width=3, features=",".join(FEATURES[:3])), "does not give one score"),

@@ -155,6 +155,16 @@ def test_bad_messages_have_reasons_and_spare_their_neighbours(registry):
     ] == []
 
 
+def test_a_json_schema_is_of_draft_7_unless_it_says_otherwise(registry):
+    pair = {"properties": {"pair": {"items": [{"type": "string"}]}}}
+    latest = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "dependentRequired": {"ts": ["pair"]},
+    }
+    values = [prefix(registry, json.dumps(schema), "JSON") + JSON for schema in (pair, latest)]
+    assert Decoder(registry.url).decode(values).faults == [(1, "the message does not fit its JSON Schema")]
+
+
 def test_a_registry_that_is_down_is_waited_for(registry):
     value, pauses = produce(registry, AvroSerializer, record(**TYPES), PLAIN), []
     registry.failures = [

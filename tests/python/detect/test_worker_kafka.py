@@ -21,7 +21,7 @@ from fincrime_graph.detect.stream.broker import Broker
 from fincrime_graph.detect.stream.letters import Letters
 from fincrime_graph.detect.stream.passing import patiently
 from fincrime_graph.detect.stream.progress import read_progress
-from fincrime_graph.detect.stream.results import read_alerts, read_scores
+from fincrime_graph.detect.stream.results import read_alerts
 from fincrime_graph.detect.stream.store import Kind, open_store
 from fincrime_graph.errors import Refusal
 from java_support import java
@@ -38,6 +38,7 @@ from worker_support import (
     new_settings,
     one_pass,
     produce,
+    read_scores,
     values,
 )
 
@@ -94,10 +95,10 @@ class Feeder(threading.Thread):
             {"bootstrap.servers": self._settings.brokers, "enable.idempotence": True, "log_level": 0}
         )
         while self.sent < len(self._messages):
-            for partition, value in self._messages[self.sent : min(self.sent + 20, self.limit)]:
+            for partition, value in self._messages[self.sent : min(self.sent + 50, self.limit)]:
                 producer.produce(self._settings.topic, value, partition=partition)
                 self.sent += 1
-            time.sleep(0.02)
+            time.sleep(0.05)
         producer.flush(PATIENCE)
 
 

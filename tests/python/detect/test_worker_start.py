@@ -3,13 +3,14 @@
 import socket
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from dbt_project import ROOT
 from fincrime_graph.detect.stream import worker
-from fincrime_graph.detect.stream.broker import Broker
+from fincrime_graph.detect.stream.broker import Broker, close
 from fincrime_graph.errors import Refusal
 from mock_kafka import mock_kafka
 from worker_support import PATIENCE, has_done, in_a_thread, message, new_settings, produce, values
@@ -80,6 +81,15 @@ def test_the_wait_ends_at_its_deadline_or_when_the_worker_is_stopped(kafka, tmp_
     monkeypatch.setattr(worker, "READY_SECONDS", 0)
     with pytest.raises(Refusal, match=r"cannot be used: .*Not coordinator"):
         worker.run(ROOT, tmp_path, settings, threading.Event())
+
+
+def test_a_client_that_never_closes_holds_nobody_up(monkeypatch):
+    monkeypatch.setattr("fincrime_graph.detect.stream.broker.CLOSE_SECONDS", 0)
+    is_back, has_closed = threading.Event(), threading.Event()
+    close(SimpleNamespace(close=lambda: (is_back.wait(PATIENCE), has_closed.set())))
+    assert not has_closed.is_set()
+    is_back.set()
+    assert has_closed.wait(PATIENCE)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from fincrime_graph.detect.stream.erasure import erase_from_stream
 from fincrime_graph.detect.stream.letters import Letters, Parcel
 from fincrime_graph.detect.stream.messages import Decoder
 from fincrime_graph.detect.stream.replica import Replica
-from fincrime_graph.detect.stream.results import read_alerts, read_scores
+from fincrime_graph.detect.stream.results import read_alerts
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.detect.stream.store import FILE, Kind, joined, open_store
 from fincrime_graph.errors import Refusal
@@ -29,7 +29,7 @@ from fincrime_graph.privacy.rights.phrases import phrase_digest
 from fincrime_graph.storage.encryption.change import change_key
 from fincrime_graph.storage.encryption.keys import NO_KEY, Key
 from fincrime_graph.storage.ledger import open_ledger
-from worker_support import START, message
+from worker_support import START, message, read_scores
 
 CANARY = "Qxzwvkanary"
 DAY = 86_400 * 10**6
@@ -218,6 +218,7 @@ def test_only_a_partition_that_is_read_to_its_end_is_idle_and_none_runs_far_ahea
         ("FCG_STREAM_START", "now", "earliest or latest"),
         ("FCG_STREAM_ALERTS_TOPIC", "transactions", "are the same"),
         ("FCG_STREAM_TOPIC", "^all.*", "only letters"),
+        ("FCG_KAFKA_REQUEST_REQUIRED_ACKS", "0", "the worker's own"),
         ("FCG_KAFKA_ISOLATION_LEVEL", "read_uncommitted", "the worker's own"),
     ],
 )
@@ -230,8 +231,9 @@ def test_bad_settings_are_refused(monkeypatch, variable, value, said):
 
 def test_kafkas_properties_pass_through_and_are_never_shown(monkeypatch):
     monkeypatch.setenv("FCG_KAFKA_SASL_PASSWORD", CANARY)
+    monkeypatch.setenv("FCG_KAFKA_LOG_LEVEL", "6")
     settings = Settings.from_environment(topic="given", brokers=None)
-    assert (settings.kafka, settings.topic) == ({"sasl.password": CANARY}, "given")
+    assert (settings.kafka, settings.topic) == ({"sasl.password": CANARY, "log_level": "6"}, "given")
     assert CANARY not in repr(settings)
 
 

@@ -65,10 +65,10 @@ def _state(pid):
 def _serve():
     import fincrime_graph.cli.stream_run
     import fincrime_graph.detect.monitoring.reading  # noqa: F401
-    from fincrime_graph.detect.stream import worker
+    from fincrime_graph.detect.stream import broker, worker
 
     # So long does a worker wait, when it is stopped during an outage.
-    worker.STOP_SECONDS = 1
+    worker.STOP_SECONDS = broker.CLOSE_SECONDS = 1
     gc.freeze()
     for line in sys.stdin:
         name, *given = json.loads(line)

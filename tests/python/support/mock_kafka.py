@@ -30,7 +30,9 @@ class MockKafka:
 
     def settings(self, **changed):
         """With new topics, and a session that no stall outlasts: the mock would not fence what is sent again."""
-        settings = new_settings(self.address, **{"kafka": {"session.timeout.ms": "120000"}} | changed)
+        settings = new_settings(
+            self.address, **{"kafka": {"session.timeout.ms": "120000", "fetch.wait.max.ms": "200"}} | changed
+        )
         for topic in (settings.topic, *settings.outputs):
             _call("mock_topic_create", self._cluster, topic.encode(), PARTITIONS, 1)
         return settings

@@ -20,6 +20,7 @@ from fincrime_graph.detect.stream import worker
 from fincrime_graph.detect.stream.messages import Decoder
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.settings import PREFIX, Settings
+from fincrime_graph.detect.stream.store import Kind, joined, open_store
 
 # Only a failure waits this long.
 PATIENCE = 180
@@ -31,7 +32,7 @@ def until(condition, what="the condition", told=str):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}\n{told()}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return result
 
 
@@ -80,7 +81,7 @@ def new_settings(address, **changed):
     """Topics and a group that no other test has."""
     name = secrets.token_hex(4)
     topics = {f"{kind}_topic": f"{name}.{kind}" for kind in ("scored", "fraud", "alerts", "dead_letter")}
-    quick = {"session.timeout.ms": "2000", "heartbeat.interval.ms": "200"}
+    quick = {"session.timeout.ms": "2000", "heartbeat.interval.ms": "400", "fetch.wait.max.ms": "200"}
     return Settings(**{"brokers": address, "group": name, "topic": name, "kafka": quick} | topics | changed)
 
 
@@ -94,14 +95,14 @@ def produce(settings, messages):
 def committed(settings, topic, least=0):
     """Every message that a read_committed consumer sees. A commit reaches the partitions after it has returned."""
     properties = {"bootstrap.servers": settings.brokers, "group.id": "test", "enable.auto.commit": False}
-    reading = {"isolation.level": "read_committed", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+    reading = {"isolation.level": "read_committed", "enable.partition.eof": True, "fetch.wait.max.ms": 50}
     consumer = Consumer(properties | reading)
     left = set(until(lambda: consumer.list_topics(topic, PATIENCE).topics[topic].partitions, topic))
     consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in left])
     messages = []
 
     def is_read():
-        for each in consumer.consume(100_000, 0.02):
+        for each in consumer.consume(100_000, 0.1):
             if each.error() is None:
                 messages.append(each)
                 left.add(each.partition())
@@ -116,6 +117,11 @@ def committed(settings, topic, least=0):
 
 def values(settings, topic, least=0):
     return [json.loads(each.value()) for each in committed(settings, topic, least)]
+
+
+def read_scores(root):
+    with open_store(root) as store, store.reading():
+        return joined(list(store.tables(Kind.scores)))
 
 
 def has_done(root, count):

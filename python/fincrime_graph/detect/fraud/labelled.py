@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from fincrime_graph.detect.stream.fields import Formats
+from fincrime_graph.detect.stream.lines import read_blocks
 from fincrime_graph.detect.stream.messages import COLUMNS, Decoder
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.ingest.landing.config import Column, Extract
@@ -19,13 +19,13 @@ from fincrime_graph.ingest.landing.values import BOOLEANS
 _LABEL = Column("is_fraud", "boolean", is_required=True)
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _DAY_OR_MONTH_FIRST = ("M/D/YYYY", "D/M/YYYY", "M-D-YYYY", "D-M-YYYY")
-_BATCH = 50_000
 
 
 def read_labelled(path: Path, project: Path | None) -> pa.Table:
     """In the order of time. Of rows with the same account and id, the first counts, as in the stream."""
+    is_json = path.name.lower().removesuffix(".gz").endswith(_JSON_LINES)
     try:
-        events, problems = (_json_lines if path.suffix.lower() in _JSON_LINES else _table)(path, project)
+        events, problems = (_json_lines if is_json else _table)(path, project)
     except OSError as error:
         raise Refusal(
             f"{path} cannot be read: {error.strerror}. Give a CSV, Parquet or JSON-lines file."
@@ -75,17 +75,17 @@ def _table(path: Path, project: Path | None) -> tuple[pa.Table, list[tuple[int, 
 def _json_lines(path: Path, project: Path | None) -> tuple[pa.Table, list[tuple[int, str]]]:
     decoder, problems = Decoder(project=project), []
     tables = [decoder.decode([]).events.append_column(_LABEL.name, pa.array([], pa.bool_()))]
-    with path.open("rb") as file:
-        numbered = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        while batch := list(islice(numbered, _BATCH)):
-            numbers, lines = zip(*batch, strict=True)
-            decoded = decoder.decode(lines)
-            labels = {position: _label(lines[position]) for position in decoded.positions.tolist()}
-            unlabelled = [
-                (at, "is_fraud is not true or false") for at, label in labels.items() if label is None
-            ]
-            problems += [(numbers[position], reason) for position, reason in decoded.faults + unlabelled]
-            tables.append(decoded.events.append_column(_LABEL.name, pa.array(labels.values(), pa.bool_())))
+    first = 1
+    for block in read_blocks(path):
+        lines = block.split(b"\n")
+        decoded = decoder.decode(lines)
+        labels = {position: _label(lines[position]) for position in decoded.positions.tolist()}
+        unlabelled = [(at, "is_fraud is not true or false") for at, label in labels.items() if label is None]
+        problems += [(first + at, reason) for at, reason in decoded.faults + unlabelled if lines[at].strip()]
+        if problems:
+            break
+        tables.append(decoded.events.append_column(_LABEL.name, pa.array(labels.values(), pa.bool_())))
+        first += len(lines)
     return pa.concat_tables(tables), problems
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -88,6 +88,11 @@ class Model:
         if not graph.HasField("graph") or content[4:8] == b"ORTM":
             raise self._refusal("is not an ONNX file. A pickle is never loaded, since it can run any code")
         for part in _parts(graph):
+            if isinstance(part, onnx.StringStringEntryProto) and bytes in map(type, (part.key, part.value)):
+                raise self._refusal("has notes that are not UTF-8")
+            is_classes = isinstance(part, onnx.AttributeProto) and part.name == "classlabels_strings"
+            if is_classes and part.strings and not _ends_with_fraud(part.strings):
+                raise self._refusal("names its classes, and not fraud last. Train it on the labels 0 and 1")
             if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location):
                 raise self._refusal("keeps data in another file")
             if isinstance(part, onnx.NodeProto) and (part.domain not in _DOMAINS or part.op_type == "Loop"):
@@ -100,7 +105,9 @@ class Model:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                content, options, ["CPUExecutionProvider"], enable_fallback=False
+            )
         except Exception as error:
             raise self._refusal(f"cannot be loaded: {str(error).splitlines()[0]}") from None
         types = {"tensor(float)": np.float32, "tensor(double)": np.float64}
@@ -122,6 +129,11 @@ class Model:
 
     def _refusal(self, problem: str) -> Refusal:
         return Refusal(f"The model {self._where} {problem}. Export it as `fcg docs fraud-scores` describes.")
+
+
+def _ends_with_fraud(classes: Sequence[bytes]) -> bool:
+    """Classifiers sort their classes, so of `fraud` and `ok` the second probability is the wrong one."""
+    return classes[-1] == max(classes) and classes[-1].lower() in (b"1", b"true", b"yes", b"y", b"fraud")
 
 
 def _first_payments() -> Matrix:

@@ -19,8 +19,8 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.sql import identifier, identifiers
 
 _CREATE = re.compile(
-    r"(?:\s|--[^\n]*|/\*.*?\*/)*create\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:macro|function)\s+"
-    r"(\w+)\s*(\(.*?\))\s*as\b(.*?)[\s;]*",
+    rf"{syntax.BLANK}create\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:macro|function)\s+"
+    r"(\w+)\s*(\(.*?\))\s*as\b(.*)",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -39,6 +39,8 @@ class Functions:
                 (functions._add_python if path.suffix == ".py" else functions._add_macros)(files, path)
             except (Refusal, duckdb.ParserException) as error:
                 raise Refusal(f"{files.shown(path)}: {error}") from None
+            except RecursionError:
+                raise Refusal(f"{files.shown(path)}: {syntax.TOO_DEEP}") from None
         return functions
 
     @property
@@ -67,7 +69,7 @@ class Functions:
 
     def _add_macros(self, files: ProjectFiles, path: Path) -> None:
         for statement in duckdb.extract_statements(files.text(path)):
-            if not (found := _CREATE.fullmatch(statement.query)):
+            if not (found := _CREATE.fullmatch(statement.query.rstrip("; \t\r\n"))):
                 raise Refusal("every statement must be `create macro name(arguments) as expression`.")
             name, arguments, body = found.groups()
             for parsed in syntax.parse(f"select {body}"):
@@ -90,7 +92,10 @@ class Functions:
             raise Refusal(f"it fails to load: {type(error).__name__}: {error}") from None
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == path.stem and not name.startswith("_"):
-                function.__annotations__ = types = inspect.get_annotations(function, eval_str=True)
+                try:
+                    function.__annotations__ = types = inspect.get_annotations(function, eval_str=True)
+                except (NameError, AttributeError, SyntaxError) as error:
+                    raise Refusal(f"a type of {name} is unknown: {error}. Import it.") from None
                 if {*inspect.signature(function).parameters, "return"} - types.keys():
                     raise Refusal(
                         f"give {name} a type for each argument and for its result, or start its name with _."

@@ -45,7 +45,7 @@ def checked_rules(files: ProjectFiles, functions: Functions, names: Iterable[str
         except (Refusal, SqlglotError) as error:
             problems.append(f"{files.shown(path)}: {error}")
         except RecursionError:
-            problems.append(f"{files.shown(path)}: it is nested too deeply to check. Simplify it.")
+            problems.append(f"{files.shown(path)}: {syntax.TOO_DEEP}")
     refuse_all(problems)
     return rules
 
@@ -123,13 +123,15 @@ def _parts(sql: str, query: exp.Expr) -> tuple[str | Mention, ...]:
     for table in sorted(
         (t for t in query.find_all(exp.Table) if t.db), key=lambda t: t.this.meta.get("end", 0)
     ):
+        if not isinstance(table.this, exp.Identifier):
+            raise Refusal("a table's name is followed by brackets. Check for a missing `on` or `using`.")
         if table.db != PUBLISHED or table.catalog:
             raise Refusal(
                 f"it reads {table.db}.{table.name}, which the stream lacks. Read tables with ref()."
             )
         parts += [sql[done : table.args["db"].meta["start"]], Mention(table.name, bool(table.alias))]
         done = table.this.meta["end"] + 1
-    return (*parts, re.sub(r";(\s|--[^\n]*)*\Z", "", sql[done:]))
+    return (*parts, re.sub(rf";{syntax.BLANK}\Z", "", sql[done:]))
 
 
 def _own_words(query: exp.Expr) -> set[str]:

@@ -21,6 +21,8 @@ ALERTS = pa.schema(
         ("evidence", pa.string()),
     ]
 )
+# SQL for a row's time, as topics and files have it.
+WRITTEN_TS = "strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ')"
 REQUIRED = ("account_id", "transaction_id", "ts")
 OPTIONAL = ("related_transaction_id", "severity")
 
@@ -47,6 +49,8 @@ class Mention:
 
 # The tables from a joined one to the transactions, each with the column that is entered and the one that is left by.
 Route = tuple[tuple[str, str, str], ...]
+# A transaction without a currency has its account's.
+_TO_CURRENCY: Route = (("accounts", "", "record_key"), ("transactions", "account_key", ""))
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,10 @@ class Rule:
     @property
     def references(self) -> int:
         return sum(isinstance(part, Mention) and part.table == "transactions" for part in self.parts)
+
+    @property
+    def all_routes(self) -> list[tuple[str, Route]]:
+        return [*self.routes, *[("accounts", _TO_CURRENCY)] * ("currency" in self.reads)]
 
     def over(self, events: str) -> str:
         """The rule's SQL over a table of the stream's events, or a query in brackets, after `prepare`."""

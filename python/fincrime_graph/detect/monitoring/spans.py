@@ -1,6 +1,6 @@
 """Finds the accounts and times whose alerts a date may have changed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from fincrime_graph.detect.monitoring.bursts import entity_links
@@ -12,8 +12,6 @@ from fincrime_graph.run.state import Run
 from fincrime_graph.sql import identifier
 from fincrime_graph.storage.warehouse.touched import may_differ
 
-# A transaction without a currency has its account's.
-_CURRENCY: Route = (("accounts", "", "record_key"), (TRANSACTIONS, "account_key", ""))
 _EVER = "timestamp '0001-01-01' as since, timestamp '9999-01-01' as until"
 
 
@@ -28,7 +26,7 @@ class Spans:
         """Whether every change in what the rule reads can be followed to transactions."""
         return self._run.follows_on and all(
             route and all(self._changes(step) for step, _, _ in route[:-1] if self._differs(step))
-            for table, route in _routes(rule)
+            for table, route in rule.all_routes
             if self._differs(table)
         )
 
@@ -37,7 +35,7 @@ class Spans:
         return _by_account(" union all ".join([f"from {self._sent}", *map(self._reached, routes)]))
 
     def changed_routes(self, rule: Rule) -> list[Route]:
-        return sorted({route for table, route in _routes(rule) if self._differs(table)})
+        return sorted({route for table, route in rule.all_routes if self._differs(table)})
 
     def with_entities(self, spans: str) -> str:
         """The spans of a table, given also to the accounts that share an entity with theirs, or did yesterday."""
@@ -92,12 +90,6 @@ class Spans:
             if changes
             else self._relations[table]
         )
-
-
-def _routes(rule: Rule) -> Iterator[tuple[str, Route]]:
-    yield from rule.routes
-    if "currency" in rule.reads:
-        yield "accounts", _CURRENCY
 
 
 def _by_account(spans: str) -> str:

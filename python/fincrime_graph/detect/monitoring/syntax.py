@@ -11,6 +11,9 @@ from sqlglot import exp
 from fincrime_graph.errors import Refusal
 
 MOST_CHARACTERS = 100_000
+TOO_DEEP = "it is nested too deeply to check. Simplify it."
+# Spaces and comments. It gives nothing back, or a line of dashes would be tried as every series of comments.
+BLANK = r"(?:\s|--[^\n]*|/\*[\s\S]*?\*/)*+"
 _CLOCK = re.compile(
     r"now|today|(get_)?current_?\w+|localtime(stamp)?|business_date|transaction_timestamp|ago"
 )
@@ -48,10 +51,15 @@ def parse(sql: str) -> list[exp.Expr]:
     try:
         parsed = sqlglot.parse(sql, dialect="duckdb")
     except sqlglot.ParseError as error:
-        first = error.errors[0]
+        first = error.errors[0] if error.errors else {"highlight": "its start", "line": 1}
+        if "recursion" in first.get("description", ""):
+            raise Refusal(TOO_DEEP) from None
         raise Refusal(f"its SQL cannot be read near {first['highlight']}, on line {first['line']}.") from None
     except sqlglot.errors.SqlglotError:
         raise Refusal("a quote or a comment is not closed.") from None
+    except (AttributeError, IndexError, TypeError, ValueError):
+        # sqlglot stumbles over some text that is far from SQL.
+        raise Refusal("its SQL cannot be read.") from None
     return [part for part in parsed if part and not isinstance(part, exp.Semicolon)]
 
 

@@ -1,6 +1,6 @@
 """Turns a rule's Jinja into SQL. The daily run uses this too, and not dbt's result, so that the two cannot drift."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NoReturn
 
@@ -9,6 +9,7 @@ from jinja2 import meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from fincrime_graph.detect.monitoring.files import ProjectFiles
+from fincrime_graph.detect.monitoring.syntax import MOST_CHARACTERS
 from fincrime_graph.errors import Refusal
 from fincrime_graph.sql import identifier
 
@@ -63,13 +64,30 @@ def render(files: ProjectFiles, rule: str) -> tuple[str, dict[str, Any]]:
     own["rule_setting"] = lambda name: files.setting(rule, name)
     text = files.text(files.rules[rule])
     try:
-        return _compiled(text)[0].render(given_to(text)), declared
+        return _bounded(_compiled(text)[0].generate(given_to(text))), declared
     except jinja2.UndefinedError as error:
         raise Refusal(
             f"{error.message}. A rule's Jinja has ref, config, var, rule_setting and the project's macros."
         ) from None
-    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
-        raise Refusal(f"its Jinja fails: {error}") from None
+    except (
+        jinja2.TemplateError,
+        ArithmeticError,
+        TypeError,
+        ValueError,
+        LookupError,
+        RecursionError,
+        MemoryError,
+    ) as error:
+        raise Refusal(f"its Jinja fails: {str(error) or type(error).__name__}") from None
+
+
+def _bounded(pieces: Iterable[str]) -> str:
+    """It stops once the SQL is too long to be accepted."""
+    text = ""
+    for piece in pieces:
+        if len(text := text + piece) > MOST_CHARACTERS:
+            break
+    return text
 
 
 @cache

@@ -77,7 +77,9 @@ class Batches:
             if len(alerts := outcome.alerts):
                 alerts = self._storable(alerts, outcome.accepted, outcome.history)
             outputs = {Kind.alerts: alerts, Kind.scores: scored, Kind.dead_letters: letters}
-            self._save(outcome.accepted, outputs, counts, batch.messages[0].timestamp()[1] / 1000)
+            # Kafka gives -1 for a message without a timestamp.
+            milliseconds = batch.messages[0].timestamp()[1]
+            self._save(outcome.accepted, outputs, counts, milliseconds / 1000 if milliseconds > 0 else None)
         return Stored(counts, scores["score"].to_numpy())
 
     def flush(self) -> None:

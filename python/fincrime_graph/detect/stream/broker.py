@@ -1,6 +1,7 @@
 """What a worker asks of Kafka besides messages: which topics there are, and how far they reach."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -36,6 +37,7 @@ _DEFAULTS = {
 }
 _CONSUMER = {"enable.auto.commit": False, "isolation.level": "read_committed"}
 _GLANCE_SECONDS = 0.2
+CLOSE_SECONDS = 5
 
 
 def client(kind: Callable[..., Client], settings: Settings, properties: Mapping[str, Any]) -> Client:
@@ -49,6 +51,13 @@ def client(kind: Callable[..., Client], settings: Settings, properties: Mapping[
 
 def consumer(settings: Settings, group: str, properties: Mapping[str, Any] | None = None) -> Consumer:
     return client(Consumer, settings, {**_CONSUMER, **(properties or {}), "group.id": group})
+
+
+def close(consumer: Consumer) -> None:
+    """librdkafka's close has no timeout, and can wait for as long as the broker is away. Nothing rests on its end."""
+    closing = threading.Thread(target=consumer.close, name="closing", daemon=True)
+    closing.start()
+    closing.join(CLOSE_SECONDS)
 
 
 def checked(answers: list[TopicPartition]) -> list[TopicPartition]:
@@ -139,7 +148,7 @@ class Broker:
         self._patiently(lambda: checked(self._onlooker.commit(offsets=offsets, asynchronous=False)))
 
     def close(self) -> None:
-        self._onlooker.close()
+        close(self._onlooker)
 
     def _patiently(self, ask: Callable[[], Answer]) -> Answer:
         return patiently(ask, self._patience, self._pause)

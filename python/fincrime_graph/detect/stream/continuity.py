@@ -4,6 +4,7 @@ import logging
 import secrets
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -133,11 +134,15 @@ class Watch(threading.Thread):
             raise self._failure
         return self._sight
 
-    def stop(self) -> None:
+    def stop(self, seconds: float) -> None:
         self._stopping.set()
-        self.join()
+        self.join(seconds)
 
     def run(self) -> None:
+        with closing(self._broker):
+            self._keep_looking()
+
+    def _keep_looking(self) -> None:
         was_heard = True
         while not self._stopping.is_set():
             try:

@@ -58,7 +58,7 @@ class Intake:
         # Of this worker's partitions, as they were last stored.
         self.positions: offsets.Positions = {}
         self._held: set[int] = set()
-        self._has_changed = False
+        self._has_changed = self._is_closing = False
         self._consumer = broker.consumer(settings, settings.group, _PROPERTIES)
         self._join()
 
@@ -106,12 +106,15 @@ class Intake:
             self._consumer.commit(offsets=reached, asynchronous=True)
 
     def close(self) -> None:
-        self._consumer.close()
+        self._is_closing = True
+        broker.close(self._consumer)
 
     def _join(self) -> None:
         self._consumer.subscribe([self._settings.topic], on_assign=self._take, on_revoke=self._give_up)
 
     def _take(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        if self._is_closing:
+            return
         self.positions = offsets.claim(self._store, self.owner, [each.partition for each in partitions])
         self._has_changed = True
         self._assign()

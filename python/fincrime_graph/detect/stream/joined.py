@@ -13,8 +13,6 @@ from fincrime_graph.sql import identifier
 
 # DuckDB reads a smaller table whole as fast as a part of it can be handed over.
 LEAST_INDEXED_ROWS = 20_000
-# A transaction without a currency takes its account's.
-_TO_CURRENCY: Route = (("accounts", "", "record_key"), ("transactions", "account_key", ""))
 
 
 class Links:
@@ -80,7 +78,7 @@ class Joined:
 
     def _usable_routes(self, rule: Rule) -> dict[str, list[Route]]:
         routes = defaultdict(list)
-        for table, route in [*rule.routes, *[("accounts", _TO_CURRENCY)] * ("currency" in rule.reads)]:
+        for table, route in rule.all_routes:
             routes[table].append(route)
         return {
             table: each

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 from confluent_kafka import Message, Producer
 
-from fincrime_graph.detect.monitoring.rules import ALERTS
+from fincrime_graph.detect.monitoring.rules import ALERTS, WRITTEN_TS
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.detect.stream.store import SEQUENCE, Kind
 from fincrime_graph.sql import identifier
@@ -65,7 +65,7 @@ class Letters:
     def _encoded(self, rows: pa.Table) -> pa.Table:
         """A key and a value for each row, in the same order."""
         shown = {name: identifier(name) for name in rows.column_names if name != SEQUENCE}
-        shown["ts"] = "strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ')"
+        shown["ts"] = WRITTEN_TS
         shown |= {"evidence": "evidence::json"} if "evidence" in shown else {}
         for name in shown.keys() & _UNBOUNDED:
             shown[name] = f"if(strlen(to_json({shown[name]})) > {MOST_BYTES // 4}, null, {shown[name]})"

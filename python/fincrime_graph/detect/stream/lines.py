@@ -40,7 +40,7 @@ def read_lines(path: Path, decoder: Decoder, block_bytes: int = BLOCK_BYTES) -> 
 
 def _batches(path: Path, decoder: Decoder, size: int) -> Iterator[Lines]:
     count = -(-size // _PIECE_BYTES)
-    pieces = _decoded(_blocks(path, size // count), decoder)
+    pieces = _decoded(read_blocks(path, size // count), decoder)
     while some := list(islice(pieces, count)):
         events = pa.concat_tables(piece.events for piece in some)
         yield Lines(events, [fault for piece in some for fault in piece.faults])
@@ -61,7 +61,7 @@ def _decoded(blocks: Iterator[bytes], decoder: Decoder) -> Iterator[Lines]:
             first += len(lines)
 
 
-def _blocks(path: Path, size: int) -> Iterator[bytes]:
+def read_blocks(path: Path, size: int = BLOCK_BYTES) -> Iterator[bytes]:
     """Whole lines, without the last line break."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:

@@ -72,7 +72,7 @@ class _Lane:
 
     def close(self) -> None:
         self._producer.purge(blocking=False)
-        self._bookmarks.close()
+        broker.close(self._bookmarks)
 
 
 class Sender(threading.Thread):

@@ -146,7 +146,10 @@ def _json_reader(schema: Any, references: dict[str, Any]) -> Reader:
         names = [name for name in references if uri == name or uri.endswith(f"/{name}")]
         return references[max(names, key=len)]
 
-    is_valid = jsonschema_rs.validator_for(schema, retriever=retrieve, validate_formats=False).is_valid
+    # Confluent's registry takes a schema that names no draft for draft 7, and this library for the latest.
+    names_draft = isinstance(schema, dict) and "$schema" in schema
+    validator = jsonschema_rs.validator_for if names_draft else jsonschema_rs.Draft7Validator
+    is_valid = validator(schema, retriever=retrieve, validate_formats=False).is_valid
 
     def read(payload: bytes) -> Record:
         record = read_json(payload)

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from fincrime_graph import progress
-from fincrime_graph.detect.monitoring.rules import ALERTS, Rule, alerts_query, prepare, read_rules
+from fincrime_graph.detect.monitoring.rules import ALERTS, WRITTEN_TS, Rule, alerts_query, prepare, read_rules
 from fincrime_graph.detect.stream.admission import repeats
 from fincrime_graph.detect.stream.engine import Engine
 from fincrime_graph.detect.stream.evaluation import blaming
@@ -31,7 +31,7 @@ from fincrime_graph.storage.warehouse.mount import configure
 MOST_NAMED = 1_000
 _WRITTEN_AT_ONCE = 100_000
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-_AS_JSON = "* replace (strftime(ts, '%Y-%m-%dT%H:%M:%S.%fZ') as ts, evidence::json as evidence)"
+_AS_JSON = f"* replace ({WRITTEN_TS} as ts, evidence::json as evidence)"
 
 
 @dataclass

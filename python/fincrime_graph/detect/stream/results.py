@@ -1,4 +1,4 @@
-"""What the stream has found, before any rule of access."""
+"""The alerts that the stream has raised, before any rule of access."""
 
 from pathlib import Path
 
@@ -12,14 +12,6 @@ def read_alerts(root: Path, after: int = 0) -> pa.Table | None:
 
     Each has its batch's `sequence`, which is the microsecond at which it was stored.
     """
-    return _read(root, Kind.alerts, after)
-
-
-def read_scores(root: Path, after: int = 0) -> pa.Table | None:
-    return _read(root, Kind.scores, after)
-
-
-def _read(root: Path, kind: Kind, after: int) -> pa.Table | None:
     with open_store(root) as store, store.reading():
-        tables = list(store.tables(kind, after))
+        tables = list(store.tables(Kind.alerts, after))
     return joined(tables).sort_by(SEQUENCE) if tables else None

@@ -10,10 +10,11 @@ from typing import Any
 from fincrime_graph.errors import Refusal, refuse_all
 
 PREFIX, KAFKA_PREFIX = "FCG_STREAM_", "FCG_KAFKA_"
-# The guarantees rest on these.
+# The guarantees rest on these. librdkafka has two names for the last two.
 RESERVED = (
     *("group.id", "group.protocol", "partition.assignment.strategy", "enable.auto.commit", "auto.offset.reset"),
     *("enable.partition.eof", "isolation.level", "transactional.id", "enable.idempotence", "acks"),
+    *("request.required.acks", "bootstrap.servers", "metadata.broker.list"),
 )  # fmt: skip
 _TOPIC = re.compile(r"[a-zA-Z0-9._-]{1,249}")
 
@@ -60,9 +61,7 @@ class Settings:
             if each.name != "kafka" and (text := os.environ.get(_variable(each.name), "").strip()):
                 found[each.name] = _parsed(each.name, text, each.type)
         kafka = {
-            name.removeprefix(KAFKA_PREFIX).lower().replace("_", "."): value
-            for name, value in os.environ.items()
-            if name.startswith(KAFKA_PREFIX)
+            _property(name): value for name, value in os.environ.items() if name.startswith(KAFKA_PREFIX)
         }
         return cls(**found | {name: value for name, value in given.items() if value is not None}, kafka=kafka)
 
@@ -91,7 +90,7 @@ class Settings:
         ]
         problems += [
             f"Kafka's {name} is the worker's own to set. Unset {KAFKA_PREFIX}{name.upper().replace('.', '_')}."
-            for name in (*RESERVED, "bootstrap.servers")
+            for name in RESERVED
             if name in self.kafka
         ]
         refuse_all(problems)
@@ -99,6 +98,12 @@ class Settings:
 
 def _variable(name: str) -> str:
     return PREFIX + name.upper()
+
+
+def _property(variable: str) -> str:
+    name = variable.removeprefix(KAFKA_PREFIX).lower()
+    # The one property of librdkafka's that takes text and has an underscore in its name.
+    return name if name == "log_level" else name.replace("_", ".")
 
 
 def _parsed(name: str, text: str, kind: Any) -> Any:

@@ -153,10 +153,9 @@ class Worker:
                 ) from None
         with self._store.writing():
             offsets.note_partitions(self._store, topic.partitions)
-        broker = stack.enter_context(closing(Broker(settings, ANSWER_SECONDS)))
-        watch = continuity.Watch(broker, settings, topic, self._store.fact("id"))
+        watch = continuity.Watch(Broker(settings, ANSWER_SECONDS), settings, topic, self._store.fact("id"))
         watch.start()
-        stack.callback(watch.stop)
+        stack.callback(watch.stop, STOP_SECONDS)
         return watch
 
     def _new_engine(self) -> Engine:

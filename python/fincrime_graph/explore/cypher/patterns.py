@@ -14,6 +14,8 @@ from fincrime_graph.explore.cypher.tokens import OPENING, Token, at, split, walk
 
 # Ladybug's limit on a path of variable length.
 MOST_HOPS = 30
+# In all of a query's patterns. Reading them, and Ladybug's planning, cost the square.
+MOST_NODES = 1_000
 
 _CLAUSES = (*OPENING, "where", "union", "order", "skip", "limit", "hint")
 # These take a node, an edge or a path, and read none of its properties.
@@ -40,7 +42,7 @@ def reach(tokens: Sequence[Token], parameters: Mapping[str, Any]) -> Reach:
 
 class _Reader:
     def __init__(self, parameters: Mapping[str, Any]) -> None:
-        self.found, self._parameters = Reach(), parameters
+        self.found, self._parameters, self._nodes = Reach(), parameters, 0
 
     def query(self, tokens: Sequence[Token], scope: Scope) -> None:
         clauses = [("", []), *_clauses(tokens), ("", [])]
@@ -118,6 +120,9 @@ class _Reader:
         variable, labels, rest, asked = self._parts(token.items)
         if token.key != "(" or rest:
             raise _Doubt
+        self._nodes += 1
+        if self._nodes > MOST_NODES:
+            raise Refusal(f"The query's patterns have more than {MOST_NODES:,} nodes. Shorten them.")
         earlier = own.get(variable) or scope.get(variable)
         if earlier and labels and labels != earlier.labels:
             # Ladybug would take either label, where Cypher means both.

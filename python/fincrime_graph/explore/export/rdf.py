@@ -30,9 +30,19 @@ def write(graph: Graph, folder: Path) -> dict[str, int]:
             file.write(f"}} ?element fcg:{part.element}Id ?id . ?element ?property ?value }} ;\n".encode())
         file.write(b"INSERT DATA {\n")
         for part in graph.writing():
-            write_texts(con, f"from ({part.rows}) where {CHANGE} <> 'delete'", _triples(part), file)
+            triples = for_sparql(f"concat({', '.join(_triples(part))})")
+            write_texts(con, f"from ({part.rows}) where {CHANGE} <> 'delete'", [triples], file)
         file.write(b"}\n")
     return counts
+
+
+def for_sparql(turtle: str) -> str:
+    r"""SPARQL 1.1 replaces each \uXXXX before it parses, even after an escaped backslash. So that u is escaped too."""
+    # JSON has escaped every control character, so this one is free to mark the escaped backslashes.
+    marked = rf"replace({turtle}, '\\', chr(1))"
+    for letter in "uU":
+        marked = rf"replace({marked}, chr(1) || '{letter}', chr(1) || '\u{ord(letter):04X}')"
+    return rf"replace({marked}, chr(1), '\\')"
 
 
 def _triples(part: Part) -> list[str]:
