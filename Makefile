@@ -20,5 +20,5 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,bench,cypher,encryption,postgres,rdf,stream]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench,cypher,encryption,postgres,rdf,spark,stream]'
 	touch $@

@@ -31,6 +31,7 @@ from fincrime_graph.run.project import Project
 from fincrime_graph.sql import identifier, literal
 from fincrime_graph.storage.warehouse.manifest import Manifest
 from fincrime_graph.storage.warehouse.reader import published
+from fincrime_graph.unasked import leave_pandas_out
 
 WRITING_COMMANDS = ("run", "build")
 
@@ -207,6 +208,7 @@ class Plugin(BasePlugin):  # type: ignore[misc]
             cursor.execute(f"set session TimeZone = {literal(self._zone)}")
 
     def configure_connection(self, conn: duckdb.DuckDBPyConnection) -> None:
+        leave_pandas_out()
         ((self._zone,),) = conn.execute("select current_setting('TimeZone')").fetchall()
         if self._file:
             self.creds.path = self._file

@@ -38,6 +38,7 @@ from fincrime_graph.cli import (
     trial,
 )
 from fincrime_graph.errors import Refusal, describe_failure, is_disk_full
+from fincrime_graph.unasked import leave_pandas_out
 
 # The panels of `fcg --help`, in the order of the work.
 PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
@@ -129,6 +130,7 @@ app = _assembled()
 
 
 def main() -> None:
+    leave_pandas_out()
     # Python would end by searching all that was imported for garbage.
     atexit.register(gc.freeze)
     try:

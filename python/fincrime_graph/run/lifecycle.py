@@ -18,6 +18,7 @@ from fincrime_graph.ingest.documents.inbox import is_sent
 from fincrime_graph.ingest.landing.arrival import unsettled
 from fincrime_graph.ingest.landing.config import IMPORTED
 from fincrime_graph.privacy.rights.purge import apply_erasures
+from fincrime_graph.resolve.spark.runner import on_spark
 from fincrime_graph.run.project import Node, Project
 from fincrime_graph.run.seeds import check_settled, load_seed
 from fincrime_graph.run.state import Run, activate
@@ -54,8 +55,9 @@ def open_run(
         run = Run(draft, project, record, landing, variables, full_refresh, say)
         activate(run)
         try:
-            _prepare(run)
-            yield run
+            with on_spark(bool(draft.folder.key), say) as run.runner:
+                _prepare(run)
+                yield run
         except Exception as error:
             _end(run, "failed", describe_failure(error))
             raise

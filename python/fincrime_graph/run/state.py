@@ -8,6 +8,7 @@ from pathlib import Path
 from fincrime_graph.detect.monitoring.rules import Rule, read_rules
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.config import Config, read_config
+from fincrime_graph.resolve.matching.buckets import Runner
 from fincrime_graph.run.project import Project
 from fincrime_graph.storage.warehouse.draft import Draft
 from fincrime_graph.storage.warehouse.runs import RunRecord
@@ -22,6 +23,8 @@ class Run:
     variables: Mapping[str, object]
     full_refresh: bool
     say: Callable[[str], None]
+    # What pairs and scores records on other machines, if anything does.
+    runner: Runner | None = None
 
     def option(self, name: str) -> list[str]:
         """A `--vars` value, given as a list or as words separated by commas."""

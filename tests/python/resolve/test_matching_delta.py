@@ -22,6 +22,7 @@ from fincrime_graph.run import Run
 from fincrime_graph.storage.warehouse.draft import open_draft
 from fincrime_graph.storage.warehouse.runs import RunRecord
 from matching_support import configured, mistyped, normaliser, on
+from spark_support import in_process
 
 NODES = pa.schema(
     dict.fromkeys(["record_key", "name", "address", "phone", "gender"], pa.string())
@@ -60,8 +61,8 @@ def rows_of(con, table):
 
 
 class Warehouse:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, runner=None):
+        self.folder, self.runner = folder, runner
 
     def run(self, day, rulesets, nodes, full_refresh=False, **variables):
         """Publishes a day of January 2024. `nodes` has each type's records by key."""
@@ -76,7 +77,7 @@ class Warehouse:
                 )
             self.notices = []
             record = RunRecord(str(day), configuration_sha256=repr(rulesets))
-            run = Run(draft, None, record, Path(), variables, full_refresh, self.notices.append)
+            run = Run(draft, None, record, Path(), variables, full_refresh, self.notices.append, self.runner)
             score_pairs(run, rulesets, normaliser(), "code")
             draft.manifest.configurations[draft.manifest.business_date] = repr(rulesets)
             draft.folder.publish(draft.manifest)
@@ -85,6 +86,7 @@ class Warehouse:
             self.state = {name: rows_of(con, name) for name in tables + self.indexes}
             self.pairs = [pair[:3] for pair in self.state[SCORED]]
             loads = f"select name from matching.index_loads where business_date = '{draft.business_date}' and rebuilt"
+            loads = loads if self.indexes else "select '' limit 0"
             self.rebuilt = {name.split("_")[1] for (name,) in con.sql(loads).fetchall()}
         return self
 
@@ -141,6 +143,29 @@ class People:
                 gone[key] = records.pop(key)
             elif gone:
                 records.update([gone.popitem()])
+
+
+@pytest.mark.parametrize("sides", SIDES)
+def test_buckets_change_no_result_and_a_quiet_date_has_none(tmp_path, monkeypatch, sides):
+    # Some of these are then indexed, and some searched whole.
+    monkeypatch.setattr(index, "SMALL_POPULATION", 230)
+    mine, kernels = ruleset(RULES, **SIDES[sides]), []
+    people = People(1, **{mine.target_type: 100, "customer": 200})
+
+    def runner(kernel, buckets):
+        for result in in_process(kernel, buckets):
+            kernels.append(kernel.func.__name__)
+            yield result
+
+    alone, spread = Warehouse(tmp_path / "alone"), Warehouse(tmp_path / "spread", runner)
+    for day, buckets in ((1, "7"), (2, "2")):
+        monkeypatch.setenv("FCG_CHUNKS", buckets)
+        people.change("customer", 15)
+        assert spread.run(day, [mine], people.nodes).state == alone.run(day, [mine], people.nodes).state
+        assert set(kernels) == {"sift_kernel", "judge_kernel"}
+        kernels.clear()
+    assert spread.run(3, [mine], people.nodes).pairs == alone.pairs != []
+    assert not kernels
 
 
 @pytest.mark.parametrize("sides", SIDES)

@@ -19,6 +19,7 @@ from fincrime_graph.resolve.resolution import cohorts
 from fincrime_graph.run import Run
 from fincrime_graph.storage.warehouse.runs import RunRecord
 from resolution_support import Warehouse, counted, keyed, ordinary, seeds_with
+from spark_support import in_process
 
 HOME = {"address": "8 Tern Close", "postcode": "55120", "phone": "6125550188"}
 NORA = HOME | {"full_name": "Nora Quillfeather", "date_of_birth": "1984-02-11"}
@@ -53,6 +54,27 @@ def next_day(rng, records, pool, day):
             key = {"record_key": f"{rng.choice(['bank', 'cards'])}:{day}-{number}"}
             records += [record | key | (many if number % 2 else {})]
     return records
+
+
+def test_buckets_change_no_result_and_a_quiet_date_has_none(tmp_path, monkeypatch):
+    monkeypatch.setattr("fincrime_graph.resolve.learned.candidates.largest_block", lambda records: 5)
+    monkeypatch.setattr("fincrime_graph.resolve.learned.candidates.pair_budget", lambda records, _: records)
+    rng, pool, kernels = random.Random(0), ordinary(3_000), set()
+
+    def runner(kernel, buckets):
+        for result in in_process(kernel, buckets):
+            kernels.add(getattr(kernel, "func", kernel).__name__)
+            yield result
+
+    records, alone, spread = pool[:1_500], Warehouse(tmp_path / "a"), Warehouse(tmp_path / "b", runner=runner)
+    for day, buckets in ((1, "7"), (2, "2")):
+        monkeypatch.setenv("FCG_CHUNKS", buckets)
+        records = next_day(rng, records, pool, day)
+        assert state(spread.run(records, day)) == state(alone.run(records, day))
+        assert kernels == {"block_kernel", "neighbour_kernel", "score_kernel"}
+        kernels.clear()
+    assert spread.run(records, 3).matches == alone.matches != []
+    assert not kernels
 
 
 @pytest.mark.parametrize("seed", range(2))

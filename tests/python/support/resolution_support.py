@@ -70,8 +70,8 @@ def keyed(*records, prefix="case:"):
 
 
 class Warehouse:
-    def __init__(self, folder, threads=2):
-        self.folder, self.threads = folder, threads
+    def __init__(self, folder, threads=2, runner=None):
+        self.folder, self.threads, self.runner = folder, threads, runner
 
     def run(self, customers, day=1, seeds=None, others=None, verdicts=(), rebuild=False, **variables):
         """Publishes a day of January 2024. `others` has the nodes of other types, `verdicts` (key, key, is_match)."""
@@ -83,6 +83,7 @@ class Warehouse:
                 "review.verdicts", f"{no_rows(EXAMINED_COLUMNS)} union all by name from decided"
             )
             run = Run(draft, None, RunRecord(str(self.day)), Path(), variables, rebuild, self.notices.append)
+            run.runner = self.runner
             pairs, _ = score_rulesets(
                 draft.con, seeds.enabled(), normaliser(), draft.scratch / "pairs.parquet"
             )

@@ -6,23 +6,16 @@ from itertools import combinations
 
 import numpy as np
 
+from fincrime_graph.resolve.learned.blocks import Blocking, neighbours
+from fincrime_graph.resolve.learned.kernels import pairs_in_buckets
 from fincrime_graph.resolve.learned.terms import Terms
 from fincrime_graph.resolve.learned.values import Held
-from fincrime_graph.resolve.matching.arrays import (
-    MIX,
-    Array,
-    distinct,
-    firsts,
-    in_parallel,
-    pack,
-    ranges,
-    unpack,
-)
+from fincrime_graph.resolve.matching.arrays import Array, distinct, firsts, in_parallel, pack, unpack
+from fincrime_graph.resolve.matching.buckets import Runner
 
 # A key is a few *parts*, each an attribute or a loose form of one, such as `birth_date year`.
 Key = list[str]
 
-NEIGHBOURS = 2
 _SAMPLE, _TRIALS = 20_000, 6_000
 _UNINDEXED = ("middle_name", "generation", "gender", "number", "legal_form", "organisation_name any word")
 # These are all that some records of one party share, and may be filled only after the keys are chosen.
@@ -98,15 +91,19 @@ def choose_keys(terms: Terms, population: int) -> list[Key]:
     return [key for key in chosen if not any(set(other) < set(key) for other in chosen)]
 
 
-def find_candidates(terms: Terms, keys: list[Key]) -> Candidates:
-    parts = key_parts(terms)
+def find_candidates(terms: Terms, keys: list[Key], runner: Runner | None = None) -> Candidates:
+    parts, blocking = key_parts(terms), Blocking(terms.count, largest_block(terms.count))
 
-    def pairs_of(key: Key) -> tuple[Array, Array]:
+    def with_refiners(key: Key) -> tuple[list[Held], list[Array]]:
         own = set().union(*map(_attributes, key))
         refiners = [parts[name].first for name in _REFINERS if name in parts and name not in own]
-        return _pairs([parts[part] for part in key], refiners)
+        return [parts[part] for part in key], refiners
 
-    found = in_parallel(partial(pairs_of, key) for key in keys if set(key) <= parts.keys())
+    usable = [with_refiners(key) for key in keys if set(key) <= parts.keys()]
+    if runner:
+        found = pairs_in_buckets(runner, blocking, usable)
+    else:
+        found = in_parallel(partial(_pairs, blocking, *each) for each in usable)
     pairs, refined = (
         distinct(np.concatenate([np.zeros(0, np.int64), *(f[i] for f in found)])) for i in (0, 1)
     )
@@ -169,38 +166,8 @@ def _block_sizes(parts: list[Array], step: int) -> tuple[float, float]:
     return pairs, 1 - 0.7 * sizes[large].sum() / max(len(ordered), 1)
 
 
-def _pairs(key: list[Held], refiners: list[Array]) -> tuple[Array, Array]:
-    """The pairs within each block, and the records of blocks too large for that."""
-    records, hashes = key[0].owners, key[0].lists.items.astype(np.uint64) * MIX
-    for part in key[1:]:
-        origin, codes = part.lists.expand(records)
-        records, hashes = (
-            records.take(origin),
-            ((hashes.take(origin) >> np.uint64(7)) + codes.astype(np.uint64)) * MIX,
-        )
-    # One sort of plain numbers: the key's hash above, the record below.
-    bits = np.uint64(len(key[0].lists.sizes).bit_length())
-    ordered = np.sort(hashes >> bits << bits | records.astype(np.uint64))
-    starts = np.flatnonzero(firsts(ordered >> bits))
-    sizes = np.diff(starts, append=len(ordered))
-    records = (ordered & ((np.uint64(1) << bits) - np.uint64(1))).astype(np.int32)
-
-    large = sizes > largest_block(len(key[0].lists.sizes))
-    small = (sizes > 1) & ~large
-    block, position = ranges(starts[small], sizes[small] - 1)
-    origin, later = ranges(position + 1, (starts + sizes)[small][block] - position - 1)
-    pairs = [pack(records[position][origin], records[later])]
-
-    # A large block is put in order of each further attribute, and neighbours that share it are paired.
-    block, position = ranges(starts[large], sizes[large])
-    crowd = records[position]
-    # Records with no further attribute have nothing to tell them apart, so any order will do for them.
-    bare = np.logical_and.reduce([values[crowd] < 0 for values in refiners] + [np.ones(len(crowd), bool)])
-    for values in [*(values[crowd] for values in refiners), bare - 1]:
-        refined = pack(block, values.astype(np.int64) + 1)
-        order = np.argsort(refined, kind="stable")
-        refined, ranked = refined[order], crowd[order]
-        for gap in range(1, NEIGHBOURS + 1):
-            alike = (refined[gap:] == refined[:-gap]) & (values[order[gap:]] >= 0)
-            pairs.append(pack(ranked[:-gap][alike], ranked[gap:][alike]))
-    return np.concatenate(pairs), crowd.astype(np.int64)
+def _pairs(blocking: Blocking, key: list[Held], refiners: list[Array]) -> tuple[Array, Array]:
+    """One key's pairs, and the records of its blocks that were too large."""
+    pairs, crowd = blocking.pairs(blocking.entries(key))
+    refined = [neighbours(*each) for each in blocking.refined(crowd, refiners)]
+    return np.concatenate([pairs, *refined]), blocking.records(crowd)

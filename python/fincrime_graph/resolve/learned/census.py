@@ -96,13 +96,18 @@ def amend(earlier: Census, terms: Terms, tolerance: float) -> tuple[Census, dict
             census[measure], amended[measure] = earlier[measure].amended(actual, tolerance)
         else:
             census[measure], amended[measure] = actual, actual.terms
-        held = terms.parts.get(measure) or terms.parts[_WORDS]
+        held = held_of(terms, measure)
         if TOTAL in amended[measure][:1]:
             touched |= held.lists.sizes > 0
         elif len(amended[measure]):
             holds = pc.is_in(pa.array(held.lists.items, pa.int32()), pa.array(amended[measure], pa.int32()))
             touched[held.owners[holds.to_numpy(zero_copy_only=False)]] = True
     return census, amended, touched
+
+
+def held_of(terms: Terms, measure: str) -> Held:
+    """The terms that a measure counts."""
+    return terms.parts.get(measure) or terms.parts[_WORDS]
 
 
 def _filled(held: Held) -> int:

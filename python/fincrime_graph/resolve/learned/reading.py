@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
+from fincrime_graph.errors import Refusal
 from fincrime_graph.names import lexicon
+from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.resolve.learned.particulars import READERS
 from fincrime_graph.resolve.learned.parties import Parties
 from fincrime_graph.resolve.learned.terms import PARTS
@@ -36,19 +38,45 @@ class Population:
     # Which records the learned ruleset's filter lets through.
     eligible: Array
     parties: Parties
+    # The values as they are written, if they are to be read again on other machines.
+    rows: pa.Table | None
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What the seeds say of reading a record. `roles` has the properties that hold each role's values."""
+
+    normaliser: Normaliser
+    lexicon: Lexicon
+    roles: dict[str, list[list[str]]]
+
+    def parties(self, kind: str, rows: pa.Table) -> Parties:
+        columns = {
+            role: _column(
+                [rows[f"{role}_{n}"].chunk(0) for n in range(len(self.roles.get(role, [])))], len(rows)
+            )
+            for role in ROLES
+        }
+        return Parties.read(kind, columns, self.normaliser, self.lexicon)
 
 
 class Reader:
     """`filters` has the filter of each pipeline's learned ruleset."""
 
-    def __init__(self, con: DuckDBPyConnection, pipelines: Pipelines, filters: dict[str, str | None]) -> None:
-        self._con, self.pipelines, self._filters = con, pipelines, filters
-        self._normaliser = Normaliser(
-            *(con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
-        )
-        self._lexicon = lexicon.Lexicon.read(con)
+    def __init__(
+        self,
+        con: DuckDBPyConnection,
+        pipelines: Pipelines,
+        filters: dict[str, str | None],
+        *,
+        keep_rows: bool = False,
+    ) -> None:
+        self._con, self.pipelines, self._filters, self._keep_rows = con, pipelines, filters, keep_rows
+        seeds = (con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
         roles = con.sql("select role, attribute from config.party_attributes").fetchall()
-        self._roles = {role: alternatives(text) for role, text in roles}
+        self.knowledge = Knowledge(
+            Normaliser(*seeds), Lexicon.read(con), {role: alternatives(text) for role, text in roles}
+        )
 
     def read(self, customers: str = "from graph.customer") -> list[Population]:
         table = self._con.sql(self._query(customers)).to_arrow_table(ONE_BATCH)
@@ -72,7 +100,7 @@ class Reader:
 
         values = [
             f"{text(parts)} as {role}_{n}"
-            for role, each in self._roles.items()
+            for role, each in self.knowledge.roles.items()
             for n, parts in enumerate(each)
         ]
         pipeline = self.pipelines.of_record
@@ -82,7 +110,8 @@ class Reader:
             if condition
         ]
         # "Person" is the default type, so a legal form or a firm's word, and nothing personal is the better evidence.
-        forms = "|".join(word for word in self._normaliser.words("legal_form", "generic") if len(word) > 2)
+        words = self.knowledge.normaliser.words("legal_form", "generic")
+        forms = "|".join(word for word in words if len(word) > 2)
         return f"""
             select
                 node_id,
@@ -99,15 +128,18 @@ class Reader:
         """
 
     def _population(self, pipeline: str, kind: str, rows: pa.Table) -> Population:
-        columns = {
-            role: _column(
-                [rows[f"{role}_{n}"].chunk(0) for n in range(len(self._roles.get(role, [])))], len(rows)
+        # Arrow leaves a column in pieces when its text is too long for one array.
+        if any(column.num_chunks > 1 for column in rows.columns):
+            raise Refusal(
+                f"The {len(rows):,} {kind} records of the pipeline {pipeline} have over 2 GB of text in one "
+                "property, which is more than can be matched together. Divide their sources in pipelines.csv."
             )
-            for role in ROLES
-        }
-        parties = Parties.read(kind, columns, self._normaliser, self._lexicon)
         ids, eligible = rows["node_id"].to_numpy(), rows["eligible"].to_numpy()
-        return Population(pipeline, ids, rows["record_key"].chunk(0), eligible, parties)
+        values = (
+            rows.drop_columns(["node_id", "record_key", "eligible", "cohort"]) if self._keep_rows else None
+        )
+        parties = self.knowledge.parties(kind, rows)
+        return Population(pipeline, ids, rows["record_key"].chunk(0), eligible, parties, values)
 
 
 def _column(properties: list[pa.Array], records: int) -> Column:

@@ -1,7 +1,7 @@
 """Groups records by key, and lists the pairs within each group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from fincrime_graph.resolve.matching.arrays import (
     unpack,
 )
 from fincrime_graph.resolve.matching.pairing import Pairing
-
-Pairs = Iterator[tuple[Array, Array]]
 
 CHUNK_PAIRS = 200_000
 
@@ -44,12 +42,50 @@ class Entries:
         )
 
 
+@dataclass(frozen=True)
+class Groups:
+    """Blocks to pair. Each has `sizes` of the `records` from its start, of which the first are its `sources`."""
+
+    records: Array
+    starts: Array
+    sizes: Array
+    sources: Array
+    symmetric: bool
+
+    @classmethod
+    def joined(cls, parts: Sequence["Groups"], symmetric: bool) -> "Groups":
+        none = np.zeros(0, np.int32)
+        columns = [(none, none, none), *((each.members(), each.sizes, each.sources) for each in parts)]
+        records, sizes, sources = map(np.concatenate, zip(*columns, strict=True))
+        return cls(records, np.cumsum(sizes) - sizes, sizes, sources, symmetric)
+
+    @property
+    def pair_counts(self) -> Array:
+        return pair_count(self.sources, None if self.symmetric else self.sizes - self.sources)
+
+    def take(self, rows: Array | slice) -> "Groups":
+        return replace(self, starts=self.starts[rows], sizes=self.sizes[rows], sources=self.sources[rows])
+
+    def members(self) -> Array:
+        return np.asarray(self.records[ranges(self.starts, self.sizes)[1]])
+
+    def pairs(self) -> Iterator[tuple[Array, Array]]:
+        """Chunks of distinct pairs, by their left record, so that a pair in several blocks seldom repeats."""
+        block, left = ranges(self.starts, self.sources)
+        first_partner = left + 1 if self.symmetric else (self.starts + self.sources)[block]
+        partners = (self.starts + self.sizes)[block] - first_partner
+        order = _order(self.records[left])
+        for batch in batches(partners[order], CHUNK_PAIRS):
+            taken = order[batch]
+            origin, right = ranges(first_partner[taken], partners[taken])
+            yield unpack(distinct(pack(self.records[left[taken]][origin], self.records[right])))
+
+
 class Blocks:
     """The blocks that can hold a pair and those `known`, with their `keys` and how many `pairs` each holds."""
 
     def __init__(self, entries: Entries, pairing: Pairing, known: Array) -> None:
-        self._symmetric = pairing.symmetric
-        if self._symmetric:
+        if pairing.symmetric:
             shared = repeated(entries.blocks)
         else:
             shared = entries.blocks[entries.records >= pairing.first_target]
@@ -60,30 +96,17 @@ class Blocks:
         self.of_entries = locate(entries.blocks, self.keys)
         inside = self.of_entries >= 0
         # Within a block, sources come before targets.
-        blocks, self._records = unpack(distinct(pack(self.of_entries[inside], entries.records[inside])))
-        self._sizes = np.bincount(blocks, minlength=len(self.keys))
-        self._starts = np.cumsum(self._sizes) - self._sizes
-        self._sources = np.bincount(blocks[self._records < pairing.first_target], minlength=len(self.keys))
-        self.pairs = pair_count(self._sources, None if self._symmetric else self._sizes - self._sources)
+        blocks, records = unpack(distinct(pack(self.of_entries[inside], entries.records[inside])))
+        sizes = np.bincount(blocks, minlength=len(self.keys))
+        sources = np.bincount(blocks[records < pairing.first_target], minlength=len(self.keys))
+        self.groups = Groups(records, np.cumsum(sizes) - sizes, sizes, sources, pairing.symmetric)
+        self.pairs = self.groups.pair_counts
 
     def members(self, chosen: Array) -> Entries:
         """In record order, which is how their values lie in memory."""
-        block, positions = ranges(self._starts[chosen], self._sizes[chosen])
-        members = Entries(self._records[positions], self.keys[chosen][block])
+        groups = self.groups.take(chosen)
+        members = Entries(groups.members(), np.repeat(self.keys[chosen], groups.sizes))
         return members.where(_order(members.records))
-
-    def pairs_in(self, chosen: Array) -> Pairs:
-        """Chunks of distinct pairs, by their left record, so that a pair in several blocks seldom repeats."""
-        chosen = chosen & (self.pairs > 0)
-        starts, sources, records = self._starts[chosen], self._sources[chosen], self._records
-        block, left = ranges(starts, sources)
-        first_partner = left + 1 if self._symmetric else (starts + sources)[block]
-        partners = (starts + self._sizes[chosen])[block] - first_partner
-        order = _order(records[left])
-        for batch in batches(partners[order], CHUNK_PAIRS):
-            taken = order[batch]
-            origin, right = ranges(first_partner[taken], partners[taken])
-            yield unpack(distinct(pack(records[left[taken]][origin], records[right])))
 
 
 def pair_count(sources: Array, targets: Array | None) -> Array:

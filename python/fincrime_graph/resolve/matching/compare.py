@@ -9,7 +9,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 from rapidfuzz.process import cpdist
 
 from fincrime_graph.resolve.matching.arrays import Array, batches, firsts, pack, unpack
-from fincrime_graph.resolve.matching.pairing import Compared
+from fincrime_graph.resolve.matching.records import Attribute
 from fincrime_graph.resolve.matching.rulesets import ONE, Comparison
 
 # Similarities keep three more digits than scores, so that 0.3 × 1/3 + 0.7 still reaches 0.8.
@@ -26,7 +26,7 @@ _BITS = np.array([1 << (byte % 64) if byte < 128 else 0 for byte in range(256)],
 
 
 class Comparer:
-    def __init__(self, comparison: Comparison, attribute: Compared) -> None:
+    def __init__(self, comparison: Comparison, attribute: Attribute) -> None:
         self.comparison = comparison
         self.attribute = attribute
         self.threshold = comparison.threshold * FINE

@@ -64,7 +64,7 @@ class Delta:
     def load(self, nodes: Mapping[str, Nodes]) -> bool:
         """Store the changed nodes' keys, and want whoever shares one. False if the survey is outgrown."""
         search = Search(self.ruleset, self._pairing(nodes), self.survey.crowding, keep=True)
-        search.find()
+        search.survey()
         entries, oversized = search.entries(), self.survey.crowding.identical
         new = [entries.where(side.holds(entries.records)) for side in search.pairing.sides]
         keys = distinct(np.append(entries.blocks, oversized))
@@ -92,7 +92,7 @@ class Delta:
 
     def scored(self, nodes: Mapping[str, Nodes]) -> Iterator[pa.Table]:
         """The pairs that have a changed node."""
-        search = Search(self.ruleset, self._pairing(nodes), self.survey.crowding)
+        search = Search(self.ruleset, self._pairing(nodes), self.survey.crowding, self._run.runner)
         changed = [
             _among(side.nodes.ids[side.rows], self._changed[node_type])
             for node_type, side in zip(self._types, search.pairing.sides, strict=True)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from fincrime_graph.resolve.matching.arrays import Array, distinct, locate
-from fincrime_graph.resolve.matching.blocks import Blocks, Entries, Pairs
+from fincrime_graph.resolve.matching.blocks import Blocks, Entries, Groups
 from fincrime_graph.resolve.matching.compare import Comparer
 from fincrime_graph.resolve.matching.hashes import mix
 from fincrime_graph.resolve.matching.keys import Grain, keys
@@ -81,8 +81,8 @@ class Index:
         self._oversized = np.zeros(len(pairing.rows), bool)
         self._placed = np.zeros(len(pairing.rows), bool)
 
-    def candidates(self, rule: int, chosen: Array) -> Pairs:
-        """Chunks of pairs among the records marked as `chosen`. A pair that shares several keys comes more than once.
+    def candidates(self, rule: int, chosen: Array) -> Iterator[Groups]:
+        """The blocks to pair, among the records marked as `chosen`. A pair that shares several keys is in several.
 
         `rule` is a number that keeps these keys apart from those of the ruleset's other rules.
         """
@@ -101,7 +101,7 @@ class Index:
         self._tally.oversized.append(np.flatnonzero(self._oversized))
         self._tally.unresolved.append(np.flatnonzero(self._oversized & ~self._placed))
 
-    def _identical(self, entries: Entries, comparers: list[Comparer]) -> Pairs:
+    def _identical(self, entries: Entries, comparers: list[Comparer]) -> Iterator[Groups]:
         for comparer, further in _choices(entries, comparers):
             keyed = self._keyed(entries, comparer, Grain.WHOLE)
             if _any_required(further):
@@ -114,7 +114,9 @@ class Index:
             )
             yield from self._identical(oversized, further)
 
-    def _near(self, entries: Entries, comparers: list[Comparer], *, whole_population: bool = False) -> Pairs:
+    def _near(
+        self, entries: Entries, comparers: list[Comparer], *, whole_population: bool = False
+    ) -> Iterator[Groups]:
         for comparer, further in _choices(entries, comparers):
             remaining = entries
             for grain, most in self._grains(comparer, further, whole_population):
@@ -124,8 +126,8 @@ class Index:
                 self._tally.unscored += len(distinct(crowded.blocks))
             yield from self._near(crowded, further)
 
-    def _split(self, entries: Entries, most: int | None) -> Generator[tuple[Array, Array], None, Entries]:
-        """Yields the pairs of the small blocks, and returns the members of the others.
+    def _split(self, entries: Entries, most: int | None) -> Generator[Groups, None, Entries]:
+        """Yields the small blocks, and returns the members of the others.
 
         `most` is the limit for blocks of similar values.
         """
@@ -145,7 +147,7 @@ class Index:
             # An entry that is in none of the blocks takes the mark at the end.
             self._tally.entries.append(entries.where(np.append(~settled, True)[blocks.of_entries]))
         self._tally.candidates += int(blocks.pairs[~split].sum())
-        yield from blocks.pairs_in(~split)
+        yield blocks.groups.take(~split & (blocks.pairs > 0))
         return blocks.members(split)
 
     def _grains(

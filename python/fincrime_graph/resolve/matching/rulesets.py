@@ -57,6 +57,10 @@ class Rule:
     review_only: bool
     comparisons: tuple[Comparison, ...]
 
+    @property
+    def deciding(self) -> list[Comparison]:
+        return [each for each in self.comparisons if each.deciding]
+
 
 @dataclass(frozen=True)
 class Ruleset:

@@ -124,14 +124,24 @@ class _Scoring:
                 ids.setdefault(node_type, []).append(wanted)
         return self._population.part({name: distinct(np.concatenate(each)) for name, each in ids.items()})
 
+    def _has_work(self, ruleset: Ruleset) -> bool:
+        """A small population is searched on every date. Finding its pairs again is not worth a cluster's start."""
+        draft = self._run.draft
+        changes = (
+            f"from ({draft.versions(f'graph.{name}')}) where _date = {literal(draft.business_date)}"
+            for name, _ in ruleset.sides
+        )
+        return ruleset in self._indexed or not self._run.follows_on or any(map(draft.count, changes))
+
     def _whole(self, ruleset: Ruleset, pairing: Pairing) -> None:
         name, draft = ruleset.name, self._run.draft
         given = self._surveys[name].crowding if name in self._surveys else None
-        search = Search(ruleset, pairing, given, keep=ruleset in self._indexed)
+        runner = self._run.runner if self._run.runner and self._has_work(ruleset) else None
+        search = Search(ruleset, pairing, given, runner, keep=ruleset in self._indexed)
         found = search.find()
         if search.outgrown():
             del self._surveys[name]
-            search = Search(ruleset, pairing, keep=True)
+            search = Search(ruleset, pairing, None, runner, keep=True)
             found = search.find()
         self._statistics[name] = write_found(self._population, search, found, self._writer)
         if ruleset not in self._indexed:

@@ -3,18 +3,22 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fincrime_graph.resolve.matching.arrays import Array, batches, distinct, firsts, pack, unpack
-from fincrime_graph.resolve.matching.blocks import Entries
+from fincrime_graph.resolve.matching.blocks import Entries, Groups
+from fincrime_graph.resolve.matching.buckets import Runner, arrays_of
 from fincrime_graph.resolve.matching.compare import Comparer
 from fincrime_graph.resolve.matching.index import Crowding, Index, Tally
+from fincrime_graph.resolve.matching.judging import Judging
+from fincrime_graph.resolve.matching.kernels import block_buckets, judge_kernel, pair_bucket, sift_kernel
 from fincrime_graph.resolve.matching.pairing import Pairing
-from fincrime_graph.resolve.matching.rulesets import Ruleset
-from fincrime_graph.resolve.matching.weighted import Verdicts, WeightedRule, sift
+from fincrime_graph.resolve.matching.rulesets import Rule, Ruleset
+from fincrime_graph.resolve.matching.weighted import Verdicts, sifted
 
 JUDGED_PAIRS = 20_000
 
@@ -34,25 +38,38 @@ class Examination:
 
 
 class Search:
-    """With `keep`, it notes the `entries` that an index stores."""
+    """With `keep`, it notes the `entries` that an index stores. With a `runner`, that pairs and scores."""
 
     def __init__(
-        self, ruleset: Ruleset, pairing: Pairing, given: Crowding | None = None, *, keep: bool = False
+        self,
+        ruleset: Ruleset,
+        pairing: Pairing,
+        given: Crowding | None = None,
+        runner: Runner | None = None,
+        *,
+        keep: bool = False,
     ) -> None:
-        self.ruleset, self.pairing, self._given = ruleset, pairing, given
+        self.ruleset, self.pairing, self._given, self._runner = ruleset, pairing, given, runner
         self.tally = Tally([] if keep else None)
 
     def find(self, changed: Array | None = None) -> tuple[Array, Array]:
         """The pairs that some rule would send to review: all, or those with a record marked as `changed`."""
-        found, everyone = [np.zeros(0, np.int64)], np.ones(len(self.pairing.rows), bool)
-        for number, rule in enumerate(self.ruleset.rules):
-            comparers = [Comparer(e, self.pairing.attribute(e)) for e in rule.comparisons if e.deciding]
-            index = Index(self.pairing, comparers, self.ruleset.max_block_pairs, self._given, self.tally)
-            least = max(rule.threshold, self.ruleset.review_threshold)
-            for left, right in index.candidates(number, everyone):
-                wanted = slice(None) if changed is None else changed[left] | changed[right]
-                found.append(distinct(pack(*sift(comparers, least, left[wanted], right[wanted]))))
-        return unpack(distinct(np.concatenate(found)))
+        if self._runner:
+            buckets = (
+                bucket
+                for number, (rule, _, blocks) in enumerate(self._blocks())
+                for bucket in block_buckets(self.pairing, number, rule, blocks, changed)
+            )
+            results = self._runner(partial(sift_kernel, self.ruleset), buckets)
+            found = [pack(*arrays_of(pairs)) for (pairs,) in results]
+        else:
+            found = [pack(*sifted(self.ruleset, *each, changed)) for each in self._blocks()]
+        return unpack(distinct(np.concatenate([np.zeros(0, np.int64), *found])))
+
+    def survey(self) -> None:
+        """Take the tally that `find` would, and pair nobody."""
+        for _, _, blocks in self._blocks():
+            deque(blocks, maxlen=0)
 
     def entries(self) -> Entries:
         """Those that `find` noted. They are handed over, to free their memory."""
@@ -66,7 +83,7 @@ class Search:
         chosen[: self.pairing.first_target] = False
         tally, crowding = Tally([]), self.crowding()
         for number, rule in enumerate(self.ruleset.rules):
-            attributes = [(each, self.pairing.attribute(each)) for each in rule.comparisons if each.deciding]
+            attributes = [(each, self.pairing.attribute(each)) for each in rule.deciding]
             comparers = [Comparer(each, replace(found, codes=found.held)) for each, found in attributes]
             index = Index(self.pairing, comparers, self.ruleset.max_block_pairs, crowding, tally)
             deque(index.candidates(number, chosen), maxlen=0)
@@ -95,14 +112,20 @@ class Search:
     def scored(self, left: Array, right: Array) -> Iterator[pa.Table]:
         if not len(left):
             return
-        rules = self._rules(left, right)
+        judging = self._judging(left, right)
         # Within one type a pair can be found both ways round. The two must meet in one chunk.
         pairs = self._unordered(left, right)
         order = np.argsort(pairs, kind="stable")
         edges = np.append(np.flatnonzero(firsts(pairs[order])), len(order))
-        for batch in batches(np.diff(edges), JUDGED_PAIRS):
-            chunk = order[edges[batch.start] : edges[batch.stop]]
-            yield self._judged(rules, left[chunk], right[chunk], pairs[chunk])
+        rows = (order[edges[b.start] : edges[b.stop]] for b in batches(np.diff(edges), JUDGED_PAIRS))
+        parts = ((left[each], right[each], pairs[each]) for each in rows)
+        if self._runner:
+            buckets = (pair_bucket(self.ruleset, self.pairing, *each) for each in parts)
+            yield from (
+                self._keyed(*each) for each in self._runner(partial(judge_kernel, self.ruleset), buckets)
+            )
+        else:
+            yield from (self._keyed(judging.judged(*each)) for each in parts)
 
     def examine(self, source_key: str, target_key: str) -> Examination | None:
         left, right = (
@@ -111,18 +134,21 @@ class Search:
         )
         if not (len(left) and len(right)):
             return None
-        verdicts = [rule.judge(left, right) for rule in self._rules(left, right)]
-        return Examination(int(self._combined(verdicts)[0][0]), verdicts)
+        judging = self._judging(left, right)
+        verdicts = judging.verdicts(left, right)
+        return Examination(int(judging.combined(verdicts)[0][0]), verdicts)
 
-    def _rules(self, left: Array, right: Array) -> list[WeightedRule]:
+    def _blocks(self) -> Iterator[tuple[Rule, list[Comparer], Iterator[Groups]]]:
+        everyone = np.ones(len(self.pairing.rows), bool)
+        for number, rule in enumerate(self.ruleset.rules):
+            comparers = [Comparer(each, self.pairing.attribute(each)) for each in rule.deciding]
+            index = Index(self.pairing, comparers, self.ruleset.max_block_pairs, self._given, self.tally)
+            yield rule, comparers, index.candidates(number, everyone)
+
+    def _judging(self, left: Array, right: Array) -> Judging:
         # What the search did not need is normalised only among the records that it found.
         found = distinct(np.concatenate([left, right]))
-        return [
-            WeightedRule(
-                self.ruleset, rule, [Comparer(e, self.pairing.attribute(e, found)) for e in rule.comparisons]
-            )
-            for rule in self.ruleset.rules
-        ]
+        return Judging(self.ruleset, lambda each: self.pairing.attribute(each, found))
 
     def _unordered(self, left: Array, right: Array) -> Array:
         """Each pair as its two rows; within one type, the lower key first."""
@@ -131,33 +157,12 @@ class Search:
             return pack(np.minimum(left, right), np.maximum(left, right))
         return pack(left, right)
 
-    def _combined(self, verdicts: list[Verdicts]) -> tuple[Array, Array]:
-        """Each pair's score, and its score from the rules that may decide without a person."""
-        scores = np.array([each.score for each in verdicts])
-        conclusive = np.array([each.conclusive for each in verdicts])
-        if self.ruleset.combine == "max":
-            return scores.max(axis=0), (scores * conclusive).max(axis=0)
-        applies = np.array([each.applies for each in verdicts])
-        score = scores.min(axis=0, where=applies, initial=scores.max())
-        return score, score * conclusive.all(axis=0)
-
-    def _judged(self, rules: list[WeightedRule], left: Array, right: Array, pairs: Array) -> pa.Table:
-        verdicts = [rule.judge(left, right) for rule in rules]
-        score, conclusive_score = self._combined(verdicts)
-        best_first = np.lexsort((-score, -conclusive_score, pairs))
-        keep = best_first[firsts(pairs[best_first])]
-        keep = keep[score[keep] >= self.ruleset.review_threshold]
-        if self.ruleset.source_type == self.ruleset.target_type:
-            keep = keep[np.not_equal(*unpack(pairs[keep]))]
-        left_rows, right_rows = unpack(pairs[keep])
-        explained = [rule.evidence(each).take(keep) for rule, each in zip(rules, verdicts, strict=True)]
-        listed = pc.binary_join_element_wise(*explained, ",", null_handling="skip")
+    def _keyed(self, judged: pa.Table) -> pa.Table:
+        left_rows, right_rows = unpack(judged["pair"].to_numpy())
         columns = [
-            pa.repeat(self.ruleset.name, len(keep)),
+            pa.repeat(self.ruleset.name, len(judged)),
             self.pairing.sides[0].nodes.keys.take(left_rows),
             self.pairing.sides[-1].nodes.keys.take(right_rows),
-            score[keep],
-            conclusive_score[keep],
-            pc.binary_join_element_wise(f'{{"combine":"{self.ruleset.combine}","rules":[', listed, "]}", ""),
+            *judged.drop_columns("pair").columns,
         ]
         return pa.table(columns, schema=PAIRS)

@@ -1,12 +1,14 @@
 """The weighted rule: an average of its comparisons that can be followed by hand."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from fincrime_graph.resolve.matching.arrays import Array
+from fincrime_graph.resolve.matching.arrays import Array, distinct, pack, unpack
+from fincrime_graph.resolve.matching.blocks import Groups
 from fincrime_graph.resolve.matching.compare import BLANK, FINE, SAME, Comparer
 from fincrime_graph.resolve.matching.rulesets import ONE, Rule, Ruleset
 
@@ -22,7 +24,18 @@ class Verdicts:
     similarities: Array
 
 
-def sift(comparers: list[Comparer], least_score: int, left: Array, right: Array) -> tuple[Array, Array]:
+def sifted(
+    ruleset: Ruleset, rule: Rule, comparers: list[Comparer], blocks: Iterable[Groups], changed: Array | None
+) -> tuple[Array, Array]:
+    """The pairs in these blocks that a rule would send to review: all, or those with a `changed` record."""
+    found, least = [np.zeros(0, np.int64)], max(rule.threshold, ruleset.review_threshold)
+    for left, right in (chunk for groups in blocks for chunk in groups.pairs()):
+        wanted = slice(None) if changed is None else changed[left] | changed[right]
+        found.append(pack(*_sift(comparers, least, left[wanted], right[wanted])))
+    return unpack(distinct(np.concatenate(found)))
+
+
+def _sift(comparers: list[Comparer], least_score: int, left: Array, right: Array) -> tuple[Array, Array]:
     """Keep the pairs that reach a score, dropping each as soon as it cannot. Cheap comparisons go first."""
     compared = np.zeros(len(left), np.int64)
     for comparer in comparers:

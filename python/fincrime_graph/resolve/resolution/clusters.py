@@ -79,17 +79,11 @@ class Judge:
 
     def records(self, left: Array, right: Array, given: Array) -> Links:
         """The pairs that are not hopeless."""
+        return self.decided(score_records(self.parties, self.model, left, right, given))
 
-        def chunk(rows: slice) -> Links:
-            links = self._links(
-                self.parties.compare(left[rows], right[rows]), left[rows], right[rows], given[rows]
-            )
-            return links.take(np.flatnonzero(links.odds > HOPELESS))
-
-        links = Links.concatenate(
-            in_parallel(partial(chunk, rows) for rows in chunks(len(left), CHUNK_PAIRS))
-        )
-        return self._obeying(np.arange(self.parties.count), links)
+    def decided(self, pairs: Links) -> Links:
+        """Scored pairs of records, under the decisions on them."""
+        return self._obeying(np.arange(self.parties.count), pairs)
 
     def entities(self, entities: Array, left: Array, right: Array, given: Array | None = None) -> Links:
         """The entities of these pairs of records, each with all its values."""
@@ -105,7 +99,8 @@ class Judge:
         def chunk(rows: slice) -> Links:
             ours, theirs = unit[left[rows]], unit[right[rows]]
             found = pooled.compare(ours, theirs)
-            return self._links(found, left[rows], right[rows], given[rows], several[ours] | several[theirs])
+            links = _links(self.model, found, left[rows], right[rows], given[rows])
+            return replace(links, pooled=several[ours] | several[theirs])
 
         judged = in_parallel(partial(chunk, rows) for rows in chunks(len(left), CHUNK_PAIRS // 5))
         return self._obeying(entities, Links.concatenate(judged))
@@ -117,21 +112,30 @@ class Judge:
         rejected |= self._barred[links.left] | self._barred[links.right]
         return replace(links, rejected=rejected, apart=links.apart | rejected)
 
-    def _links(
-        self, found: Outcomes, left: Array, right: Array, given: Array, pooled: Array | None = None
-    ) -> Links:
-        scores = self.model.score(found)
-        return Links(
-            left,
-            right,
-            odds=np.where(given, np.maximum(scores.odds, GIVEN_ODDS), scores.odds),
-            mergeable=~scores.vetoed & (scores.supported | given),
-            apart=scores.vetoed | ((scores.related > 0) & (scores.related > scores.same_party + 4)),
-            rejected=np.zeros(len(left), bool),
-            pooled=np.zeros(len(left), bool) if pooled is None else pooled,
-            given=given,
-            outcomes=np.column_stack(list(found.values())),
-        )
+
+def score_records(parties: Parties, model: Model, left: Array, right: Array, given: Array) -> Links:
+    """The pairs that are not hopeless, before any decision."""
+
+    def chunk(rows: slice) -> Links:
+        links = _links(model, parties.compare(left[rows], right[rows]), left[rows], right[rows], given[rows])
+        return links.take(np.flatnonzero(links.odds > HOPELESS))
+
+    return Links.concatenate(in_parallel(partial(chunk, rows) for rows in chunks(len(left), CHUNK_PAIRS)))
+
+
+def _links(model: Model, found: Outcomes, left: Array, right: Array, given: Array) -> Links:
+    scores = model.score(found)
+    return Links(
+        left,
+        right,
+        odds=np.where(given, np.maximum(scores.odds, GIVEN_ODDS), scores.odds),
+        mergeable=~scores.vetoed & (scores.supported | given),
+        apart=scores.vetoed | ((scores.related > 0) & (scores.related > scores.same_party + 4)),
+        rejected=np.zeros(len(left), bool),
+        pooled=np.zeros(len(left), bool),
+        given=given,
+        outcomes=np.column_stack(list(found.values())),
+    )
 
 
 def cluster(judge: Judge, pairs: Links, least_odds: float) -> Clusters:

@@ -64,6 +64,10 @@ class Cohorts:
         self._changed = _among(self.ids, self._stale)
         self._reached = np.zeros(len(self.ids), bool)
 
+    @property
+    def has_stale(self) -> bool:
+        return bool(len(self._stale))
+
     def change(self, cohort: Cohort, records: Array | slice) -> None:
         """These records' pairs may score otherwise. Say so before their `pairs` are given."""
         self._changed[cohort.span][records] = True

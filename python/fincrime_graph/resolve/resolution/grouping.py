@@ -6,24 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fincrime_graph.resolve.learned.candidates import Candidates
-from fincrime_graph.resolve.learned.model import Model
 from fincrime_graph.resolve.learned.reading import Population
 from fincrime_graph.resolve.matching.arrays import Array, components, ranks
-from fincrime_graph.resolve.matching.rulesets import Learned
 from fincrime_graph.resolve.resolution import linking
 from fincrime_graph.resolve.resolution.clusters import Links, between
 from fincrime_graph.resolve.resolution.evidence import DIFFERENT_KINDS, DIFFERENT_PIPELINES
-from fincrime_graph.resolve.resolution.linking import Linked
+from fincrime_graph.resolve.resolution.linking import Linked, Scorer
 from fincrime_graph.resolve.resolution.ties import APPROVED, GIVEN, REJECTED, Ties
-
-
-@dataclass(frozen=True)
-class Scorer:
-    rule: Learned
-    model: Model
-    version: int
-    candidates: Candidates
 
 
 @dataclass(frozen=True)
@@ -59,9 +48,7 @@ class Grouping:
             if scorer := part.scorer:
                 merges = scorer.rule.merges and not scorer.rule.review_only
                 own = ties if merges else ties.take(ties.kinds != GIVEN)
-                linked = Linked.by_rule(
-                    part.population, scorer.model, scorer.rule, scorer.candidates, own, barred[part.span]
-                )
+                linked = Linked.by_rule(part.population, scorer, own, barred[part.span])
                 self._scored.append((part, linked))
                 merged = linked if merges else None
             if merged is None and len(ties.of_kind(GIVEN).left):

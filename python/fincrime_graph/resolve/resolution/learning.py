@@ -11,6 +11,7 @@ from fincrime_graph.resolve.learned.model import Model
 from fincrime_graph.resolve.learned.parties import Parties
 from fincrime_graph.resolve.learned.training import Labels, train
 from fincrime_graph.resolve.matching.arrays import Array, firsts, pack
+from fincrime_graph.resolve.matching.buckets import Runner
 from fincrime_graph.resolve.matching.rulesets import Row
 from fincrime_graph.resolve.resolution import drift, versions
 from fincrime_graph.resolve.resolution.cohorts import ALONE, Cohort
@@ -36,7 +37,13 @@ class Learning:
     """`population` counts the pipeline's records of all kinds."""
 
     def __init__(
-        self, run: Run, log: Versions, cohort: Cohort, population: int, labels: Labels | None
+        self,
+        run: Run,
+        log: Versions,
+        cohort: Cohort,
+        population: int,
+        labels: Labels | None,
+        runner: Runner | None,
     ) -> None:
         self._run, self._log, self._cohort, self._labels = run, log, cohort, labels
         self._latest = log.latest(cohort.pipeline, cohort.kind)
@@ -46,7 +53,7 @@ class Learning:
             self._keys, self.version = versions.keys_of(self._latest.model), self._latest.version
         else:
             self._keys, self.version = choose_keys(cohort.terms, population), 0
-        self.candidates = find_candidates(cohort.terms, self._keys)
+        self.candidates = find_candidates(cohort.terms, self._keys, runner)
 
     def is_new_since(self, day: date) -> bool:
         return bool(self._reason or not self._latest or self._latest.business_date > day)

@@ -14,6 +14,7 @@ from fincrime_graph.resolve.matching.arrays import Array, distinct, pack, unpack
 from fincrime_graph.resolve.matching.rulesets import ONE, Learned
 from fincrime_graph.resolve.resolution.clusters import GIVEN_ODDS, Clusters, Judge, Links, between, cluster
 from fincrime_graph.resolve.resolution.evidence import evidence, held_by, holds, outcomes_of
+from fincrime_graph.resolve.resolution.kernels import Spread
 from fincrime_graph.resolve.resolution.ties import GIVEN, Ties
 
 # Keeps each piece of evidence text far below the 2 GB of one Arrow array.
@@ -30,6 +31,15 @@ HELD = pa.schema(_KEYS | {"held_by": pa.string()})
 
 
 @dataclass(frozen=True)
+class Scorer:
+    rule: Learned
+    model: Model
+    version: int
+    candidates: Candidates
+    spread: Spread | None
+
+
+@dataclass(frozen=True)
 class Linked:
     population: Population
     judge: Judge
@@ -37,19 +47,12 @@ class Linked:
     clusters: Clusters
 
     @classmethod
-    def by_rule(
-        cls,
-        population: Population,
-        model: Model,
-        rule: Learned,
-        candidates: Candidates,
-        ties: Ties,
-        barred: Array,
-    ) -> "Linked":
+    def by_rule(cls, population: Population, scorer: Scorer, ties: Ties, barred: Array) -> "Linked":
+        candidates = scorer.candidates
         pairs = pack(candidates.left, candidates.right)
         if not population.eligible.all():
             pairs = pairs[population.eligible[candidates.left] & population.eligible[candidates.right]]
-        return cls._of(population, model, auto_odds(rule), pairs, ties, barred)
+        return cls._of(population, scorer.model, auto_odds(scorer.rule), pairs, ties, barred, scorer.spread)
 
     @classmethod
     def as_given(cls, population: Population, ties: Ties, barred: Array) -> "Linked":
@@ -59,13 +62,24 @@ class Linked:
 
     @classmethod
     def _of(
-        cls, population: Population, model: Model, least_odds: float, pairs: Array, ties: Ties, barred: Array
+        cls,
+        population: Population,
+        model: Model,
+        least_odds: float,
+        pairs: Array,
+        ties: Ties,
+        barred: Array,
+        spread: Spread | None = None,
     ) -> "Linked":
         if len(given := ties.of_kind(GIVEN).pairs):
             pairs = distinct(np.append(pairs, given))
         judge = Judge(population.parties, model, population.ids, ties, barred)
-        clusters = cluster(judge, judge.records(*unpack(pairs), np.isin(pairs, given)), least_odds)
-        return cls(population, judge, least_odds, clusters)
+        (left, right), is_given = unpack(pairs), np.isin(pairs, given)
+        if spread and len(pairs):
+            links = judge.decided(spread.score(population, model, left, right, is_given))
+        else:
+            links = judge.records(left, right, is_given)
+        return cls(population, judge, least_odds, cluster(judge, links, least_odds))
 
     def matches(self, rule: Learned, version: int, groups: Array, rejected: Array) -> pa.Table:
         """Automatic matches inside entities, and one for review between each two that may be one.

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import stable_id
+from fincrime_graph.resolve.learned.parties import Parties
 from fincrime_graph.resolve.learned.reading import SEEDS, Reader
 from fincrime_graph.resolve.learned.training import Labels
 from fincrime_graph.resolve.matching import stored_index
@@ -19,8 +20,10 @@ from fincrime_graph.resolve.matching.rulesets import Row, Seeds
 from fincrime_graph.resolve.resolution import censuses, versions
 from fincrime_graph.resolve.resolution.censuses import Censuses
 from fincrime_graph.resolve.resolution.cohorts import INDEX, Cohort, Cohorts, labels
-from fincrime_graph.resolve.resolution.grouping import Grouping, Part, Scorer
+from fincrime_graph.resolve.resolution.grouping import Grouping, Part
+from fincrime_graph.resolve.resolution.kernels import Spread
 from fincrime_graph.resolve.resolution.learning import LOGS, Learning
+from fincrime_graph.resolve.resolution.linking import Scorer
 from fincrime_graph.resolve.resolution.ties import Ties
 from fincrime_graph.resolve.resolution.versions import Versions
 from fincrime_graph.run import Run
@@ -70,7 +73,8 @@ class _Resolution:
         self._rules = seeds.learned()
         self._decisions = self._decisions_to_train_on()
         self._versions, self._censuses = Versions(run.draft, run.flag("train")), Censuses(run.draft)
-        reader = Reader(self._con, seeds.pipelines, {name: rule.filter for name, rule in self._rules.items()})
+        filters = {name: rule.filter for name, rule in self._rules.items()}
+        self._reader = reader = Reader(self._con, seeds.pipelines, filters, keep_rows=bool(run.runner))
         knowledge = [
             self._con.sql(f"select * exclude (line) from config.{seed} order by line").fetchall()
             for seed in SEEDS
@@ -98,7 +102,9 @@ class _Resolution:
         cohorts.change(cohort, self._censuses.take(cohort))
         if cohort.pipeline in self._rules:
             population = sum(each.terms.count for each in cohorts.all if each.pipeline == cohort.pipeline)
-            learning = Learning(self._run, self._versions, cohort, population, self._labels(cohort))
+            # Finding the same candidates again is not worth a cluster's start.
+            runner = self._run.runner if cohorts.has_stale else None
+            learning = Learning(self._run, self._versions, cohort, population, self._labels(cohort), runner)
             if learning.is_new_since(cohorts.index.loaded_on):
                 cohorts.change(cohort, slice(None))
             found = learning.candidates
@@ -110,18 +116,19 @@ class _Resolution:
         parts: list[Part] = []
         for cohort, learned in zip(self._cohorts.all, learning, strict=True):
             if population := populations.get((cohort.pipeline, cohort.kind)):
-                parties, scorer = population.parties.counted(self._censuses[cohort]), None
-                if learned:
-                    model, candidates = (
-                        learned.model(parties),
-                        learned.candidates.among(affected[cohort.span]),
-                    )
-                    scorer = Scorer(self._rules[cohort.pipeline], model, learned.version, candidates)
+                parties = population.parties.counted(self._censuses[cohort])
+                scorer = self._scorer(cohort, learned, parties, affected[cohort.span]) if learned else None
                 start = parts[-1].span.stop if parts else 0
                 parts.append(
                     Part(replace(population, parties=parties), slice(start, start + parties.count), scorer)
                 )
         return parts
+
+    def _scorer(self, cohort: Cohort, learned: Learning, parties: Parties, affected: Array) -> Scorer:
+        model, runner = learned.model(parties), self._run.runner
+        spread = Spread(runner, self._reader.knowledge, self._censuses[cohort]) if runner else None
+        candidates = learned.candidates.among(affected)
+        return Scorer(self._rules[cohort.pipeline], model, learned.version, candidates, spread)
 
     def _store(self, grouping: Grouping) -> None:
         index = self._cohorts.index

@@ -1,0 +1,1 @@
+"""Runs kernels on a Spark cluster, if FCG_SPARK names one."""
