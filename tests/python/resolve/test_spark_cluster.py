@@ -38,6 +38,7 @@ def server(cluster):
 @pytest.fixture(scope="module")
 def runner(server):
     with closing(SparkRunner(server, must_encrypt=False)) as runner:
+        runner.start()
         yield runner
 
 
@@ -77,7 +78,7 @@ def test_with_a_key_a_server_that_does_not_encrypt_is_sent_nothing(server):
 def test_a_worker_with_another_library_is_refused(runner, monkeypatch):
     ours = task.versions() | {"rapidfuzz": "0.1"}
     monkeypatch.setattr(task, "versions", lambda: ours)
-    with pytest.raises(Refusal, match=r"a worker has rapidfuzz 3\.\S+, and this machine has it 0\.1"):
+    with pytest.raises(Refusal, match=r"a worker has rapidfuzz \S+, and this machine has it 0\.1"):
         next(runner(quoting, [NAME]))
 
 
