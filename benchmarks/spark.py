@@ -74,8 +74,7 @@ def match(folder: Path, day: date, runner: Runner | None) -> tuple[float, list[o
     with duckdb.connect() as con, open_draft(con, folder / "warehouse", day) as draft:
         state = Run(draft, None, RunRecord(str(day)), folder, {}, True, lambda _: None, runner)  # type: ignore[arg-type]
         seeds, started = Seeds.stored(con), time.process_time()
-        words = (con.table(f"config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
-        score_pairs(state, seeds.enabled(), Normaliser(*words), "")
+        score_pairs(state, seeds.enabled(), Normaliser.read(con), "")
         resolve(state, seeds, "")
         seconds = time.process_time() - started
         return seconds, [con.sql(f"select sum(hash(t)) from {name} as t").fetchall() for name in _RESULTS]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from fincrime_graph.resolve.matching.arrays import FEW, Array, firsts
+from fincrime_graph.resolve.matching.known_words import KnownWords
 from fincrime_graph.resolve.matching.normalise import letters, plain
 
 SEEDS = ("words", "sounds", "nicknames", "common_words", "placeholders")
@@ -20,7 +21,7 @@ _DOUBLED = re.compile(r"([a-\x7f])(?=\1)")
 _BITS = {"generic": 3.0, "prefix": 3.0, "place": 5.0, "very_common": 6.0, "common": 9.0, "rarest": 20.0}
 
 
-class Lexicon:
+class Lexicon(KnownWords):
     def __init__(
         self,
         words: pa.Table,
@@ -29,30 +30,16 @@ class Lexicon:
         common_words: pa.Table,
         placeholders: pa.Table,
     ) -> None:
+        super().__init__(words, _tidy)
         self.placeholders = letters(placeholders["placeholder"].combine_chunks())
         self._nicknames, self._common_words = nicknames, common_words
         self.rules: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for rule in sounds.to_pylist():
             self.rules[rule["stage"]].append((rule["written"], rule["read_as"] or ""))
-        self._kinds: dict[str, dict[str, str]] = defaultdict(dict)
-        self._words: dict[tuple[str, ...], dict[str, str]] = {}
-        written, standard = (_tidy(words[column].combine_chunks()) for column in ("word", "standard"))
-        for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
-            if word:
-                closed_up = word.replace(" ", "")
-                self._kinds[kind][word] = self._kinds[kind][closed_up] = spelling or closed_up
 
     @classmethod
     def read(cls, con: DuckDBPyConnection) -> "Lexicon":
         return cls(*(con.sql(f"from config.{seed} order by line").to_arrow_table() for seed in SEEDS))
-
-    def words(self, *kinds: str) -> dict[str, str]:
-        """The words of these kinds in the `words` seed, each with its standard spelling."""
-        if kinds not in self._words:
-            self._words[kinds] = {
-                word: standard for kind in kinds for word, standard in self._kinds[kind].items()
-            }
-        return self._words[kinds]
 
     def sounds(self, words: pa.Array) -> pa.Array:
         """For lower-case ASCII words, a key that the spellings and romanisations of one name share."""
@@ -131,7 +118,7 @@ class Lexicon:
 
 
 def _tidy(texts: pa.Array) -> list[str]:
-    return [" ".join(text.split()) for text in plain(texts.fill_null("")).to_pylist()]
+    return [" ".join(text.split()) for text in plain(texts).to_pylist()]
 
 
 def _respell(words: pa.Array, rules: list[tuple[str, str]]) -> pa.Array:

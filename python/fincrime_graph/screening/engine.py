@@ -12,12 +12,12 @@ from fincrime_graph.names.clean import Cleaner
 from fincrime_graph.names.compare import THRESHOLD, Comparer, Comparison
 from fincrime_graph.names.lexicon import Lexicon
 from fincrime_graph.names.parse import CACHED
-from fincrime_graph.resolve.matching.arrays import Array, firsts, pack
+from fincrime_graph.resolve.matching.arrays import Array, crossed, firsts, pack
 from fincrime_graph.screening import score
 from fincrime_graph.screening.index import WordIndex
 from fincrime_graph.screening.keys import Table
 from fincrime_graph.screening.parts import Splitter
-from fincrime_graph.screening.records import KINDS, Records, crossed, unique_pairs
+from fincrime_graph.screening.records import KINDS, Records, unique_pairs
 from fincrime_graph.screening.strict import NameIndex
 
 HITS = pa.schema({"subject": pa.int64(), "entry": pa.int64(), "score": pa.float64(), "evidence": pa.string()})

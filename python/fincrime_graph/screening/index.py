@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fincrime_graph.names.lexicon import Lexicon
-from fincrime_graph.resolve.matching.arrays import Array, batches, firsts, pack, ranges, unpack
+from fincrime_graph.resolve.matching.arrays import Array, batches, crossed, firsts, pack, ranges, unpack
 from fincrime_graph.resolve.matching.hashes import hashed, mixed
 from fincrime_graph.screening.keys import Table
-from fincrime_graph.screening.records import Records, crossed, grouped
+from fincrime_graph.screening.records import Records, grouped
 from fincrime_graph.screening.score import FIRM_BITS, commonness
 from fincrime_graph.screening.spellings import Spellings, spelling_keys
 from fincrime_graph.screening.terms import KEY_WORDS, KeyWords, Terms

@@ -154,13 +154,6 @@ class Records:
         return Lists.of(owners[texts.is_valid().to_numpy(False)], hashed(texts.drop_null()), self.count)
 
 
-def crossed(left: Lists, lefts: Array, right: Lists, rights: Array) -> tuple[Array, Array, Array]:
-    """For pairs of lists, every item of one with every item of the other, and the pair's position."""
-    pairs, ours = left.expand(lefts)
-    origin, theirs = right.expand(rights[pairs])
-    return pairs[origin], ours[origin], theirs
-
-
 def unique_pairs(left: Array, right: Array) -> tuple[Array, Array]:
     return unpack(distinct(pack(left, right)))
 

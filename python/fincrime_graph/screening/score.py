@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fincrime_graph.resolve.matching.arrays import Array, Lists
-from fincrime_graph.screening.records import KINDS, Records, crossed
+from fincrime_graph.resolve.matching.arrays import Array, Lists, crossed
+from fincrime_graph.screening.records import KINDS, Records
 
 # What each finding adds to the score.
 FINDINGS = {

@@ -50,8 +50,7 @@ class KeyWords:
         telling &= ~replace(words, vocabulary=self.sounds).among(lexicon.places)
         # The last word of a long name may have been cut short, and two others are enough to find it by.
         long = pc.binary_length(texts).to_numpy() >= FULL_FIELD
-        last = words.owners != np.append(words.owners[1:], -1)
-        telling &= ~(last & long[words.owners] & (_places(words, telling) >= 2))
+        telling &= ~(words.lasts() & long[words.owners] & (_places(words, telling) >= 2))
         self.required = self._by_name(telling | (words.having(telling) == 0))
         firm = written.among(lexicon.words("legal_form")) | words.among(lexicon.words("generic"))
         self.firm: Array = np.bincount(words.owners[firm], minlength=words.count) > 0

@@ -11,10 +11,12 @@ import yaml
 
 from fincrime_graph.ingest.landing.delimited import read_rows
 from fincrime_graph.resolve.matching.checks import problems
-from fincrime_graph.resolve.matching.engine import score_rulesets
+from fincrime_graph.resolve.matching.engine import Population, Statistics, read_pairs, write_found
 from fincrime_graph.resolve.matching.normalise import Normaliser
 from fincrime_graph.resolve.matching.rulesets import Seeds
+from fincrime_graph.resolve.matching.search import PAIRS, Search
 from fincrime_graph.run.seeds import Column
+from fincrime_graph.storage.warehouse.scratch import ScratchRows
 
 SEEDS = Path(__file__).parents[3] / "seeds" / "matching"
 DECLARED = {
@@ -85,6 +87,17 @@ def graph(**records):
         schema = pa.schema({"node_id": pa.int64(), "record_key": pa.string()} | kinds)
         con.from_arrow(pa.Table.from_pylist(rows, schema)).create(f"graph.{node_type}")
     return con
+
+
+def score_rulesets(con, rulesets, normaliser, file):
+    """The pairs that reach review, kept beside `file`, and each ruleset's statistics, with no stored index."""
+    population = Population(con, rulesets, normaliser)
+    statistics = {each.name: Statistics(each.name, *population.sizes(each)) for each in rulesets}
+    writer = ScratchRows(con, file, PAIRS)
+    for ruleset, pairing in population.pairings([r for r in rulesets if all(population.sizes(r))]):
+        search = Search(ruleset, pairing)
+        statistics[ruleset.name] = write_found(population, search, search.find(), writer)
+    return read_pairs(con, writer), list(statistics.values())
 
 
 def match(con, seeds=None):

@@ -16,7 +16,6 @@ from pyarrow import parquet
 from fincrime_graph.graph.types import stable_id
 from fincrime_graph.resolve.learned.census import take_census
 from fincrime_graph.resolve.learned.reading import Reader
-from fincrime_graph.resolve.matching.engine import score_rulesets
 from fincrime_graph.resolve.matching.pipelines import Pipelines
 from fincrime_graph.resolve.resolution.explain import explain
 from fincrime_graph.resolve.resolution.run import resolve
@@ -27,7 +26,7 @@ from fincrime_graph.storage.warehouse.draft import open_draft
 from fincrime_graph.storage.warehouse.queries import no_rows
 from fincrime_graph.storage.warehouse.runs import RunRecord
 from fincrime_graph.synthetic import Bank
-from matching_support import graph, normaliser, seed, shipped
+from matching_support import graph, normaliser, score_rulesets, seed, shipped
 from names_support import ROOT, load_name_seeds
 
 TEXTS = (

@@ -10,7 +10,7 @@ from fincrime_graph.resolve.learned.blocks import Blocking, neighbours
 from fincrime_graph.resolve.learned.kernels import pairs_in_buckets
 from fincrime_graph.resolve.learned.terms import Terms
 from fincrime_graph.resolve.learned.values import Held
-from fincrime_graph.resolve.matching.arrays import Array, distinct, firsts, in_parallel, pack, unpack
+from fincrime_graph.resolve.matching.arrays import Array, crossed, distinct, firsts, in_parallel, pack, unpack
 from fincrime_graph.resolve.matching.buckets import Runner
 
 # A key is a few *parts*, each an attribute or a loose form of one, such as `birth_date year`.
@@ -118,9 +118,8 @@ def recall(terms: Terms, keys: list[Key], left: Array, right: Array) -> float | 
     parts = key_parts(terms)
     shares = {}
     for name, held in parts.items():
-        pair, ours = held.lists.expand(left)
-        origin, theirs = held.lists.expand(right[pair])
-        shares[name] = np.bincount(pair[origin][ours[origin] == theirs], minlength=len(left)) > 0
+        pairs, ours, theirs = crossed(held.lists, left, held.lists, right)
+        shares[name] = np.bincount(pairs[ours == theirs], minlength=len(left)) > 0
     found = [
         np.logical_and.reduce([shares[part] for part in key]) for key in keys if set(key) <= parts.keys()
     ]

@@ -12,7 +12,7 @@ from fincrime_graph.resolve.learned.field import Field
 from fincrime_graph.resolve.learned.levels import SCALES
 from fincrime_graph.resolve.learned.spelling import Spellings
 from fincrime_graph.resolve.learned.values import Column, Held
-from fincrime_graph.resolve.matching.arrays import Array, Lists, blank_to_null, firsts, pack
+from fincrime_graph.resolve.matching.arrays import Array, Lists, blank_to_null, crossed, firsts, pack
 from fincrime_graph.resolve.matching.hashes import terms_of
 from fincrime_graph.resolve.matching.normalise import Normaliser, Words
 
@@ -126,9 +126,7 @@ class Names:
 
     def _aligned(self, ours: Array, theirs: Array) -> tuple[Array, Array, Array]:
         """For each two words that are the same but for a slip: the pair of names, and the two words."""
-        pair, our_word = self._words.expand(ours)
-        origin, their_word = self._words.expand(theirs[pair])
-        pair, our_word = pair[origin], our_word[origin]
+        pair, our_word, their_word = crossed(self._words, ours, self._words, theirs)
         alike = our_word == their_word
         lengths = self._spellings.lengths
         long = np.flatnonzero(~alike & (lengths[our_word] >= 5) & (lengths[their_word] >= 5))

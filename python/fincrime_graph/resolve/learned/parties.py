@@ -1,6 +1,6 @@
 """All parties of one kind, people or organisations, and the comparison of any two records or entities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Reversible
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +20,7 @@ from fincrime_graph.resolve.matching.normalise import Normaliser
 
 # For each attribute, the outcome of each pair. The context, if any, is counted into its level.
 Outcomes = dict[str, Array]
+_Job = Callable[[], dict[str, Field]]
 
 _PERSONAL = ("gender", "occupation", "birth_date")
 _WORD = SCALES["given_name"]
@@ -41,16 +42,8 @@ class Parties:
     ) -> "Parties":
         """They can be compared once they are `counted`."""
 
-        def reader(name: str) -> Callable[[], dict[str, Field]]:
-            return lambda: {name: READERS[name](name, columns[name], normaliser)}
-
-        jobs = [reader(name) for name in reversed(READERS) if kind == "person" or name not in _PERSONAL]
-        if kind == "person":
-            fields = _merged(in_parallel([lambda: name_fields(columns, normaliser, lexicon), *jobs]))
-            fields["gender"], names = _or_else(fields["gender"], fields.pop("title")), None
-        else:
-            fields, names = organisation_fields(columns["name"], normaliser)
-            fields |= _merged(in_parallel(jobs))
+        read = _people if kind == "person" else _organisations
+        fields, names = read(columns, normaliser, lexicon)
         return cls(kind, columns["name"].records, {n: fields[n] for n in SCALES if n in fields}, names)
 
     def terms(self) -> Terms:
@@ -116,8 +109,33 @@ class Parties:
             found[name][open_[same]] = outcomes(_WORD["middle name"], rarity_of(crossed[same]))
 
 
-def _merged(parts: list[dict[str, Field]]) -> dict[str, Field]:
-    return {name: field for part in parts for name, field in part.items()}
+def _people(
+    columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
+) -> tuple[dict[str, Field], None]:
+    jobs = [partial(name_fields, columns, normaliser, lexicon), *_particulars(READERS, columns, normaliser)]
+    fields = _merged(jobs)
+    return fields | {"gender": _or_else(fields["gender"], fields["title"])}, None
+
+
+def _organisations(
+    columns: dict[str, Column], normaliser: Normaliser, _: Lexicon
+) -> tuple[dict[str, Field], Names]:
+    fields, names = organisation_fields(columns["name"], normaliser)
+    impersonal = [name for name in READERS if name not in _PERSONAL]
+    return fields | _merged(_particulars(impersonal, columns, normaliser)), names
+
+
+def _particulars(names: Reversible[str], columns: dict[str, Column], normaliser: Normaliser) -> list[_Job]:
+    """The slowest to read come first."""
+
+    def read(name: str) -> dict[str, Field]:
+        return {name: READERS[name](name, columns[name], normaliser)}
+
+    return [partial(read, name) for name in reversed(names)]
+
+
+def _merged(jobs: Iterable[_Job]) -> dict[str, Field]:
+    return {name: field for part in in_parallel(jobs) for name, field in part.items()}
 
 
 def _or_else(field: Field, fallback: Field) -> Field:

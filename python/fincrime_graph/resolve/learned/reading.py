@@ -72,10 +72,9 @@ class Reader:
         keep_rows: bool = False,
     ) -> None:
         self._con, self.pipelines, self._filters, self._keep_rows = con, pipelines, filters, keep_rows
-        seeds = (con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders"))
         roles = con.sql("select role, attribute from config.party_attributes").fetchall()
         self.knowledge = Knowledge(
-            Normaliser(*seeds), Lexicon.read(con), {role: alternatives(text) for role, text in roles}
+            Normaliser.read(con), Lexicon.read(con), {role: alternatives(text) for role, text in roles}
         )
 
     def read(self, customers: str = "from graph.customer") -> list[Population]:

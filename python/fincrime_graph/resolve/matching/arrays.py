@@ -44,6 +44,13 @@ class Lists:
         return origin, self.items.take(positions)
 
 
+def crossed(left: Lists, lefts: Array, right: Lists, rights: Array) -> tuple[Array, Array, Array]:
+    """For pairs of lists, every item of one with every item of the other, and the pair's position."""
+    pairs, ours = left.expand(lefts)
+    origin, theirs = right.expand(rights[pairs])
+    return pairs[origin], ours[origin], theirs
+
+
 def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
     """Arrow, numpy and rapidfuzz release the interpreter's lock, so threads use every core."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:

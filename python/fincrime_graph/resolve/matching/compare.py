@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 from rapidfuzz.process import cpdist
 
-from fincrime_graph.resolve.matching.arrays import Array, batches, firsts, pack, unpack
+from fincrime_graph.resolve.matching.arrays import Array, batches, crossed, firsts, pack, unpack
 from fincrime_graph.resolve.matching.records import Attribute
 from fincrime_graph.resolve.matching.rulesets import ONE, Comparison
 
@@ -40,10 +40,8 @@ class Comparer:
         codes = self.attribute.codes
         best = np.full(len(left), BLANK, np.int64)
         for batch in batches(codes.sizes[left].astype(np.int64) * codes.sizes[right], VALUE_PAIRS):
-            pairs, ours = codes.expand(left[batch])
-            origin, theirs = codes.expand(right[batch][pairs])
-            scores = self._of_values(ours[origin], theirs, skip_hopeless)
-            np.maximum.at(best[batch], pairs[origin], scores)
+            pairs, ours, theirs = crossed(codes, left[batch], codes, right[batch])
+            np.maximum.at(best[batch], pairs, self._of_values(ours, theirs, skip_hopeless))
         return best
 
     def _of_values(self, ours: Array, theirs: Array, skip_hopeless: bool) -> Array:

@@ -1,8 +1,7 @@
-"""Runs rulesets over all their nodes, with the results going into a Parquet file."""
+"""The nodes that rulesets compare, and the pairs and statistics that a search of all of them gives."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
@@ -12,7 +11,7 @@ from fincrime_graph.resolve.matching.normalise import Normaliser
 from fincrime_graph.resolve.matching.pairing import Pairing
 from fincrime_graph.resolve.matching.records import Nodes, NodeType
 from fincrime_graph.resolve.matching.rulesets import Ruleset
-from fincrime_graph.resolve.matching.search import PAIRS, Examination, Search
+from fincrime_graph.resolve.matching.search import Examination, Search
 from fincrime_graph.storage.warehouse.scratch import ScratchRows
 
 _AS_DECIMALS = """* replace (
@@ -78,22 +77,6 @@ class Population:
             for name, used in wanted.items():
                 nodes[name].forget_except(used)
             yield ruleset, Pairing(ruleset, nodes)
-
-
-def score_rulesets(
-    con: DuckDBPyConnection, rulesets: list[Ruleset], normaliser: Normaliser, file: Path
-) -> tuple[DuckDBPyRelation, list[Statistics]]:
-    """The pairs of `graph.<type>` nodes that reach review, kept beside `file`, and each ruleset's statistics.
-
-    This stores nothing and takes nothing as given.
-    """
-    population = Population(con, rulesets, normaliser)
-    statistics = {each.name: Statistics(each.name, *population.sizes(each)) for each in rulesets}
-    writer = ScratchRows(con, file, PAIRS)
-    for ruleset, pairing in population.pairings([r for r in rulesets if all(population.sizes(r))]):
-        search = Search(ruleset, pairing)
-        statistics[ruleset.name] = write_found(population, search, search.find(), writer)
-    return read_pairs(con, writer), list(statistics.values())
 
 
 def write_found(

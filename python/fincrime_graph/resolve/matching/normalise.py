@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from anyascii import anyascii
+from duckdb import DuckDBPyConnection
 
 from fincrime_graph.digest import digest
 from fincrime_graph.resolve.matching.arrays import FEW, Array, Lists, firsts, pack
+from fincrime_graph.resolve.matching.known_words import KnownWords
 
 _SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _DROPPED = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
@@ -86,18 +88,17 @@ class Words:
         return each
 
 
-class Normaliser:
+class Normaliser(KnownWords):
     """Normalises with the knowledge in the `words` and `placeholders` seeds."""
 
     def __init__(self, words: pa.Table, placeholders: pa.Table) -> None:
+        super().__init__(words, lambda texts: letters(texts).to_pylist())
         self._placeholders = letters(placeholders["placeholder"].combine_chunks())
-        self._kinds: dict[str, dict[str, str]] = {}
-        written, standard = (
-            letters(words[column].combine_chunks()).to_pylist() for column in ("word", "standard")
-        )
-        for kind, word, spelling in zip(words["kind"].to_pylist(), written, standard, strict=True):
-            self._kinds.setdefault(kind, {})[word] = spelling or word
         self.digest = digest(self._kinds, sorted(self._placeholders.drop_null().to_pylist()))
+
+    @classmethod
+    def read(cls, con: DuckDBPyConnection) -> "Normaliser":
+        return cls(*(con.sql(f"from config.{seed}").to_arrow_table() for seed in ("words", "placeholders")))
 
     def forms(self, way: str, raw: pa.Array, blank: pa.Array | None = None) -> list[pa.Array]:
         """Arrays as long as `raw`, each with one form of every value, or null. `blank` may be known already."""
@@ -120,9 +121,6 @@ class Normaliser:
         blank: Array = pc.is_in(suspects.joined(""), self._placeholders).to_numpy(False, writable=True)
         blank |= filled == 0
         return blank
-
-    def words(self, *kinds: str) -> dict[str, str]:
-        return {word: standard for kind in kinds for word, standard in self._kinds.get(kind, {}).items()}
 
     def _bare_name(self, raw: pa.Array) -> Words:
         words = Words.read(raw)

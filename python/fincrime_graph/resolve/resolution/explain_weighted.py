@@ -25,9 +25,7 @@ def explain_weighted(
     ]
     if not ways:
         return
-    normaliser = Normaliser(
-        *(con.sql(f"from config.{s}").to_arrow_table() for s in ("words", "placeholders"))
-    )
+    normaliser = Normaliser.read(con)
     found = [examine(con, ruleset, normaliser, *way) for way in (ways[:1] if ruleset.symmetric else ways)]
     best = max(filter(None, found), key=lambda each: each.score, default=None)
     if best is None:
