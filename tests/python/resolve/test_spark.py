@@ -46,7 +46,7 @@ def test_a_cluster_that_does_not_answer_is_refused_without_its_token(monkeypatch
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(setting, "find_spec", lambda name: None)
-    assert "fincrime-graph[spark]" in refusal(monkeypatch, "local-cluster[2,1,1024]")
+    assert "needs the extra `spark`" in refusal(monkeypatch, "local-cluster[2,1,1024]")
 
 
 def test_a_refused_run_publishes_nothing(project, monkeypatch, closed_port):

@@ -112,8 +112,8 @@ class Parties:
 def _people(
     columns: dict[str, Column], normaliser: Normaliser, lexicon: Lexicon
 ) -> tuple[dict[str, Field], None]:
-    jobs = [partial(name_fields, columns, normaliser, lexicon), *_particulars(READERS, columns, normaliser)]
-    fields = _merged(jobs)
+    names: _Job = partial(name_fields, columns, normaliser, lexicon)
+    fields = _merged([names, *_particulars(READERS, columns, normaliser)])
     return fields | {"gender": _or_else(fields["gender"], fields["title"])}, None
 
 

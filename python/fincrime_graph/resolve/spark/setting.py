@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from fincrime_graph.errors import Refusal
+from fincrime_graph.extras import missing_extra
 
 VARIABLE = "FCG_SPARK"
 _CONNECT_PORT, _CONNECT_SECONDS = 15002, 5
@@ -54,7 +55,7 @@ class Setting:
     def check(self) -> None:
         """Left to itself, Spark would try an address for minutes."""
         if not find_spec("pyspark"):
-            raise Refusal(f"{VARIABLE} is set, and needs an extra: pip install 'fincrime-graph[spark]'")
+            raise missing_extra(VARIABLE, "spark")
         if self.addresses and not any(map(_answers, self.addresses)):
             raise self.refusal("does not answer", "Start it")
 
