@@ -50,6 +50,7 @@ ACTS = {
     "init": "init ../own",
     "docs": "docs",
     "seed": "seed users",
+    "profile": "profile customers.csv",
     "rules-check": "rules check",
     "rules-backtest": "rules backtest distant_transactions",
     "evaluate": "evaluate labels.csv",
@@ -78,6 +79,7 @@ ACTS = {
 # Each takes about as long as a run, so they are timed only when asked for.
 LONG = {
     "metrics": "metrics",
+    "check": "check",
     "verify": "verify",
     "backup": "backup ../backups",
     "restore-check": "restore ../backups --check",
@@ -93,7 +95,6 @@ COMMANDS = READS | ACTS | LONG
 ELSEWHERE = {
     **{"run": "daily", "demo": "daily", "serve": "workbench", "export": "export", "cypher": "cypher"},
     **{"stream run": "stream", "stream demo": "stream", "stream replay": "batches", "stream train": "fraud"},
-    **{"profile": "headers"},
 }
 UNTIMED = {"user password": "It reads no data, and its hash is slow on purpose."}
 
@@ -111,9 +112,8 @@ _KNOWN = {
         order by status <> 'pending', left_key, right_key limit 1""",
     "loner": f"select max(record_key) {_ALONE} where record_key like 'bank:%'",
     "leaver": f"""
-        select min(record_key) {_ALONE} anti join graph.has_account on record_key = source_key
-        anti join graph.related_to on record_key = related_to.source_key
-        anti join matching.screening_hits using (record_key)""",
+        select record_key {_ALONE}
+        order by record_key in (select source_key from graph.has_account), record_key limit 1""",
 }
 _PAIRS = "select left_key, right_key from matching.matches where ruleset = 'customer_customer' order by all"
 _DECIDED = "'admin' as decided_by, '2024-01-01' as decided_at, 'Timed' as reason"
@@ -121,6 +121,7 @@ _FILES = {
     "labels.csv": f"select *, true as is_match from ({_PAIRS} limit 10000)",
     "decisions.csv": f"select *, 'reject' as decision, {_DECIDED} from ({_PAIRS} desc limit 1000)",
     "cleared.csv": f"select distinct record_key, list_key, {_DECIDED} from matching.screening_hits limit 1000",
+    "customers.csv": "select * exclude (node_id, label) from graph.customer limit 100000",
     "ids.csv": "select record_key, 'old-' || entity_id as entity_id from resolution.entity_members limit 1000",
 }
 

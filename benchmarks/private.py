@@ -52,6 +52,10 @@ def _copy_project(project: Path) -> None:
         shutil.copy(name, project)
     with (project / "seeds/access/users.csv").open("a") as file:
         file.write("limited,investigator,GB,*\n")
+    # Every generated party has an account or a company, for whose sake an erasure would be refused.
+    retention = project / "seeds/privacy/retention.csv"
+    lines = retention.read_text().splitlines(keepends=True)
+    retention.write_text("".join(line for line in lines if not line.startswith("aml_")))
 
 
 def _place(source: str, target: str) -> None:
