@@ -133,6 +133,7 @@ def test_what_is_ambiguous_is_asked_and_the_answers_settle_it(tmp_path, seeds, l
     text = "ref;account;other_ref;date;amount\nT1;A1;x;01/02/2024;1.234\nT2;A2;y;03/02/2024;-2.500\n"
     unsure = look("payments.csv", text)
     assert not unsure.loads
+    assert not look("payments.csv", text, dates="year-first", decimal="comma").loads
     assert [question.rpartition("with ")[2].split()[0] for question in unsure.questions] == [
         "--dates",
         "--decimal",

@@ -186,14 +186,13 @@ class Mapper:
         looks, own = self.looks[name], self._orders(name)
         if looks.share("date") < MOST and not looks.is_blank and looks.conversions:
             self._convert(entry, order)
-        elif own is None and not order:
+        elif own is None and order not in _ORDERS.values():
             self._ask(
                 entry, "does not show whether day or month is first", "--dates day-first or month-first"
             )
         elif own != set():
             # Declared, since one day's file seldom shows the order.
-            first = (self.order or (_ORDERS[min(own)] if own else order) or "")[0].upper()
-            rival = "M" if first == "D" else "D"
+            rival = "M" if (_ORDERS[min(own)] if own else order) == "day-first" else "D"
             forms = [f for f in self.context.date_formats if f in looks.date_formats]
             entry.format = "|".join(f for f in forms if "MON" in f or not f.startswith(rival))
         has_clock = pc.any(pc.match_substring(looks.distinct, ":")).as_py()
