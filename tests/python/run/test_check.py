@@ -102,6 +102,7 @@ def test_the_faults_of_seeds_queries_and_files_come_at_once(own):
         "models/graph/edges/link.sql",
         "select record_key as source_key from {{ ref('accounts') }}, (select now())",
     )
+    write("models/monitoring/odd.sql", "select 1 as alert_id")
     write("landing/bank/2024-01-02/accounts.csv", "a,b\n1,2\n")
     write("landing/bank/2024-01-02/cases.csv", "case_id,status\nK1,open\nK1,closed\n")
     write("landing/bank/2024-01-02/junk.csv", "a\n")
@@ -118,18 +119,21 @@ def test_the_faults_of_seeds_queries_and_files_come_at_once(own):
         "data_patterns.csv line 2: add nosuch",
         'thing.sql: Binder Error: Referenced column "nosuch"',
         "link.sql calls now",
+        "odd.sql",
         "accounts.csv lacks the required column account_id",
         "cases.csv has conflicting duplicate keys",
     )
     assert_each_found(found.warnings, "elsewhere", "junk.csv", "bank.customers is missing", "2 of 2 rows")
 
 
-def test_what_dbt_cannot_compile_does_not_hide_the_rest(own):
+def test_what_dbt_cannot_compile_does_not_hide_the_rest(own, monkeypatch):
+    monkeypatch.setenv("FCG_SPARK", "nonsense")
     write("models/graph/nodes/thing.sql", "select * from {{ ref('nosuch') }}")
     write("seeds/source_files.csv", "source,extract,pattern,input_table\nnobody,x,x,customers\n")
     result = fcg("check", "2024-01-02")
     assert result.exit_code == 1
     for text in (
+        "FCG_SPARK",
         "named 'nosuch'",
         "line 2: add the source",
         "does not exist",

@@ -30,6 +30,7 @@ from fincrime_graph.privacy.rights.retention import check_periods
 from fincrime_graph.project.layers import Layers
 from fincrime_graph.project.seeds import Seed
 from fincrime_graph.resolve.entities.rules import Survival
+from fincrime_graph.resolve.spark.runner import on_spark
 from fincrime_graph.review.run import check_ledger
 from fincrime_graph.run.check import models, surroundings
 from fincrime_graph.run.check.rehearsal import Findings, Rehearsal
@@ -78,6 +79,9 @@ def check(root: Path, day: date | None, variables: Mapping[str, object]) -> tupl
             draft, Project([], layers), record, landing, variables, False, print, findings=findings
         )
 
+        # The setting and its extra are checked at once. Spark would start only with the first job.
+        with findings.of("Spark"), on_spark(bool(folder.key), print):
+            pass
         _seeds(run)
         has_inputs = _landing(run, is_open)
         nodes = None
