@@ -34,6 +34,7 @@ from fincrime_graph.storage.warehouse.reader import published
 from fincrime_graph.unasked import leave_pandas_out
 
 WRITING_COMMANDS = ("run", "build")
+_UNTESTABLE = "Nothing is published, so there is nothing to test. Run a business date."
 
 
 def _say(message: str) -> None:
@@ -77,11 +78,10 @@ class Bridge:
         self.readers = _readers(graph["nodes"])
         others = [id for id in selected if not _is_ours(id)]
         if get_flags().WHICH not in WRITING_COMMANDS:
-            are_all_others = others and len(others) == len(selected)
-            if get_flags().WHICH == "test" and not (self._manifest.business_date or are_all_others):
-                raise DbtRuntimeError(
-                    "Nothing is published, so there is nothing to test. Run a business date."
-                )
+            if get_flags().WHICH == "test" and not self._manifest.business_date:
+                if not others:
+                    raise DbtRuntimeError(_UNTESTABLE)
+                _say(f"{_UNTESTABLE} Until then, add --exclude package:{PACKAGE}")
             return
         has_own_work = any(not id.startswith(("test.", "operation.")) for id in others)
         if has_own_work and (config.cli_vars.get("business_date") is None or others == selected):

@@ -9,7 +9,6 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal, refuse_all
 from fincrime_graph.graph.store import store_edges, store_nodes
 from fincrime_graph.graph.types import ELEMENTS, window
-from fincrime_graph.project.layers import PACKAGE
 from fincrime_graph.run.project import Node
 from fincrime_graph.run.scope import scope_of, tallied
 from fincrime_graph.run.state import Run
@@ -84,12 +83,9 @@ def _call(run: Run, model: Node, code: str) -> Any:
 
 
 def _view(run: Run, model: Node, query: str) -> str:
-    outside = [
-        id for id in model.parents if id not in run.project.nodes and not id.startswith(f"source.{PACKAGE}.")
-    ]
-    if outside:
+    if model.outside:
         raise Refusal(
-            f"{model.file} is a view of {outside[0].rpartition('.')[2]}, which the warehouse's readers cannot "
+            f"{model.file} is a view of {model.outside[0]}, which the warehouse's readers cannot "
             "reach. Start it with {{ config(materialized='stored') }}."
         )
     run.draft.write_view(model.relation, query)

@@ -47,6 +47,12 @@ class Node:
         )
 
     @property
+    def outside(self) -> list[str]:
+        """The names of what it reads of the project's own database, whose changes no run can see."""
+        parts = (id.split(".") for id in self.parents)
+        return [part[-1] for part in parts if part[1:2] not in ([], [PACKAGE])]
+
+    @property
     def stage(self) -> str:
         """The folder under models/."""
         folders = Path(self.file).parts[1:-1]

@@ -39,6 +39,8 @@ def scope_of(
 ) -> Scope:
     """The scope may be by any of `columns`. `also` gives a query for more rows whose keys must be built."""
     declared = (model.config.get("meta") or {}).get("scope")
+    if model.outside:
+        return Scope(query)
     if isinstance(declared, str) and run.follows_on:
         table = next(node.relation for node in run.project.models if node.name == declared)
         shared = identifiers(run.draft.tables[table].columns)

@@ -157,7 +157,7 @@ def test_the_editor_writes_to_the_projects_seeds_what_it_would_to_a_checkouts(ow
 
     def fewer(form):
         form.rules[0].rule = "renamed"
-        del form.rules[1].comparisons[1], form.rules[2]
+        del form.rules[1].comparisons[-1]
 
     whole, sizes = Files.read(ROOT), []
     steps = [("customer_derived", edit) for edit in (threshold, fewer)]
