@@ -30,10 +30,10 @@ def lines_of(line: int) -> tuple[int, int]:
 
 def with_plain_lines(message: str) -> str:
     def plain(found: re.Match[str]) -> str:
-        shipped, own = lines_of(int(found[1]))
-        return f"line {own}" if own else f"line {shipped} (shipped)"
+        shipped, own = lines_of(int(found[0]))
+        return str(own) if own else f"{shipped} (shipped)"
 
-    return re.sub(r"\bline (-\d{12})\b", plain, message)
+    return re.sub(r"\blines? [-\d, and]+", lambda lines: re.sub(r"-\d{12}\b", plain, lines[0]), message)
 
 
 class Unavailable(Refusal):

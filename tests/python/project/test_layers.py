@@ -157,7 +157,7 @@ def test_the_editor_writes_to_the_projects_seeds_what_it_would_to_a_checkouts(ow
 
     def fewer(form):
         form.rules[0].rule = "renamed"
-        del form.rules[1].comparisons[-1]
+        del form.rules[0].comparisons[-1]
 
     whole, sizes = Files.read(ROOT), []
     steps = [("customer_derived", edit) for edit in (threshold, fewer)]
@@ -183,6 +183,10 @@ def test_the_editor_writes_to_the_projects_seeds_what_it_would_to_a_checkouts(ow
 
         form = Files.read(own).forms["derived_derived"].model_copy(deep=True)
         form.rules[0].comparisons[0].source_attribute = "shoe_size"
-        [fault] = attempt(con, Files.read(own), form.ruleset, form).faults
+        faults = attempt(con, Files.read(own), form.ruleset, form).faults
+        form = Files.read(own).forms["derived_derived"].model_copy(deep=True)
+        form.rules[0].comparisons[0].weight += 0.1
+        [unbalanced] = attempt(con, Files.read(own), form.ruleset, form).faults
+    assert re.search(r"lines \d+, \d+ \(shipped\)", unbalanced.message)
     assert sizes[0] == [3, 0, 2]
-    assert (fault.rule, fault.comparison) == (0, 0)
+    assert {(fault.rule, fault.comparison) for fault in faults} == {(0, 0)}
