@@ -11,9 +11,11 @@ import pytest
 from anyascii import anyascii
 from rapidfuzz.distance import OSA
 
+from fincrime_graph.errors import Refusal
 from fincrime_graph.resolve.learned import candidates
 from fincrime_graph.resolve.learned.field import BLANK, level_of, rarity_of
 from fincrime_graph.resolve.learned.levels import SCALES
+from fincrime_graph.resolve.learned.reading import Reader
 from fincrime_graph.resolve.learned.spelling import FAR, Spellings
 from fincrime_graph.resolve.learned.training import train
 from fincrime_graph.resolve.matching.arrays import components
@@ -146,3 +148,10 @@ def test_training_finds_how_many_duplicates_and_households_there_are():
     # The generator makes about 0.16 duplicate pairs a record, and three times as many of relatives.
     assert 0.12 < pairs["same party"] < 0.21
     assert pairs["household"] > 2 * pairs["same party"]
+
+
+def test_text_too_long_for_one_array_is_refused_not_cut_short():
+    # This is how Arrow leaves a column of over 2 GB.
+    rows = pa.table({"address_0": pa.chunked_array([["1 Dock Road"], ["2 Dock Road"]])})
+    with pytest.raises(Refusal, match="2 person records of the pipeline main have over 2 GB"):
+        Reader._population(None, "main", "person", rows)
