@@ -19,9 +19,6 @@
                 {% do ref(file.project_name, name) %}
             {% endif %}
         {% endfor %}
-        {# An environment variable that seems to change each time keeps dbt's parse cache from missing a new file. #}
-        {% do env_var('FCG_REPARSE', '') %}
-        {% do manifest.env_vars.update({'FCG_REPARSE': invocation_id}) %}
     {% endif %}
 {% endmacro %}
 

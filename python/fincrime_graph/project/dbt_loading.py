@@ -23,6 +23,7 @@ from fincrime_graph.digest import digest
 from fincrime_graph.errors import Refusal
 from fincrime_graph.places import SHIPPED
 from fincrime_graph.project.layers import PACKAGE, SETTINGS, Layers
+from fincrime_graph.project.parse_cache import deciding
 from fincrime_graph.project.versions import check_checkout, check_copy, version
 
 _PLUGIN = "fincrime_graph.dbt_plugin"
@@ -57,7 +58,8 @@ def _add_package(original: Function, config: Any, base_only: bool = False) -> An
     packages, root = original(config), Path(config.project_root)
     if config.project_name == PACKAGE:
         check_checkout(root)
-        config.vars.vars["fcg_switched_off"] = Layers(root).switched_off
+        config.layers = Layers(root)
+        config.vars.vars["fcg_switched_off"] = config.layers.switched_off
         return packages
     if PACKAGE in packages:
         check_copy(Path(packages[PACKAGE].project_root))
@@ -84,11 +86,29 @@ def _add_plugin(credentials: Any) -> None:
         credentials.plugins = [*(credentials.plugins or []), PluginConfig(_PLUGIN, alias=PACKAGE)]
 
 
+@_around(parsing.ManifestLoader, "build_manifest_state_check")
+def _cache_across_dates(original: Function, loader: Any) -> Any:
+    """A project with work of its own keeps dbt's way, which parses only the files that were edited."""
+    config, layers = loader.root_project, getattr(loader.all_projects.get(PACKAGE), "layers", None)
+    if not (layers and (layers.is_checkout or layers.settings["whole_project"])):
+        return original(loader)
+    projects = {
+        Path(project.project_root): [*project.all_source_paths, *project.docs_paths]
+        for name, project in loader.all_projects.items()
+        if name not in ("dbt", "dbt_duckdb")
+    }
+    given, config.cli_vars = config.cli_vars, deciding(projects, config.cli_vars)
+    try:
+        return original(loader)
+    finally:
+        config.cli_vars = given
+
+
 @_around(ReadFilesFromFileSystem, "read_files")
 def _take_files(original: Function, reader: Any) -> None:
     original(reader)
     layers: Layers | None = getattr(reader.all_projects.get(PACKAGE), "layers", None)
-    if layers is None:
+    if layers is None or layers.is_checkout:
         return
     taken, borrowed = ({file.shown for file in files} for files in (layers.taken, layers.borrowed))
     shipped = {file.name for file in layers.shipped("seed")}

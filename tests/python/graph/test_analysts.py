@@ -4,6 +4,7 @@ import pytest
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.checks import check_columns, check_syntax
+from fincrime_graph.project.parse_cache import deciding
 from fincrime_graph.run.project import Node
 
 PHONE = """
@@ -37,7 +38,7 @@ def test_a_type_lives_from_its_file_to_its_removal(project, monkeypatch):
     assert project.query("from report") == [(2,)]
 
     land(project, "2024-01-02", ["111", "333", "333"])
-    project.run("2024-01-02")
+    assert "partial parsing" not in project.run("2024-01-02").stdout
     changes = """
         select change, count(*) from graph.changes
         where element_type = 'phone' and business_date = business_date() group by all
@@ -50,6 +51,26 @@ def test_a_type_lives_from_its_file_to_its_removal(project, monkeypatch):
     assert dict(project.query(changes)) == {"delete": 2}
     phones = "select label from graph.nodes where node_type = 'phone' order by all"
     assert (project.query(phones), project.query(phones, "2024-01-01")) == ([], [("111",), ("222",)])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_read"),
+    [
+        ("select {{ var('other') }}, '{{ env_var('HOME') }}' as business_date", False),
+        ("{{ config(enabled=var('business_date') > '2024') }}", True),
+        ('{{ var( "business_date", none) }}', True),
+        ("{{ var('business' ~ '_date') }}", True),
+        ("{% set read = var %}{{ read('business_date') }}", True),
+    ],
+)
+def test_dbt_parses_again_for_a_date_that_a_file_may_read_and_for_any_edit(project, text, is_read):
+    def state(day):
+        return deciding({project.root: ["models", "macros", "seeds"]}, {"business_date": day})
+
+    before = state(1)
+    project.write("models/report.sql", text)
+    assert state(1) != before
+    assert (state(1) != state(2)) == is_read
 
 
 def test_wrong_queries_stop_the_run_and_name_file_and_column(project):
