@@ -123,8 +123,8 @@ class _Purge:
         telling = own | {value for value in known if not value.isalpha()}
         self._erase_texts(own | born, telling | born, user)
         return [
-            f"{name} has an erased name, number or address in {self._count(name, found & telling):,} rows "
-            "that are not known to be the person's."
+            f"{name} has an erased name, number or address in rows that are not known to be the person's: "
+            f"{self._count(name, found & telling):,}."
             for name, found in elsewhere.items()
             if found & telling
         ]

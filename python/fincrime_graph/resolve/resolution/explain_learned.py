@@ -104,7 +104,9 @@ class _Pair:
             link = self._judge.entities(self._entities, *ends)
             pooled = self._evidence(link)
             if not (match and match["route"] == "auto"):
-                lines += self._stages(link if link.pooled[0] else alone)
+                lines += self._stages(
+                    link if link.pooled[0] else alone, bool(match and match["status"] == "pending")
+                )
         elif not match:
             lines.append("These two have no match of their own. The links above put them in one entity.")
         if not rule.merges:
@@ -119,29 +121,41 @@ class _Pair:
         if pooled and pooled["pooled"]:
             yield _contributions("Pooled with the other records on each side", pooled)
 
-    def _stages(self, link: Links) -> list[str]:
-        population, model, entities = self._population, self._judge.model, self._entities
+    def _stages(self, link: Links, is_queued: bool) -> list[str]:
+        population, model = self._population, self._judge.model
         if not (population.eligible[self._left] and population.eligible[self._right]):
             return [_lost("filter", f"a record does not meet {self._rule.filter}.")]
-        candidates = self._candidates()
-        sides = [(entities == entities[end]) & population.eligible for end in (self._left, self._right)]
-        left, right = candidates.left, candidates.right
-        between = (sides[0][left] & sides[1][right]) | (sides[1][left] & sides[0][right])
-        if not between.any():
-            crowded = recall(population.parties.terms(), model.keys, self._left, self._right)
-            why = (
-                "too many records share what they share"
-                if crowded
-                else "they agree in none of the model's keys"
-            )
-            return [
-                _lost("no shared key", f"{why}, so they were not compared. Below is how they would score.")
-            ]
         reasons = [name for name, held in holds(model, link, auto_odds(self._rule)).items() if held[0]]
-        kept = self._judge.records(left[between], right[between], np.zeros(between.sum(), bool))
-        if reasons == [TORN] and not len(kept.left):
-            return [_lost(LOW_SCORE, "no pair of their records scored enough for them to be pooled.")]
+        if not is_queued:
+            left, right = self._compared()
+            if not len(left):
+                crowded = recall(population.parties.terms(), model.keys, self._left, self._right)
+                why = (
+                    "too many records share what they share"
+                    if crowded
+                    else "they agree in none of the model's keys"
+                )
+                return [
+                    _lost(
+                        "no shared key", f"{why}, so they were not compared. Below is how they would score."
+                    )
+                ]
+            if reasons == [TORN] and not len(
+                self._judge.records(left, right, np.zeros(len(left), bool)).left
+            ):
+                return [_lost(LOW_SCORE, "no pair of their records scored enough for them to be pooled.")]
         return [_lost(name, _HELD[name]) if name in _HELD else _lost("veto", f"{name}.") for name in reasons]
+
+    def _compared(self) -> tuple[Array, Array]:
+        """The candidates between the two entities. Finding them takes long, and without a shared key there are none."""
+        population, entities = self._population, self._entities
+        one, other = ((entities == entities[end]) & population.eligible for end in (self._left, self._right))
+        left, right = (each.ravel() for each in np.meshgrid(np.flatnonzero(one), np.flatnonzero(other)))
+        if not recall(population.parties.terms(), self._judge.model.keys, left, right):
+            return left[:0], right[:0]
+        found = self._candidates()
+        between = (one[found.left] & other[found.right]) | (other[found.left] & one[found.right])
+        return found.left[between], found.right[between]
 
     def _candidates(self) -> Candidates:
         """Whether a block is split depends on the whole cohort, so they are found in its index."""
