@@ -5,6 +5,7 @@ import random
 from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 import pytest
 from pyarrow import csv
 
-from fincrime_graph.detect.fraud.features import COUNTED, FEATURES, SEARCHED, features
+from fincrime_graph.detect.fraud.features import COUNTED, FEATURES, ONLINE_WORDS, SEARCHED, features
 from fincrime_graph.detect.stream.engine import Engine
 from fincrime_graph.detect.stream.messages import EVENTS
 from fincrime_graph.synthetic import Bank, card_stream
@@ -125,3 +126,13 @@ def test_the_engines_history_gives_the_features_of_training():
         outcome = engine.process(batch)
         parts.append(features(batch, outcome.history, HOUR, outcome.is_accepted))
     np.testing.assert_array_equal(np.concatenate(parts), features(events, None, HOUR))
+
+
+def test_the_model_takes_for_online_what_the_rules_do():
+    assert f"'{ONLINE_WORDS.pattern}'" in (Path(__file__).parents[3] / "macros/monitoring.sql").read_text()
+    online = ["card_not_present", "On-Line", "card_online", "e-com", "eCommerce", "WEB", "cnp"]
+    others = ["card", "telecom", "atm", None]
+    payment = {"ts": datetime(2024, 1, 1), "account_id": "A", "amount": Decimal(-5)}
+    events = pa.Table.from_pylist([payment | {"channel": each} for each in online + others], EVENTS)
+    found = features(events, None, HOUR)[:, FEATURES.index("is_online")]
+    assert found.tolist() == [1] * len(online) + [0] * len(others)

@@ -1,5 +1,6 @@
 """What a model sees of a transaction and of those before it on its account, in training and in the stream."""
 
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -19,11 +20,9 @@ COUNTED, SEARCHED = 8, 64
 UNKNOWN = -1
 EARTH_KM = 6371
 IN_PERSON, ONLINE, CASH, TRANSFER = range(4)
-CHANNELS = (
-    dict.fromkeys(["online", "ecommerce", "e-commerce", "ecom", "web", "internet", "cnp"], ONLINE)
-    | dict.fromkeys(["cash", "atm"], CASH)
-    | dict.fromkeys(["transfer", "wire", "ach", "sepa"], TRANSFER)
-)
+# As the macro `is_online`, so that the rules and the model agree on whose place a payment has.
+ONLINE_WORDS = re.compile("(?i)on[ _-]?line|internet|not[ _-]?present|[^a-z](e[ _-]?com|web|cnp)")
+_CHANNELS = {"cash": CASH, "atm": CASH} | dict.fromkeys(["transfer", "wire", "ach", "sepa"], TRANSFER)
 
 Matrix = NDArray[np.float32]
 Floats = NDArray[np.float64]
@@ -43,7 +42,7 @@ class _Payments:
     @classmethod
     def of(cls, table: pa.Table) -> "_Payments":
         names = pc.dictionary_encode(table["channel"].combine_chunks(), null_encoding="encode")
-        kinds = [CHANNELS.get((name or "").lower(), IN_PERSON) for name in names.dictionary.to_pylist()]
+        kinds = [_channel(name or "") for name in names.dictionary.to_pylist()]
         channel = np.array(kinds, np.int64)[names.indices.to_numpy()]
         lat, lon = (np.radians(table[name].to_numpy()) for name in ("lat", "lon"))
         return cls(
@@ -105,6 +104,10 @@ def features(
         "most_kmh": _most(rows_placed, 3_600 * km / np.maximum(seconds_placed, 60), count),
     }
     return np.ascontiguousarray(np.array([columns[name] for name in FEATURES], np.float32).T)
+
+
+def _channel(name: str) -> int:
+    return ONLINE if ONLINE_WORDS.search(f"|{name}") else _CHANNELS.get(name.lower(), IN_PERSON)
 
 
 def _pairs(payments: _Payments, first: int, counts: NDArray[np.bool_], reach: int) -> tuple[Rows, Rows]:
