@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 import pyarrow as pa
@@ -13,10 +13,10 @@ from fincrime_graph.privacy.rights.values import SHORTEST
 from fincrime_graph.sql import literals, registered
 
 _MOST_WORDS = 6
-_PHONE = re.compile(r"\d(?:[ ()-]{0,2}\d){8,}")
+_PHONE = re.compile(r"\d(?:[ ()./-]{0,3}\d){8,}")
 _COMPARED = {
     **{column: f"lower({column})" for column in ("name", "email", "national_id")},
-    "phone": "right(replace(replace(replace(phone, ' ', ''), '-', ''), ')', ''), 9)",
+    "phone": r"right(regexp_replace(phone, '\D', '', 'g'), 9)",
 }
 
 
@@ -42,7 +42,10 @@ def mask_others(store: Store, records: Collection[str], cells: list[tuple[dict[s
 
 def _phrases(content: str) -> Iterator[str]:
     """Each run of a few words, which a join can look up faster than every value can be searched for."""
-    yield from (re.sub(r"\D", "", phone)[-9:] for phone in _PHONE.findall(content))
+    for number in _PHONE.findall(content):
+        # A date or an amount may follow the phone, so it can end with any group of digits.
+        endings = accumulate(re.findall(r"\d+", number), lambda last, group: (last + group)[-9:], initial="")
+        yield from (ending for ending in endings if len(ending) == 9)
     for text in re.split(r'[<>"/]', content.lower()):
         # A file's name joins words in other ways.
         for words in (text.split(), re.findall(r"[^\W_]+", text)):

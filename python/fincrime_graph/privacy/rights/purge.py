@@ -59,7 +59,7 @@ def apply_erasures(run: Run) -> bool:
     if ERASURES not in draft.tables:
         draft.write_table(ERASURES, queries.no_rows(_ERASURE_COLUMNS))
         draft.write_log(READMISSIONS, queries.no_rows({"business_date": "date", "erasure_id": "bigint"}))
-    done = erasure_ids(Store(draft.con, draft.folder.root, draft.tables), ERASURES)
+    done = erasure_ids(Store.of(draft), ERASURES)
     with open_ledger(draft.folder.root) as ledger:
         due = [erasure for erasure in read_erasures(ledger) if erasure.erasure_id not in done]
     # A rebuild beside the warehouse must see what the published date saw.
@@ -78,7 +78,7 @@ def apply_erasures(run: Run) -> bool:
 
 
 def _their_documents(draft: Draft) -> set[str]:
-    store = Store(draft.con, draft.folder.root, draft.tables)
+    store = Store.of(draft)
     kept = [
         each.covered(store.versions(each.name)) for each in store.inflows if each.input_table == "documents"
     ]
@@ -97,7 +97,7 @@ def _record(draft: Draft, erasures: list[Erasure]) -> None:
 class _Purge:
     def __init__(self, draft: Draft, digests: Collection[str]) -> None:
         self.draft, self.con, self.digests = draft, draft.con, digests
-        self.store = Store(draft.con, draft.folder.root, draft.tables)
+        self.store = Store.of(draft)
 
     def run(self, user: str) -> list[str]:
         """Returns where the person's values may still be."""

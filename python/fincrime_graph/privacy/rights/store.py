@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
@@ -11,6 +12,9 @@ from fincrime_graph.privacy.rights.entries import MARKS, Mark, digest_of, is_mar
 from fincrime_graph.sql import identifier, literal, literals
 from fincrime_graph.storage.warehouse import queries
 from fincrime_graph.storage.warehouse.manifest import Table
+
+if TYPE_CHECKING:
+    from fincrime_graph.storage.warehouse.draft import Draft
 
 _OWN_KEYS = {"customers": Mark.customer, "documents": Mark.customer, "accounts": Mark.account}
 _KEY_NAMES = {
@@ -89,6 +93,10 @@ class Inflow:
 class Store:
     def __init__(self, con: DuckDBPyConnection, root: Path, tables: Mapping[str, Table]) -> None:
         self.con, self.root, self.tables = con, root, tables
+
+    @classmethod
+    def of(cls, draft: "Draft") -> "Store":
+        return cls(draft.con, draft.folder.root, draft.tables)
 
     def current(self, name: str) -> str:
         return f"({queries.current(self.root, self.tables[name])})"

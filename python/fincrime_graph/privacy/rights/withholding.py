@@ -39,14 +39,18 @@ def erasure_ids(store: Store, name: str) -> set[int]:
 
 
 def in_force(store: Store) -> list[Erasure]:
-    if not (numbers := erasure_ids(store, ERASURES) - erasure_ids(store, READMISSIONS)):
+    return _erasures(store, erasure_ids(store, ERASURES) - erasure_ids(store, READMISSIONS))
+
+
+def _erasures(store: Store, numbers: set[int]) -> list[Erasure]:
+    if not numbers:
         return []
     with open_ledger(store.root) as ledger:
         return [erasure for erasure in read_erasures(ledger) if erasure.erasure_id in numbers]
 
 
 def erased_digests(draft: Draft, kind: Mark) -> set[str]:
-    return digests_of(in_force(Store(draft.con, draft.folder.root, draft.tables)), kind)
+    return digests_of(in_force(Store.of(draft)), kind)
 
 
 def unless_erased(draft: Draft, rows: str, column: str, kind: Mark) -> str:
@@ -59,7 +63,7 @@ def unless_erased(draft: Draft, rows: str, column: str, kind: Mark) -> str:
 
 class Withholding:
     def __init__(self, draft: Draft) -> None:
-        self._draft, self._store = draft, Store(draft.con, draft.folder.root, draft.tables)
+        self._draft, self._store = draft, Store.of(draft)
         self._erasures = in_force(self._store)
         self._returned: set[int] = set()
 
@@ -139,11 +143,9 @@ class Withholding:
 
 def unsent_returns(draft: Draft) -> int:
     """How many records of readmitted people their sources have yet to send again."""
-    store = Store(draft.con, draft.folder.root, draft.tables)
-    if not (numbers := erasure_ids(store, READMISSIONS)):
+    store = Store.of(draft)
+    if not (ended := _erasures(store, erasure_ids(store, READMISSIONS))):
         return 0
-    with open_ledger(store.root) as ledger:
-        ended = [erasure for erasure in read_erasures(ledger) if erasure.erasure_id in numbers]
     unsent = f"""
         select distinct customer_key from {store.received("account_holders")}
         anti join {store.received("customers")} on customer_key = record_key"""
