@@ -58,7 +58,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument("chosen", nargs="*", metavar="BENCHMARK", help=f"{', '.join(BENCHMARKS)} (default: all)")
-parser.add_argument("--customers", type=int, nargs="+", help="the sizes for daily, delta and scale")
+parser.add_argument("--customers", type=int, nargs="+", help="the sizes of the generated banks")
 parser.add_argument("--dates", type=int, default=2, help="how many dates delta runs after the first load")
 parser.add_argument(
     "--sets", nargs="+", choices=PEERS, default=list(PEERS), help="for accuracy and thresholds"

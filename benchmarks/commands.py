@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.measure import Cost, measure, print_markdown
+from benchmarks.measure import FCG, Cost, measure, print_markdown
 from benchmarks.private import places, private_bank, users
 from fincrime_graph.privacy.access import reading
 from fincrime_graph.review.desk import position
@@ -13,7 +13,6 @@ from fincrime_graph.sql import literal
 from fincrime_graph.storage.encryption.keys import Key
 from fincrime_graph.storage.warehouse.reader import connect
 
-FCG = Path(sys.executable).parent / "fcg"
 # The status with which `timeout` says that it ended a command.
 _TIMED_OUT = 124
 # A quick command is run this often, and its best time counts.

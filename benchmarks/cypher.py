@@ -1,16 +1,11 @@
 """Typical Cypher queries through `fcg cypher`, start-up included."""
 
-import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.daily import dbt_run
-from benchmarks.measure import measure, print_markdown
+from benchmarks.daily import warehouses
+from benchmarks.measure import FCG, measure, print_markdown
 from fincrime_graph.storage.warehouse.reader import connect
-from fincrime_graph.synthetic import Bank
-
-FCG = Path(sys.executable).parent / "fcg"
 
 QUERIES = {
     "A customer by key": "MATCH (c:customer {record_key: 'CUSTOMER'}) RETURN c",
@@ -36,14 +31,8 @@ _PAYERS = """
 
 
 def run(sizes: Sequence[int], warehouse: Path | None) -> None:
-    if warehouse:
-        time_queries(warehouse)
-        return
-    for customers in sizes:
-        with tempfile.TemporaryDirectory() as name:
-            dbt_run(Path(name), Bank(customers, seed=2).land(Path(name) / "landing", 0))
-            print(f"{customers:,} customers\n")
-            time_queries(Path(name) / "warehouse")
+    for root in warehouses(sizes, warehouse):
+        time_queries(root)
 
 
 def time_queries(warehouse: Path) -> None:

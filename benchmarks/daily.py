@@ -1,16 +1,13 @@
 """The whole `dbt run` on generated banks: the first load, then a day on which 1% of customers change."""
 
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
-from benchmarks.measure import Cost, measure, megabytes, print_markdown
+from benchmarks.measure import DBT, Cost, measure, megabytes, print_markdown
 from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.synthetic import Bank
-
-DBT = Path(sys.executable).parent / "dbt"
 
 
 def dbt_run(folder: Path, day: date, project: Path = Path()) -> tuple[Cost, dict[str, float]]:
@@ -48,12 +45,15 @@ def run(sizes: Sequence[int]) -> None:
     print_markdown(rows)
 
 
-def warehouses(sizes: Sequence[int], given: Path | None) -> Iterator[Path]:
+def warehouses(sizes: Sequence[int], given: Path | None, dates: int = 1) -> Iterator[Path]:
     """The one that is given, or else a generated bank of each size."""
     if given:
         yield given
         return
     for customers in sizes:
         with tempfile.TemporaryDirectory() as name:
-            dbt_run(Path(name), Bank(customers, seed=2).land(Path(name) / "landing", 0))
-            yield Path(name) / "warehouse"
+            folder, bank = Path(name), Bank(customers, seed=2)
+            for day in range(dates):
+                dbt_run(folder, bank.land(folder / "landing", day))
+            print(f"{customers:,} customers\n")
+            yield folder / "warehouse"

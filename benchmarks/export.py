@@ -6,25 +6,16 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.daily import dbt_run
-from benchmarks.measure import measure, megabytes, print_markdown
+from benchmarks.daily import warehouses
+from benchmarks.measure import FCG, measure, megabytes, print_markdown
 from fincrime_graph.explore.export import Format
-from fincrime_graph.synthetic import Bank
 
-FCG = Path(sys.executable).parent / "fcg"
 CASES = [*Format, "parquet --delta", "neo4j --delta", "parquet --delta --user analyst"]
 
 
 def run(sizes: Sequence[int], warehouse: Path | None) -> None:
-    if warehouse:
-        return _measure(warehouse)
-    for customers in sizes:
-        with tempfile.TemporaryDirectory() as name:
-            folder, bank = Path(name), Bank(customers, seed=2)
-            for day in range(2):
-                dbt_run(folder, bank.land(folder / "landing", day))
-            _measure(folder / "warehouse")
-    return None
+    for root in warehouses(sizes, warehouse, dates=2):
+        _measure(root)
 
 
 def _measure(root: Path) -> None:

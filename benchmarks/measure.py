@@ -1,5 +1,6 @@
 """Times a process from outside, start-up included."""
 
+import ctypes
 import os
 import resource
 import subprocess
@@ -8,6 +9,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+FCG, DBT = (Path(sys.executable).with_name(name) for name in ("fcg", "dbt"))
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,13 @@ def _time(command: Sequence[str]) -> int:
     # Linux counts ru_maxrss in KiB.
     print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
     return status
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """A running process's so far, which a busy machine changes less than it does the time of an answer."""
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
 
 
 def megabytes(folder: Path) -> float:

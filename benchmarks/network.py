@@ -1,7 +1,6 @@
 """Paths, neighbourhoods and metrics on a warehouse or, without one, on a generated bank."""
 
 import random
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.daily import warehouses
-from benchmarks.measure import measure, print_markdown
+from benchmarks.measure import FCG, measure, print_markdown
 from fincrime_graph.explore.network.elements import Node
 from fincrime_graph.explore.network.memory import TABLES, Network
 from fincrime_graph.privacy.access import open_session
 
-FCG = Path(sys.executable).parent / "fcg"
 SAMPLES = 200
 COMMANDS = 20
 

@@ -1,6 +1,5 @@
 """The questions about payments against AMLSim's labels, and the time of every question on a generated bank."""
 
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,13 +12,12 @@ import duckdb
 
 from benchmarks.daily import dbt_run
 from benchmarks.datasets import DATA
-from benchmarks.measure import measure, print_markdown
+from benchmarks.measure import FCG, measure, print_markdown
 from fincrime_graph.explore.questions import ask, questions
 from fincrime_graph.privacy.access import Session, open_session
 from fincrime_graph.sql import literal
 from fincrime_graph.synthetic import Bank
 
-FCG = Path(sys.executable).parent / "fcg"
 # AMLSim's steps are days, and its samples have 149.
 FIRST_DAY, LAST_DAY = date(2024, 1, 1), date(2024, 5, 29)
 

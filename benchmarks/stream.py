@@ -20,7 +20,7 @@ from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
 
 from benchmarks.daily import dbt_run
 from benchmarks.kafka import Kafka, running
-from benchmarks.measure import megabytes, print_markdown
+from benchmarks.measure import cpu_seconds_of, megabytes, print_markdown
 from fincrime_graph.detect.monitoring.rules import read_rules
 from fincrime_graph.detect.stream.progress import read_progress
 from fincrime_graph.detect.stream.settings import Settings
@@ -126,15 +126,10 @@ def _wait(is_done: Callable[[], bool]) -> float:
 def _drain(kafka: Kafka, root: Path) -> tuple[float, float]:
     """Events a second, until the last score is committed to its topic, and the broker's CPU seconds meanwhile."""
     started = _wait(lambda: read_progress(root, 0).totals.messages >= WARM_UP)
-    before, cpu = read_progress(root, 0).totals.messages, _cpu_seconds(kafka.process.pid)
+    before, cpu = read_progress(root, 0).totals.messages, cpu_seconds_of(kafka.process.pid)
     _wait(lambda: read_progress(root, 0).totals.messages >= WARM_UP + BACKLOG)
     ended = _wait(lambda: not read_progress(root, 0).unsent)
-    return (WARM_UP + BACKLOG - before) / (ended - started), _cpu_seconds(kafka.process.pid) - cpu
-
-
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return (WARM_UP + BACKLOG - before) / (ended - started), cpu_seconds_of(kafka.process.pid) - cpu
 
 
 def _steady(kafka: Kafka, producer: Producer, messages: Messages, root: Path) -> Sequence[float]:

@@ -1,6 +1,5 @@
 """`fcg serve` over HTTP, one request at a time, for each endpoint and kind of user, and its pages in Chromium."""
 
-import ctypes
 import http.client
 import json
 import math
@@ -19,14 +18,13 @@ from urllib.parse import urlencode
 import numpy as np
 
 from benchmarks import pages
-from benchmarks.measure import print_markdown
+from benchmarks.measure import FCG, cpu_seconds_of, print_markdown
 from benchmarks.private import places, private_bank, users
 from benchmarks.workbench_calls import ENDPOINTS, USUAL, Call
 from fincrime_graph.privacy.access import reading
 from fincrime_graph.review.desk import position
 from fincrime_graph.workbench.credentials import Credentials
 
-FCG = Path(sys.executable).parent / "fcg"
 # A slow endpoint gets fewer requests.
 MOST_REQUESTS = 200
 NAMES = [*ENDPOINTS, *pages.PAGES]
@@ -74,7 +72,7 @@ def _serving(folder: Path) -> Iterator[tuple[int, subprocess.Popen[str]]]:
         try:
             port = int(re.findall(r":(\d+)/", server.stdout.readline())[0])
             ready = next(line for line in server.stdout if line.startswith("The indexes are ready"))
-            print(f"{ready.strip()} They took {_cpu_seconds(server.pid):.0f} CPU s.\n", flush=True)
+            print(f"{ready.strip()} They took {cpu_seconds_of(server.pid):.0f} CPU s.\n", flush=True)
             yield port, server
         finally:
             server.terminate()
@@ -104,9 +102,9 @@ def _time(
                 status, answer = _send(connection, token, _looked_at(warehouse, call.after))
                 call = call.following(call, json.loads(answer)) if status < 400 else call
             call = _looked_at(warehouse, call)
-            spent, started = _cpu_seconds(pid), time.perf_counter()
+            spent, started = cpu_seconds_of(pid), time.perf_counter()
             status, answer = _send(connection, token, call)
-            ended, spent = time.perf_counter(), _cpu_seconds(pid) - spent
+            ended, spent = time.perf_counter(), cpu_seconds_of(pid) - spent
             if status >= 400:
                 refused.append(status)
             elif call.counts(answer):
@@ -139,13 +137,6 @@ def _looked_at(warehouse: Path, call: Call) -> Call:
         return call
     assert isinstance(call.body, dict)
     return call._replace(body=call.body | {"reason": "Timed", "looked_at": position(warehouse)})
-
-
-def _cpu_seconds(pid: int) -> float:
-    """The server's, which a busy machine changes less than it does the time of an answer."""
-    clock = ctypes.c_int()
-    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
-    return time.clock_gettime(clock.value)
 
 
 def _send(connection: http.client.HTTPConnection, token: str, call: Call) -> tuple[int, bytes]:
