@@ -11,6 +11,8 @@ export const number = (value) => (value == null ? "" : Number(value).toLocaleStr
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 /** `date_of_birth` as `Date of birth`. */
 export const words = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+/** Rounded down, so that 100 means no doubt. */
+export const percent = (score, none = "–") => (score == null ? none : `${Math.floor(score * 100 + 1e-9)}%`);
 export const moment = (text) => (text ? text.slice(0, 16).replace("T", " ") : "");
 
 /** A value from the data, isolated so that right-to-left marks in it cannot reorder its neighbours. */
@@ -90,6 +92,13 @@ export function Dialog({ title, submit = "Save", danger, onSubmit, onClose, chil
         </div>
       </form>
     </dialog>`;
+}
+
+/** Hands a Blob to the browser as a download. */
+export function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
 /** `action` is `{title, run}`, such as an undo. */

@@ -1,7 +1,7 @@
 // The ready questions, and one's answer.
 import { html, useContext, useState } from "../vendor/preact-htm.js";
 import { Me, request, useApi } from "../api.js";
-import { Card, counted, Dialog, Empty, Field, go, link, Loaded, moment, number, Page, Problem, Table, Tabs, toast, Value, words } from "../ui.js";
+import { Card, counted, Dialog, Empty, Field, go, link, Loaded, moment, number, Page, Problem, saveFile, Spinner, Table, Tabs, toast, Value, words } from "../ui.js";
 
 const PAGE_ROWS = 25;
 const SHOWN_IN_CELL = 3;
@@ -60,7 +60,7 @@ function Answer({ params, description }) {
     <${Problem} error=${error} />
     <${Card} title=${data ? counted(data.total, "result") : "Results"} actions=${actions} flush>
       ${data && html`<${Rows} answer=${data} params=${params} offset=${offset} />`}
-      ${!data && !error && html`<div class="empty"><div class="spinner" role="status" aria-label="Loading"></div>The first answer of a business date takes longest.</div>`}
+      ${!data && !error && html`<div class="empty"><${Spinner} />The first answer of a business date takes longest.</div>`}
     <//>
     ${isDownloading && html`<${Download} params=${params} total=${data?.total} onClose=${() => setDownloading(false)} />`}`;
 }
@@ -107,9 +107,7 @@ function Download({ params: { question, key }, total, onClose }) {
   const me = useContext(Me);
   async function save({ recipient }) {
     const response = await request("POST", "api/questions/download", { body: { question, key, recipient } });
-    const href = URL.createObjectURL(await response.blob());
-    Object.assign(document.createElement("a"), { href, download: `${question}-${me.business_date}.csv` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
+    saveFile(await response.blob(), `${question}-${me.business_date}.csv`);
     toast("Downloaded, and recorded as shared.");
   }
   return html`

@@ -2,6 +2,7 @@
 import { html, useContext, useEffect, useLayoutEffect, useRef, useState } from "../vendor/preact-htm.js";
 import { api, Me, useApi } from "../api.js";
 import { Empty, Problem, replace, Spinner, toast, useKeys } from "../ui.js";
+import { usePolling } from "./admin/polling.js";
 import { Bar, useReason } from "./review/bar.js";
 import { Assign, Bulk, Escalate, Help, Results, Undo } from "./review/dialogs.js";
 import { Filters, filtersOf, List, PAGE, Views } from "./review/list.js";
@@ -40,10 +41,7 @@ export default function Review({ params }) {
     if (list.data && !items.length && filters.offset) change({ offset: Math.max(0, filters.offset - PAGE) || null });
     else if (!open && items.length) show(keysOf(items[0]));
   }, [list.data, Boolean(open)]);
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || list.reload(), REFRESH_MS);
-    return () => clearInterval(timer);
-  }, []);
+  usePolling(list.reload, REFRESH_MS);
 
   // Each answer is drawn, and then stays for a moment, before it can be decided.
   const [settled, setSettled] = useState();

@@ -1,7 +1,7 @@
 // One person: confirming their records, their report, what keeps their data, and erasing it.
 import { html, useContext, useState } from "../../vendor/preact-htm.js";
 import { api, Me, useApi } from "../../api.js";
-import { Badge, Card, counted, Dialog, Field, link, Loaded, Page, Problem, Table, Value } from "../../ui.js";
+import { Badge, Card, counted, Dialog, Field, link, Loaded, Page, Problem, saveFile, Table, Value } from "../../ui.js";
 
 export const RECORD_COLUMNS = [
   { title: "Record", cell: (row) => html`<bdi class="key">${row.key}</bdi> ${row.gone_on && html`<${Badge}>Left its source ${row.gone_on}<//>`}` },
@@ -12,12 +12,6 @@ export const RECORD_COLUMNS = [
 ];
 
 const Reason = () => html`<${Field} label="Reason, such as the request's number"><textarea name="reason" rows="2" required></textarea><//>`;
-
-function save(content, name, type) {
-  const href = URL.createObjectURL(new Blob([content], { type }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 10000);
-}
 
 export function Person({ recordKey, onErasing }) {
   const person = useApi("api/subjects/person", { key: recordKey });
@@ -58,7 +52,7 @@ function Report({ asked, isConfirmed }) {
     setState({ busy: true });
     try {
       const { content, ...made } = await api("POST", "api/subjects/report", { body: { ...asked, format } });
-      save(content, `personal-data.${format}`, type);
+      saveFile(new Blob([content], { type }), `personal-data.${format}`);
       setState({ made });
     } catch (error) {
       setState({ error });

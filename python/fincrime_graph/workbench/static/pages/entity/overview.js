@@ -1,7 +1,7 @@
 // What a node's page first shows.
 import { html } from "../../vendor/preact-htm.js";
 import { useApi } from "../../api.js";
-import { Badge, Card, Empty, link, Loaded, moment, number, Problem, replace, Table, Value, words } from "../../ui.js";
+import { Badge, Card, Empty, link, Loaded, moment, number, percent, Problem, replace, Table, Value, words } from "../../ui.js";
 import { address, KeyLink, NodeLink, ordered, propertyName, Rest, valueOf } from "./parts.js";
 
 const SCREENED = ["entity", "customer", "derived_entity", "list_entry", "external_entity"];
@@ -52,14 +52,13 @@ function Places({ origins, name, item }) {
   return [...(places.size ? places : ["No line is known"])].map((place) => html`<div class="origin"><bdi>${place}</bdi></div>`);
 }
 
-export const percent = (score) => (score == null ? "" : `${Math.floor(score * 100 + 1e-9)}%`);
 export const pairLink = ({ left_key: left, right_key: right }) => link("review", { left, right });
 
 function Hits({ hits, byRecord }) {
   const columns = [
     { title: "Resembles", cell: ({ other, left_key: own }) => html`<${NodeLink} node=${other} />${byRecord && html`<div class="muted small">by <${KeyLink} of=${own} type="customer" /></div>`}` },
     { title: "List", cell: ({ kind, category }) => html`<span class="nowrap">${kind.toUpperCase()} <span class="muted">${category?.replaceAll("_", " ")}</span></span>` },
-    { title: "Score", numeric: true, cell: ({ score }) => percent(score) },
+    { title: "Score", numeric: true, cell: ({ score }) => percent(score, "") },
     { title: "Status", cell: (hit) => html`<a href=${pairLink(hit)} title="Open the pair"><${Badge} tone=${HIT_STATUS[hit.status][0]}>${HIT_STATUS[hit.status][1]}<//></a>` },
   ];
   return html`<${Listed} title="Screening hits" some=${hits} columns=${columns} />`;

@@ -1,8 +1,8 @@
 // An entity's records side by side, and splitting and merging them.
 import { html, useContext, useState } from "../../vendor/preact-htm.js";
 import { api, Me, useApi } from "../../api.js";
-import { Badge, Card, counted, Dialog, Field, Loaded, toast, Value, words } from "../../ui.js";
-import { Listed, pairLink, percent } from "./overview.js";
+import { Badge, Card, counted, Dialog, Field, Loaded, percent, toast, Value, words } from "../../ui.js";
+import { Listed, pairLink } from "./overview.js";
 import { KeyLink, NodeLink, ordered, propertyName, Rest, valueOf } from "./parts.js";
 
 const STATUS = { pending: ["warn", "To review"], accepted: ["good", "Accepted"], rejected: ["", "Rejected"] };
@@ -39,7 +39,7 @@ export function Records({ profile: { node, facts, members }, onDecided }) {
     { title: "Record", cell: (match) => html`<${KeyLink} of=${match.other.key === match.left_key ? match.right_key : match.left_key} />` },
     { title: "Resembles", cell: ({ other }) => html`<${NodeLink} node=${other} /> ${other.label !== other.key && html`<bdi class="key">${other.key}</bdi>`}` },
     { title: "Ruleset", cell: ({ kind }) => html`<${Value} of=${kind && words(kind)} />` },
-    { title: "Score", numeric: true, cell: ({ score }) => percent(score) },
+    { title: "Score", numeric: true, cell: ({ score }) => percent(score, "") },
     { title: "Status", cell: ({ status }) => html`<${Badge} tone=${STATUS[status][0]}>${STATUS[status][1]}<//>` },
     { title: "", numeric: true, cell: (match) => html`<a href=${pairLink(match)}>Compare</a>` },
   ];

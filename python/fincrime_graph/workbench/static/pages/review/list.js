@@ -1,7 +1,7 @@
 // The queue's views, filters and rows.
 import { html, useEffect, useRef } from "../../vendor/preact-htm.js";
-import { Badge, counted, Empty, go, Loaded, number, Tabs, Value } from "../../ui.js";
-import { age, done, idOf, keysOf, percent, rulesetName } from "./words.js";
+import { Badge, counted, Empty, go, Loaded, number, percent, Tabs, Value } from "../../ui.js";
+import { age, done, idOf, keysOf, rulesetName } from "./words.js";
 
 export const PAGE = 50;
 // From this many days a pair's age stands out.

@@ -1,9 +1,9 @@
 // One pair: the two records, the evidence, and what people have done with it.
 import { html, useContext } from "../../vendor/preact-htm.js";
 import { Me } from "../../api.js";
-import { counted, link, moment, Value, words } from "../../ui.js";
+import { counted, link, moment, percent, Value, words } from "../../ui.js";
 import { Flags } from "./list.js";
-import { done, percent, rulesetName, typeName, verbs } from "./words.js";
+import { done, rulesetName, typeName, verbs } from "./words.js";
 
 const AGREEMENTS = { same: "Same", reordered: "Reordered", similar: "Similar", different: "Differs", partly: "Part agrees", hidden: "Withheld" };
 const REDACTIONS = { pseudonym: "coded", year_only: "year only", last_four: "last four" };

@@ -20,8 +20,6 @@ const RULESETS = {
 };
 export const rulesetName = (name) => RULESETS[name] ?? words(name);
 
-/** Rounded down, so that 100 means no doubt. */
-export const percent = (score) => (score == null ? "–" : `${Math.floor(score * 100 + 1e-9)}%`);
 export const age = (days) => (days ? counted(days, "day") : "New");
 
 /** The titles of approving and rejecting. */
