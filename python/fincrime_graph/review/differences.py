@@ -121,10 +121,8 @@ def _paired_words(one: str, other: str) -> list[tuple[list[int], list[int]]]:
     }
     paired: dict[int, int] = {}
     for (x, y), score in sorted(likeness.items(), key=lambda each: (-each[1], abs(each[0][0] - each[0][1]))):
-        is_initial = ours[x][0][0].casefold() == theirs[y][0][0].casefold() and 1 in (
-            len(ours[x][0]),
-            len(theirs[y][0]),
-        )
+        a, b = ours[x][0], theirs[y][0]
+        is_initial = a[0].casefold() == b[0].casefold() and 1 in (len(a), len(b))
         if (score >= _ALIKE or is_initial) and x not in paired and y not in paired.values():
             paired[x] = y
     return [([*range(*ours[x].span())], [*range(*theirs[y].span())]) for x, y in paired.items()]

@@ -109,14 +109,8 @@ class Publication:
         """Where the keys fit nodes of several types, the pair that is a match, or else that of customers."""
         if self._is_prepared:
             given = f"left_key in ({literals([one, other])}) and right_key in ({literals([one, other])})"
-            if (
-                len(
-                    ready := self._rows(
-                        f"select {PAIR} from prepared.pairs where {given} and left_key <> right_key"
-                    )
-                )
-                == 1
-            ):
+            ready = self._rows(f"select {PAIR} from prepared.pairs where {given} and left_key <> right_key")
+            if len(ready) == 1:
                 return Pair(*ready[0])
         nodes = self._nodes([one, other])
         refuse_all(
@@ -184,9 +178,8 @@ class Publication:
         with self._con.cursor() as cursor:
             for table in sorted(qualified_names(query) & self._manifest.tables.keys()):
                 node_type = table.removeprefix("graph.")
-                if (
-                    rows := self._find(node_type, {key for kind, key in ends if kind == node_type})
-                ) is not None:
+                rows = self._find(node_type, {key for kind, key in ends if kind == node_type})
+                if rows is not None:
                     cursor.register(f"found_{node_type}", rows)
                     query = replace_table(query, table, identifier(f"found_{node_type}"))
             return cursor.execute(query).fetchall()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 
+from fincrime_graph.sql import registered
 from fincrime_graph.storage.ledger import START, Entry, Position
 from fincrime_graph.storage.ledger.store import BATCH
 from fincrime_graph.storage.warehouse import queries
@@ -56,11 +57,8 @@ def loaded(con: duckdb.DuckDBPyConnection, entries: Iterable[Entry]) -> Iterator
     tables = [schema.empty_table()]
     while batch := list(islice(rows, BATCH)):
         tables.append(pa.table([[getattr(e, name) for e in batch] for name in schema.names], schema=schema))
-    con.register("ledger_entries", pa.concat_tables(tables))
-    try:
+    with registered(con, ledger_entries=pa.concat_tables(tables)):
         yield
-    finally:
-        con.unregister("ledger_entries")
 
 
 def verdicts() -> str:

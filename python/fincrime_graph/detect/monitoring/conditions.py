@@ -115,9 +115,9 @@ def _arithmetic(node: exp.Expr, left: Sum, right: Sum) -> Value:
         return left - right if isinstance(node, exp.Sub) else left + right
     if isinstance(node, exp.Div):
         return left * (1 / right.constant) if right.constant and not right.times else None
-    return (
-        None if left.times and right.times else left * right.constant if left.times else right * left.constant
-    )
+    if left.times and right.times:
+        return None
+    return left * right.constant if left.times else right * left.constant
 
 
 def _whole_units(end: Sum | None, start: Sum | None, unit: float) -> Value:

@@ -73,10 +73,7 @@ def _own_row(tracer: Tracer, branch: Branch) -> Row:
     if isinstance(id, Cell) and id.column == "transaction_id" and id.row.table == TRANSACTIONS:
         known = tracer.known(branch.basis.facts)
         rows = [row for row in branch.basis.rows if row is id.row or known.is_same(row, id.row)]
-        has_account = isinstance(account, Cell) and account.column == "account_id"
-        has_account = has_account and any(
-            account == Cell(r, "account_id") for r in known.same_account(id.row)
-        )
+        has_account = account in [Cell(row, "account_id") for row in known.same_account(id.row)]
         if has_account and any(ts == Sum(times={row: 1}) for row in rows):
             return id.row
     raise Refusal(

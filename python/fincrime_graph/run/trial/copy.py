@@ -40,9 +40,14 @@ class Trial:
     def copy(self) -> Folder:
         return Folder(self.place / "warehouse")
 
-    def ledger_positions(self) -> list[Position]:
+    @contextmanager
+    def engine(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with duckdb.connect() as con:
             configure(con, self.place)
+            yield con
+
+    def ledger_positions(self) -> list[Position]:
+        with self.engine() as con:
             return positions_read(con, self.original.root, self.published)
 
     def stage(self, manifest: Manifest) -> None:

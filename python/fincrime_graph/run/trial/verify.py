@@ -1,12 +1,8 @@
 """Checks a warehouse: its files, its ledger, and that what it derived equals a rebuild from scratch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-
-import duckdb
 
 from fincrime_graph.dbt_process import Listener, unheard
 from fincrime_graph.detect.stream import upkeep
@@ -22,7 +18,6 @@ from fincrime_graph.storage.ledger import open_ledger
 from fincrime_graph.storage.ledger.store import ACCESS_FILE
 from fincrime_graph.storage.warehouse import queries
 from fincrime_graph.storage.warehouse.manifest import Manifest, Table
-from fincrime_graph.storage.warehouse.mount import configure
 
 RECEIVED = ("received.*", "landing.*", "lines.*", "monitoring.streamed_alerts")
 # What follows from the order of events. The rebuild computes the date in full, and takes earlier ones as given.
@@ -91,32 +86,22 @@ def verify(project: Path, warehouse: Path, progress: Listener = unheard) -> Veri
         if failures:
             found.problems += ["The rebuild failed, so nothing was compared.", *failures]
             return found
-        with trial.copy.reading() as rebuilt, _engine(trial) as con:
+        with trial.copy.reading() as rebuilt, trial.engine() as con:
             for name, table in _derived(trial, rebuilt).items():
                 progress(f"comparing {name}")
-                sides = (
-                    _rows(
-                        trial.original.root, trial.published, name, _logged_on(trial.published, rebuilt, name)
-                    ),
-                    _rows(trial.copy.root, rebuilt, name, rebuilt.business_date),
-                )
+                day = _logged_on(trial.published, rebuilt, name)
+                old = _rows(trial.original.root, trial.published, name, day)
+                new = _rows(trial.copy.root, rebuilt, name, rebuilt.business_date)
                 found.compared.append(name)
-                if difference := compare(con, name, *sides, table.key):
+                if difference := compare(con, name, old, new, table.key):
                     found.differences.append(difference)
         return found
-
-
-@contextmanager
-def _engine(trial: Trial) -> Iterator[duckdb.DuckDBPyConnection]:
-    with duckdb.connect() as con:
-        configure(con, trial.place)
-        yield con
 
 
 def _is_readable(trial: Trial, found: Verification) -> bool:
     """Notes what is wrong with the segments and the ledger. Returns whether a rebuild can go on regardless."""
     root = trial.original.root
-    with _engine(trial) as con:
+    with trial.engine() as con:
         damage = list(damaged_segments(con, root, trial.published))
     found.problems += map(str, damage)
     readable = all(each.is_readable for each in damage)
