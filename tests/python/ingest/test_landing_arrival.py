@@ -54,6 +54,7 @@ def test_a_temporary_name_holds_the_date_back_until_the_file_is_there(bank):
     # Left behind, of another kind, and for a later date.
     for name in ("transactions.csv.part", "notes.doc.tmp", "accounts.csv.20240101", ".accounts.csv.crc"):
         bank.land(D1, name, "x")
+    bank.land(D1, ".customers.csv.sha256", "x")
     bank.land(D2, "events.csv.part", "x")
     bank.land(D1, "transactions.csv", payments(("T1", 5)))
     assert bank.run(D1).amounts == {"T1": 5}

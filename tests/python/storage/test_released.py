@@ -4,11 +4,14 @@ import json
 import shutil
 from datetime import date
 
+import duckdb
 import pytest
 from released.make import summary
 
 from dbt_project import DbtProject
+from fincrime_graph.ingest.landing.arrival import unsettled
 from fincrime_graph.privacy.rights.requests import request_erasure
+from fincrime_graph.storage.warehouse.draft import open_draft
 from fincrime_graph.storage.warehouse.reader import connect
 from storage_support import released
 
@@ -49,6 +52,12 @@ def test_every_table_of_every_date_reads_as_the_release_read_it(tmp_path):
     project = released(tmp_path)
     assert differences(project) == []
     assert "format: 1\npublished: 2024-01-03\nlatest run: 2024-01-03, success" in project.fcg("status").stdout
+
+
+def test_a_run_that_loads_no_new_file_can_be_published(tmp_path):
+    project = released(tmp_path)
+    with duckdb.connect() as con, open_draft(con, project.warehouse, date(2024, 1, 3)) as draft:
+        assert unsettled(draft, project.landing) == []
 
 
 def test_a_restored_backup_gives_the_same_answers_and_says_what_it_lacks(upgraded):

@@ -5,7 +5,7 @@ which gives a copy the length of the run to show itself, and keeps nobody waitin
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -23,8 +23,8 @@ _HEX = r"\.(?!\d{8})[0-9a-f]{8}"
 _UNFINISHED = (
     # What browsers, SFTP clients, rclone, HDFS, gsutil and the AWS CLI add to a name until they have finished.
     rf"\.?(.+?)(?:(?:{_HEX})?\.(?:part|partial|filepart|tmp|temp|crdownload|_COPYING_)|_\.gstmp|{_HEX})",
-    # rsync
-    r"\.(.+)\.[a-z0-9]{6}",
+    # rsync's six random characters, but not a checksum or a marker that a sender hides beside its file.
+    r"\.(.+)\.(?!sha\d{3}|md5sum|backup|loaded|copied|signed)[a-z0-9]{6}",
 )
 
 
@@ -53,13 +53,15 @@ def _becomes(path: Path) -> Path | None:
 
 def unsettled(draft: Draft, landing: Path) -> list[str]:
     """Why the files that a draft has loaded since the last publication cannot be taken for whole."""
-    loaded = {
-        receipt.file: receipt
-        for receipt in read_receipts(
-            draft, f"run_id > {literal(draft.manifest.run_id)} and status = 'loaded'"
-        )
-        if (landing / receipt.file).is_file()
-    }
+    # The first release's receipts name no run, and gain the column only when a file is next loaded.
+    if (files := draft.tables.get("landing.files")) is None or "run_id" not in files.columns:
+        return []
+    new = read_receipts(draft, f"run_id > {literal(draft.manifest.run_id)} and status = 'loaded'")
+    return still_arriving(new, landing)
+
+
+def still_arriving(receipts: Iterable[Receipt], landing: Path) -> list[str]:
+    loaded = {receipt.file: receipt for receipt in receipts if (landing / receipt.file).is_file()}
     written = _being_written() if loaded else set()
     return [
         f"{name} {fault}. {AGAIN}"
