@@ -80,10 +80,10 @@ def _is_for_us(layers: Layers, file: File) -> bool:
 
 
 def _guard_data(root: Path, is_ignored: bool) -> list[str]:
-    """The project's .gitignore is not ours to change, so each folder of personal data gets its own."""
+    """The project's .gitignore is not ours to change, so landing gets its own, which a clone must have too."""
     (root / "landing").mkdir(exist_ok=True)
-    folders = [] if is_ignored else ["landing", "warehouse"]
-    return _write(root, {f"{f}/.gitignore": "*\n" for f in folders if not any((root / f).glob("*"))})
+    is_needed = not (is_ignored or (root / "landing/.gitignore").exists())
+    return _write(root, {"landing/.gitignore": "*\n!/.gitignore\n"} if is_needed else {})
 
 
 def _write(root: Path, texts: dict[str, str]) -> list[str]:

@@ -41,6 +41,12 @@ def replace_file(path: Path, data: bytes) -> None:
     sync(path.parent)
 
 
+def hide_from_git(folder: Path) -> None:
+    """A folder of personal data may lie in a project under any name. Not all who use it may write to it."""
+    with suppress(OSError), (folder / ".gitignore").open("x", encoding="utf-8") as stream:
+        stream.write("*\n")
+
+
 def check_replaceable(folder: Path) -> None:
     if os.path.ismount(folder) or folder == Path.cwd():
         raise Refusal(f"{folder} cannot be replaced in one step. Name a new folder inside it.")
@@ -59,7 +65,9 @@ def appearing(folder: Path, kind: str, last_step: Callable[[], None] = lambda: N
         # One level down, since a warehouse's own lock is on its folder.
         partial = Path(holder, "partial")
         partial.mkdir()
+        hide_from_git(Path(holder))
         yield partial
+        hide_from_git(partial)
         for path in [*partial.rglob("*"), partial]:
             path.chmod(0o700 if path.is_dir() else 0o600)
             sync(path)

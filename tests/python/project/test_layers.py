@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import duckdb
 import pytest
@@ -15,9 +16,12 @@ from fincrime_graph.project.seeds import Seed
 from fincrime_graph.project.start import start
 from fincrime_graph.project.versions import check_checkout
 from fincrime_graph.run.seeds import typed_rows
+from fincrime_graph.storage.backup.restore import restore
+from fincrime_graph.storage.backup.take import take_backup
 from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.workbench.editing.changes import attempt
 from fincrime_graph.workbench.editing.files import EDITED, Files, settle
+from storage_support import publish
 
 
 @pytest.fixture
@@ -49,9 +53,21 @@ def test_init_overwrites_nothing(tmp_path):
     assert len(before) == 1
     start(tmp_path)
     assert before.items() <= contents(tmp_path).items()
-    assert (tmp_path / "landing/.gitignore").read_text() == "*\n"
     with pytest.raises(Refusal, match="itself"):
         start(ROOT)
+
+
+def test_git_gets_no_data_of_an_existing_project_wherever_it_is_moved_or_copied(tmp_path):
+    write(tmp_path, "dbt_project.yml", "name: shop")
+    write(tmp_path, "landing/bank/2024-01-01/customers.csv", "customer_id\nC1\n")
+    start(tmp_path)
+    publish(tmp_path / "earlier", 1)
+    restore(take_backup(tmp_path / "earlier", tmp_path / "backups"), tmp_path / "warehouse", None, print)
+    (tmp_path / "earlier").rename(tmp_path / "warehouse.old")
+    listed = subprocess.check_output(
+        "git init -q && git ls-files -o --exclude-standard", shell=True, cwd=tmp_path, text=True
+    )
+    assert listed.split() == ["dbt_project.yml", "fcg.yml", "landing/.gitignore"]
 
 
 def test_init_leaves_an_existing_projects_unrelated_files_to_it(tmp_path):

@@ -107,7 +107,7 @@ def test_backups_are_private_share_intact_segments_and_stand_alone(root, place, 
 def test_any_missing_cut_or_changed_file_is_refused(root, place, new):
     backup = take_backup(root, place)
     shutil.rmtree(root)
-    files = contents(backup)
+    files = {path: data for path, data in contents(backup).items() if path.name != ".gitignore"}
     assert {path.parts[0] for path in files} >= {"backup.json", "data", "ledger", "published", "runs"}
     for path, data in files.items():
         middle = len(data) // 2

@@ -8,6 +8,7 @@
     ledger/, stream/          SQLite files, with locks of their own
     format.json               the version of all this
     encryption.json           names the key, if there is one
+    .gitignore                keeps all this out of git
 
 A file that no manifest names is rubbish, so recovery from a crash is a sweep.
 """
@@ -24,7 +25,7 @@ from fincrime_graph.errors import Refusal, Unavailable
 from fincrime_graph.storage import format
 from fincrime_graph.storage.encryption.keyring import STATE, Keyring, State
 from fincrime_graph.storage.encryption.keys import Key
-from fincrime_graph.storage.files import locked, replace_file
+from fincrime_graph.storage.files import hide_from_git, locked, replace_file
 from fincrime_graph.storage.warehouse.manifest import Manifest
 
 # What only a backup holds.
@@ -64,6 +65,7 @@ class Folder:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         if (key_id := self.keys().key_id) and not (self.root / STATE).exists():
             self.save_state(State(key_id))
+        hide_from_git(self.root)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
