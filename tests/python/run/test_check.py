@@ -8,6 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from fincrime_graph.cli import app
+from fincrime_graph.places import SHIPPED
+from fincrime_graph.project.layers import Layers
+from fincrime_graph.project.seeds import Seed
 from fincrime_graph.project.start import start
 from fincrime_graph.run.check import steps
 
@@ -64,6 +67,35 @@ def test_a_profiled_extract_passes_once_its_rows_are_written(own):
     result = fcg("check")
     assert (result.exit_code, result.stdout) == (0, "2024-01-02 is ready to run, with 1 file of 2 rows.\n")
     assert not (own / "warehouse").exists()
+    with Path(file).open("a"):
+        assert_each_found(check().problems, "KUNDEN_20240102.csv is still open for writing")
+
+
+def test_profile_adds_the_columns_that_a_seed_lacks_and_keeps_what_its_rows_meant(own):
+    write("seeds/source_files.csv", "source;extract;max_age_days\r\nbank;customers;3\r\n", "utf-8-sig")
+    before = fcg("seed", "source_files").stdout
+    write("KUNDEN.csv", EXTRACT, "cp1252")
+    assert fcg("profile", "KUNDEN.csv", "--write").exit_code == 0
+    added = "bank,kunden,kunden,customers,full,,customers,,,,,,,cp1252,,\n"
+    assert fcg("seed", "source_files").stdout == before + added
+    assert Path("seeds/source_files.csv").read_bytes().startswith(b"\xef\xbb\xbfsource;extract;max_age_days;")
+
+
+def test_a_corrected_mapping_takes_the_place_of_the_one_written_before(own):
+    def mapped(*columns):
+        assert fcg("profile", "KUNDEN.csv", "--write", *(f"--map={each}" for each in columns)).exit_code == 0
+        rows = Seed.of(Layers(own), "source_columns").own_rows
+        return {row["column_name"]: row["file_column"] for row in rows if row["file_column"]}
+
+    write("KUNDEN.csv", "Kundennr;Name;Telefon;X1;city;X2\n007;Uwe Kuhn;0171 2345678;a;b;c\n")
+    first = mapped("city=X1", "postcode=X2")
+    assert first.keys() == {"customer_id", "full_name", "phone", "city", "postcode"}
+    assert mapped("phone=", "family_name=Name", "city=city") == {
+        "customer_id": "Kundennr",
+        "family_name": "Name",
+        "city": "city",
+        "postcode": "X2",
+    }
 
 
 def test_gates_are_judged_against_what_is_published_and_nothing_changes(own, demo, monkeypatch):
@@ -103,6 +135,9 @@ def test_the_faults_of_seeds_queries_and_files_come_at_once(own):
         "select record_key as source_key from {{ ref('accounts') }}, (select now())",
     )
     write("models/monitoring/odd.sql", "select 1 as alert_id")
+    write("models/questions/large.sql", "select amuont from {{ ref('transactions') }}")
+    write("models/questions/later.sql", "select * from {{ ref('nodes') }}")
+    write("models/graph/nodes.sql", (SHIPPED / "models/graph/nodes.sql").read_text())
     write("landing/bank/2024-01-02/accounts.csv", "a,b\n1,2\n")
     write("landing/bank/2024-01-02/cases.csv", "case_id,status\nK1,open\nK1,closed\n")
     write("landing/bank/2024-01-02/junk.csv", "a\n")
@@ -120,10 +155,15 @@ def test_the_faults_of_seeds_queries_and_files_come_at_once(own):
         'thing.sql: Binder Error: Referenced column "nosuch"',
         "link.sql calls now",
         "odd.sql",
+        'large.sql: Binder Error: Referenced column "amuont"',
         "accounts.csv lacks the required column account_id",
         "cases.csv has conflicting duplicate keys",
     )
     assert_each_found(found.warnings, "elsewhere", "junk.csv", "bank.customers is missing", "2 of 2 rows")
+    assert [each for each in found.waiting if each.endswith(".sql")] == [
+        "models/graph/nodes.sql",
+        "models/questions/later.sql",
+    ]
 
 
 def test_what_dbt_cannot_compile_does_not_hide_the_rest(own, monkeypatch):

@@ -77,9 +77,9 @@ class Mapper:
                 self._translate(entry, "party_type", known)
         return entries
 
-    def row(self, entry: Entry) -> dict[str, str]:
+    def row(self, entry: Entry, is_declared: bool) -> dict[str, str]:
         """Empty if a run needs no telling."""
-        is_plain = [letters(name) for name in entry.reads] == [letters(entry.column.name)]
+        is_plain = not is_declared and [letters(name) for name in entry.reads] == [letters(entry.column.name)]
         # A header stands in a seed only if it can be neither a formula nor two names.
         cells = [
             c if re.fullmatch(r"\w[\w ./()#-]*", c := self.cells[name]) else name for name in entry.reads

@@ -12,6 +12,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.config import Column, Extract
 from fincrime_graph.ingest.landing.deliveries import stem
 from fincrime_graph.ingest.landing.header import letters, snake_case
+from fincrime_graph.ingest.landing.mapping import columns_wanted
 from fincrime_graph.ingest.profile.columns import Entry, Mapper, Remarks
 from fincrime_graph.ingest.profile.guess import Guess, Guesser
 from fincrime_graph.ingest.profile.headers import KNOWLEDGE
@@ -127,17 +128,37 @@ class Proposer:
         )
         entries = proposal.entries[guess.table] = mapper.entries(columns)
         extract = self._add_extract(proposal, guess.table)
-        rows = [row for row in map(mapper.row, entries) if row]
+        declared = self._declared(proposal.source, extract)
+        rows = [row for entry in entries if (row := mapper.row(entry, entry.column.name in declared))]
+        taken = {letters(name) for entry in entries for name in entry.reads}
         for column in columns:
             if all(entry.column != column for entry in entries):
+                earlier = declared.get(column.name)
+                if (
+                    earlier
+                    and column.name not in answers.columns
+                    and taken.isdisjoint(map(letters, columns_wanted([earlier])))
+                ):
+                    proposal.remarks.notes.append(f"{column.name} stays as source_columns.csv maps it.")
+                    continue
                 self._remark_missing(proposal.remarks, guess, column)
-                # A run would load a column of this name unasked.
-                if any(letters(name) == letters(column.name) for name in looks):
+                # A run would load it unasked, as it was mapped before or from a column of its name.
+                if earlier or any(letters(name) == letters(column.name) for name in looks):
                     rows.append({"column_name": column.name, "expression": "null::varchar"})
         for row in rows:
             proposal.add(
                 "source_columns", source=proposal.source, input_table=guess.table, extract=extract, **row
             )
+
+    def _declared(self, source: str, name: str) -> dict[str, Column]:
+        """The columns that the seeds map already, whose rows count until others take their place."""
+        return {
+            column.name: column
+            for extract in extracts_for(self.seeds.config, self.file.path)
+            if (extract.source, extract.extract) == (source, name)
+            for column in extract.columns
+            if column.file_columns or column.expression
+        }
 
     def _remark_missing(self, remarks: Remarks, guess: Guess, column: Column) -> None:
         remedy = f"Say which, with --map {column.name}=COLUMN."

@@ -1,5 +1,6 @@
 """The project's source seeds, or the shipped ones outside a project, and proposed rows laid over them."""
 
+import codecs
 import csv
 import io
 import tempfile
@@ -74,16 +75,18 @@ class Seeds:
         return next((each["line"] for each in seed.own_rows if seed.key_of(each) == seed.key_of(row)), None)
 
     def to_paste(self, name: str, rows: list[Row]) -> str:
-        """With a header, unless a project has the file already."""
+        """With a header, unless a project has the file already, with all the columns that these need."""
         is_new = not (self._is_project and self._seeds[name].path.exists())
-        return self._text(name, rows, is_new)
+        return self._text(name, rows, is_new or bool(self._lacking(name, rows)))
 
-    def _text(self, name: str, rows: list[Row], with_header: bool) -> str:
-        header = self._header(name)
-        if lacking := sorted({column for row in rows for column in row} - set(header.names)):
-            raise Refusal(f"{self.file(name)} lacks the column {', '.join(lacking)}. Add it.")
-        text = io.StringIO()
-        writer = csv.DictWriter(text, header.names, delimiter=header.delimiter, lineterminator="\n")
+    def _lacking(self, name: str, rows: list[Row]) -> list[str]:
+        used = {column for row in rows for column in row} - set(self._header(name).names)
+        return [column for column in self._seeds[name].columns if column in used]
+
+    def _text(self, name: str, rows: list[Row], with_header: bool, end: str = "\n") -> str:
+        header, text = self._header(name), io.StringIO()
+        names = [*header.names, *self._lacking(name, rows)]
+        writer = csv.DictWriter(text, names, delimiter=header.delimiter, lineterminator=end)
         if with_header:
             writer.writeheader()
         writer.writerows(rows)
@@ -96,15 +99,21 @@ class Seeds:
 
     def _whole(self, name: str, rows: list[Row]) -> bytes:
         """The project's file, in which each row takes the place of the one with its key, or comes last."""
-        if not (path := self._seeds[name].path).exists():
+        seed = self._seeds[name]
+        if not seed.path.exists():
             return self.to_paste(name, rows).encode()
-        lines = path.read_bytes().splitlines(keepends=True)
-        end = b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"
-        lines[-1] = lines[-1].rstrip(b"\r\n") + end
-        for row in rows:
-            line = self.line(name, row) or len(lines) + 1
-            lines[line - 1 : line] = [self._text(name, [row], False).encode().replace(b"\n", end)]
-        return b"".join(lines)
+        before, lacking = seed.path.read_bytes(), self._lacking(name, rows)
+        new, shipped = ({seed.key_of(row): row for row in each} for each in (rows, seed.shipped_rows))
+        whole = []
+        for row in seed.own_rows:
+            # A column that the file lacked had its shipped value, which an empty cell would take away.
+            under = shipped.get(key := seed.key_of(row), {})
+            cells = row | {column: under.get(column) for column in lacking}
+            whole.append(
+                new.pop(key, {}) or {c: value for c, value in cells.items() if value and c != "line"}
+            )
+        text = self._text(name, [*whole, *new.values()], True, "\r\n" if b"\r\n" in before else "\n")
+        return text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
 
     def _header(self, name: str) -> Header:
         seed = self._seeds[name]

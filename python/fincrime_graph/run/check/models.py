@@ -63,17 +63,20 @@ def _inputs(layers: Layers) -> str:
 
 
 def bind_graph(run: Rehearsal, code: dict[str, str]) -> list[Node]:
-    """Binds each type's query, and the models before it. Returns the types whose columns stay unknown."""
+    """Binds each type's query, the models before it and the user's own. Returns the types that stay unknown."""
     project, known = run.project, _stand_ins(run)
+    own = set() if project.layers.is_checkout else {file.shown for file in project.layers.taken}
     types = {model.id for model in project.models if model.materialized in ELEMENTS}
     for id in TopologicalSorter({id: node.parents for id, node in project.nodes.items()}).static_order():
         model = project.nodes.get(id)
         if not model or id in known or model.language != "sql" or run.findings.mention(model.file):
             continue
-        if model.stage == "inputs" or types & {id, *project.descendants([id])}:
+        if model.file in own or model.stage == "inputs" or types & {id, *project.descendants([id])}:
             with run.findings.of(model.file):
                 if _bind(run, model, code[id], model.stage == "inputs" or known.issuperset(model.parents)):
                     known.add(id)
+    unbound = {model.file for model in project.models if model.id not in known}
+    run.findings.waiting += [file for file in sorted(own & unbound) if not run.findings.mention(file)]
     return [project.nodes[id] for id in sorted(types - known)]
 
 
@@ -109,6 +112,8 @@ def _bind(run: Rehearsal, model: Node, code: str, is_sure: bool) -> bool:
         if model.materialized in ELEMENTS:
             check_syntax(model, query)
             check_columns(con, model, query)
+        elif not con.extract_statements(query):
+            return False  # Other lists of the warehouse's tables compile to nothing.
         columns = dict.fromkeys(IDS.get(model.materialized, []), "BIGINT") | describe(con, query)
     except (Refusal, duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
         # A model between the inputs and the types may read a table that the run makes on its way.

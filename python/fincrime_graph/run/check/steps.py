@@ -18,6 +18,7 @@ from fincrime_graph.errors import refuse_all
 from fincrime_graph.explore.network.run import metric_settings
 from fincrime_graph.graph.checks import check_queries
 from fincrime_graph.graph.providers import declared_types
+from fincrime_graph.ingest.landing.arrival import still_arriving
 from fincrime_graph.ingest.landing.audit import Audit, Receipt, read_receipts
 from fincrime_graph.ingest.landing.checks import seed_problems
 from fincrime_graph.ingest.landing.gates import Gates
@@ -151,6 +152,8 @@ def _landing(run: Rehearsal, is_open: bool) -> bool:
         findings.problems += gates.failures
         new = [Receipt(**row) for row in audit.files.to_pylist() if row["status"] == "loaded"]
         findings.files = {receipt.file: receipt.rows_read for receipt in new}
+        with findings.of("the landed files"):
+            findings.problems += still_arriving(new, run.landing)
         with findings.of("the disk"):
             surroundings.check_disk(run, earlier, new)
         with findings.of("the ledger"):
