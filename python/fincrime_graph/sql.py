@@ -1,6 +1,6 @@
 """Writes names and values into SQL so that they stay names and values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import duckdb
     import pyarrow as pa
+
+# Each row is compared with every item of a list.
+_FEW = 50
 
 
 def identifier(name: str) -> str:
@@ -35,6 +38,13 @@ def literal(value: str | Path | date | int | None) -> str:
 
 def literals(values: Iterable[str | Path | date | int | None]) -> str:
     return ", ".join(map(literal, values))
+
+
+def is_among(column: str, values: Collection[str | int]) -> str:
+    """DuckDB tests a list while it scans, and reads other columns only where it holds. `in` comes after the scan."""
+    if 0 < len(values) <= _FEW:
+        return f"list_contains([{literals(values)}], {column})"
+    return f"{column} in ({literals(values) or 'null'})"
 
 
 @contextmanager

@@ -29,6 +29,8 @@ class Link:
     reaches_others: bool = False
     # A table on the way that an earlier release did not publish.
     through: str = ""
+    # Whether the row has the element's key.
+    is_own: bool = False
 
 
 def _on(table: str, condition: str) -> str:
@@ -38,7 +40,7 @@ def _on(table: str, condition: str) -> str:
 def _own(table: str, id_column: str, label: str | None = None, **gives: list[Gives]) -> Link:
     named = [Gives(label, f"r.{label} is not null"), Gives(id_column, f"r.{label} is null")]
     own = {"record_key": [Gives(id_column)], "label": named if label else [Gives(id_column)]}
-    return Link(table, _on(table, "r.record_key = e.record_key"), own | gives)
+    return Link(table, _on(table, "r.record_key = e.record_key"), own | gives, is_own=True)
 
 
 def _ends(source: str, target: str) -> dict[str, list[Gives]]:

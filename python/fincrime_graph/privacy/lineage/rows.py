@@ -11,7 +11,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import ENDS, ENTITY, HAS_RECORD, IDS, REQUIRED
 from fincrime_graph.privacy.access import Session
 from fincrime_graph.privacy.lineage.links import LINKS, Gives, Link
-from fincrime_graph.sql import identifier, identifiers, literal, literals
+from fincrime_graph.sql import identifier, identifiers, is_among, literal, literals
 from fincrime_graph.storage.warehouse import queries
 from fincrime_graph.storage.warehouse.manifest import Table
 from fincrime_graph.storage.warehouse.segments import describe
@@ -48,7 +48,7 @@ def rows_of(session: Session, label: str, ids: Collection[int], sees_all: bool) 
     table = session.manifest.tables[f"graph.{label}"]
     with session.unrestricted(f"graph.{label}") as con:
         con.execute(f"""create or replace temporary table traced as
-            select {table.key[0]} as _id, * from graph.{identifier(label)} where _id in ({literals(ids)})""")
+            select {table.key[0]} as _id, * from graph.{identifier(label)} where {is_among("_id", ids)}""")
     if label in _OF_THEIR_ENDS:
         return list(_of_ends(session, table, sees_all))
     links = [link for link in LINKS.get(label, []) if sees_all or not link.reaches_others]
@@ -135,12 +135,17 @@ def _linked(session: Session, table: Table, link: Link) -> list[Row]:
         for each in gives
     )
     first = "qualify row_number() over (partition by _id, given order by ts, file, line) = 1"
+    narrowed = ""
+    if link.is_own:
+        # The join alone would read every column of every row.
+        keys = [key for (key,) in session.con.execute("select record_key from traced").fetchall()]
+        narrowed = f"where {is_among('r.record_key', keys)}"
     query = f"""
         select _id, given.property, given.item, {literal(link.table)}, given.read, source, file, line, identity
         from (
             select e._id, unnest([{given}]) as given, r.source, r.source_file as file, r.source_line as line,
                 {_identity(session, link.table)} as identity {", r.ts" * link.first_only}
-            from traced as e {link.joins}
+            from traced as e {link.joins} {narrowed}
         ) where given is not null {first * link.first_only}"""
     with session.unrestricted(query) as con:
         return [Row(*row) for row in _fetched(con, query)]

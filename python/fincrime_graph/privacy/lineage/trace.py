@@ -10,7 +10,7 @@ from fincrime_graph.graph.types import ENTITY
 from fincrime_graph.privacy.access import Session
 from fincrime_graph.privacy.lineage.rows import Row, loads, properties, rows_of
 from fincrime_graph.resolve.entities.rules import attributes_of
-from fincrime_graph.sql import identifier, literals
+from fincrime_graph.sql import identifier, is_among, literals
 
 MOST_ELEMENTS = 20_000
 
@@ -129,7 +129,7 @@ def _golden(session: Session, keys: Collection[str]) -> Iterator[Origin]:
     if not named:
         return
     attributes = list(attributes_of(session.manifest.tables["graph.customer"].columns).values())
-    entities = session.con.sql(f"from resolution.entities where entity_id in ({literals(named)})")
+    entities = session.con.sql(f"from resolution.entities where {is_among('entity_id', named)}")
     kinds = dict(zip(entities.columns, entities.types, strict=True))
     pairs = [
         f"{identifier(column)}::varchar[]"

@@ -34,6 +34,7 @@ from fincrime_graph.resolve.resolution.evidence import (
 from fincrime_graph.resolve.resolution.linking import auto_odds
 from fincrime_graph.resolve.resolution.sections import Section, match_line, published_match
 from fincrime_graph.resolve.resolution.ties import Ties
+from fincrime_graph.sql import is_among
 
 _HELD = {
     LOW_SCORE: "the score is below the automatic threshold.",
@@ -52,11 +53,13 @@ _MEMBERS = """
 
 def explain_learned(con: DuckDBPyConnection, seeds: Seeds, one: str, other: str) -> Iterator[Section]:
     rules, members = seeds.learned(), con.execute(_MEMBERS, [one, other]).to_arrow_table()
-    con.register("members", members)
     reader = Reader(con, seeds.pipelines, {name: rule.filter for name, rule in rules.items()})
+    is_member = is_among("node_id", members["node_id"].to_pylist())
     found = [
         (population, record)
-        for population in reader.read("from graph.customer semi join members using (node_id)")
+        for population in reader.read(
+            f"from graph.customer where {is_member}"
+        )
         for record, key in enumerate(population.keys.to_pylist())
         if key in (one, other)
     ]

@@ -23,7 +23,8 @@ def rows_of(con: DuckDBPyConnection, query: str, *parameters: object) -> list[Ro
 
 def published_match(con: DuckDBPyConnection, ruleset: str, one: str, other: str) -> Row | None:
     query = """from matching.matches
-        where ruleset = $1 and ((left_key = $2 and right_key = $3) or (left_key = $3 and right_key = $2))"""
+        where ruleset = $1 and list_contains([$2, $3], left_key)
+            and ((left_key = $2 and right_key = $3) or (left_key = $3 and right_key = $2))"""
     return next(iter(rows_of(con, query, ruleset, one, other)), None)
 
 
