@@ -6,19 +6,25 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/fcg demo
 
-test: .venv/installed
+test: .venv/tools
 	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
-lint: .venv/installed
+lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/sqlfluff lint --processes 0 models tests/data
 
-bench: .venv/installed
+bench: .venv/tools
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,bench,cypher,encryption,postgres,rdf,spark,stream]'
+	$(BIN)/python -m pip install --quiet --editable '.[cypher,encryption,postgres,rdf,stream]'
 	touch $@
+
+# Spark alone is half a gigabyte, which the demo can do without.
+.venv/tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench,cypher,encryption,postgres,rdf,spark,stream]'
+	touch .venv/installed $@

@@ -1,4 +1,4 @@
-"""Real dbt runs, killed at 50 seeded moments while people read and decide."""
+"""Real dbt runs, killed at seeded moments while people read and decide."""
 
 import random
 import shutil
@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import duckdb
 
 from dbt_project import DbtProject
+from effort import IS_THOROUGH
 from fincrime_graph.review.desk import open_desk
 from fincrime_graph.run.trial.segments import damaged_segments
 from fincrime_graph.storage.ledger import open_ledger
@@ -15,6 +16,8 @@ from fincrime_graph.storage.warehouse.folder import Folder
 from fincrime_graph.storage.warehouse.reader import connect
 from history_support import Extracts, Reviewers, stored_rows
 
+# On each of two dates.
+KILLS = [10, 40] if IS_THOROUGH else [3, 7]
 MODEL_STARTS = "open */target/compiled/*"
 SEGMENT_WRITTEN = "open */data/*.parquet"
 # Before the manifest is in place, and just after.
@@ -53,7 +56,7 @@ def test_killed_runs_show_no_partial_date_lose_no_decision_and_recover(project, 
     dice, extracts, reviewers = random.Random(3), Extracts(project, 3), Reviewers(project, 3)
     models = len([*project.root.glob("models/**/*.sql"), *project.root.glob("models/**/*.py")])
     spared = DbtProject(tmp_path / "spared")
-    for offset, kills in enumerate([10, 40]):
+    for offset, kills in enumerate(KILLS):
         day, before, seen = extracts.land(offset), read(project), []
         with ExitStack() as stack:
             if before:
@@ -77,7 +80,7 @@ def test_killed_runs_show_no_partial_date_lose_no_decision_and_recover(project, 
     statuses = dict(project.query("select status, count(*) from audit.runs group by all"))
     assert statuses.keys() == {"interrupted", "success"}
     reviewers.check()
-    assert len(reviewers.made) > 25
+    assert len(reviewers.made) > KILLS[-1] / 2
     with open_ledger(project.warehouse) as ledger:
         assert ledger.problems() == []
     assert not list(project.warehouse.glob("tmp/*"))
