@@ -27,6 +27,9 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 
 def run() -> None:
+    if not DATA.is_dir():
+        print("Skipped: the public data sets are not in ../shared/data.")
+        return
     comparer = Comparer(shipped_lexicon())
     outcomes: dict[str, Counter[tuple[bool, bool]]] = {
         half: Counter() for half in ("tuning", "kept aside", "all")

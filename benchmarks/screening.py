@@ -180,6 +180,9 @@ def recall() -> None:
 
 
 def run(customers: int = 1_000_000) -> None:
+    if not DATA.is_dir():
+        print("Skipped: the public data sets are not in ../shared/data.")
+        return
     recall()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

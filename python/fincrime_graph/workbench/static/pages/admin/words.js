@@ -22,7 +22,7 @@ export const OPTIONS = {
   },
 };
 
-const TYPES = { derived_entity: "Counterparty", external_entity: "Leaks entity", external_address: "Leaks address" };
+const TYPES = { derived_entity: "Counterparty", external_entity: "Offshore Leaks party", external_address: "Offshore Leaks address" };
 export const typeName = (type) => TYPES[type] ?? words(type);
 
 export const attributeName = (attribute) =>
