@@ -18,6 +18,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Started last, one of these would keep a core busy while the others idle.
 _LONGEST = ("test_kills", "test_histories", "test_runs", "test_trials", "test_worker_kafka", "test_rights")
+_LONGEST += ("test_installed", "test_spark_cluster", "test_access", "test_cron")
 
 
 class _ForkedDbt:

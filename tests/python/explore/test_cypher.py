@@ -259,7 +259,7 @@ def test_time_and_memory_are_limited(demo, monkeypatch):
 
 def test_the_missing_extra_is_named(demo, monkeypatch):
     monkeypatch.setitem(sys.modules, "ladybug", None)
-    with pytest.raises(Refusal, match=r"fincrime-graph\[cypher\]"):
+    with pytest.raises(Refusal, match="needs the extra `cypher`"):
         ask(demo, "RETURN 1")
 
 

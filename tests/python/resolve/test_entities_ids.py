@@ -97,7 +97,7 @@ def history(seed, days):
         yield day, [group for groups in families.values() for group in groups], values
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(0, 1))
 def test_histories_follow_the_rules_and_equal_their_rebuilds(tmp_path, seed):
     delta, rebuilt, oracle = Entities(tmp_path / "delta"), Entities(tmp_path / "rebuilt"), Oracle()
     published = {}

@@ -61,7 +61,9 @@ class DbtProject:
         """`die_at` is (patterns, seconds): be killed that long after file operations have matched each in turn."""
         given = json.dumps({"business_date": str(day), **variables})
         death = {"DIE_AT": json.dumps(die_at)} if die_at else {}
-        return self._start([*forks.command("dbt"), "run", "--vars", given, *args], (env or {}) | death)
+        # Both save time. Every core has a test already, and the histories set their own threads.
+        lean = {"DBT_WRITE_JSON": "false", "FCG_THREADS": "1"}
+        return self._start([*forks.command("dbt"), "run", "--vars", given, *args], lean | (env or {}) | death)
 
     def _start(self, command, env=None):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

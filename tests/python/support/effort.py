@@ -1,5 +1,9 @@
-"""How much of the seeded tests on real dbt runs is done. `THOROUGH=1 make test` does all, in ten minutes more."""
+"""How long the seeded tests go on. `THOROUGH=1 make test` gives them more seeds, and takes five minutes more."""
 
 import os
 
 IS_THOROUGH = bool(os.environ.get("THOROUGH"))
+
+
+def seeds(*thorough):
+    return thorough if IS_THOROUGH else thorough[:1]

@@ -57,9 +57,7 @@ def explain_learned(con: DuckDBPyConnection, seeds: Seeds, one: str, other: str)
     is_member = is_among("node_id", members["node_id"].to_pylist())
     found = [
         (population, record)
-        for population in reader.read(
-            f"from graph.customer where {is_member}"
-        )
+        for population in reader.read(f"from graph.customer where {is_member}")
         for record, key in enumerate(population.keys.to_pylist())
         if key in (one, other)
     ]
