@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from effort import seeds
+from effort import some_of
 from fincrime_graph.errors import Refusal
 from fincrime_graph.run import scope
 from graph_support import INPUTS, Graph, shipped
@@ -60,7 +60,7 @@ def random_files(dice, day):
     return {f"{name}.csv": text for name, text in files.items() if dice.random() < 0.5}
 
 
-@pytest.mark.parametrize("seed", seeds(0, 1))
+@pytest.mark.parametrize("seed", some_of(0, 1))
 def test_any_history_equals_its_whole_builds(tmp_path, by_key, seed):
     dice, day = random.Random(seed), date(2024, 1, 1)
     delta, whole = graph_of(tmp_path / "delta"), graph_of(tmp_path / "whole")

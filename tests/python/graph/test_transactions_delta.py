@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from effort import some_of
 from graph_support import Graph, shipped
 
 MODELS = {
@@ -46,7 +47,7 @@ def random_files(dice, day):
     }
 
 
-@pytest.mark.parametrize("seed", seeds(0, 1))
+@pytest.mark.parametrize("seed", some_of(0, 1))
 def test_any_history_equals_its_whole_builds(tmp_path, seed):
     dice, day = random.Random(seed), date(2024, 1, 1)
     delta, whole = Graph(tmp_path / "delta", shipped(MODELS)), Graph(tmp_path / "whole", shipped(MODELS))

@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 import pytest
 
-from effort import seeds
+from effort import some_of
 from fincrime_graph import synthetic
 from fincrime_graph.errors import Refusal
 from landing_support import D1, D2, D3, D4, Bank, people
@@ -213,7 +213,7 @@ def test_a_bad_seed_row_is_named(bank, seed, row, problem):
         bank.run(D1)
 
 
-@pytest.mark.parametrize("seed", seeds(0, 1))
+@pytest.mark.parametrize("seed", some_of(0, 1))
 def test_dates_in_any_order_of_arrival_equal_one_load(tmp_path, seed):
     dice, daily, once = random.Random(seed), Bank(tmp_path / "daily"), Bank(tmp_path / "once")
     days = [D1, D2, D3, D4]

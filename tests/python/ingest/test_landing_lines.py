@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from effort import seeds
+from effort import some_of
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing import lines, mapping, parser, sieve
 from landing_support import D1, D2, D3, D4, Bank, people
@@ -47,7 +47,7 @@ def outcome(bank, day, options):
     return bank.notices, [bank.query(f"{query} order by all") for query in COMPARED]
 
 
-@pytest.mark.parametrize("seed", seeds(1, 2, 3, 4))
+@pytest.mark.parametrize("seed", some_of(1, 2, 3, 4))
 def test_any_history_loads_as_if_every_line_were_read(tmp_path, monkeypatch, rows_typed, seed):
     dice = random.Random(seed)
     monkeypatch.setattr(parser, "BLOCK_CHARACTERS", dice.choice([30, 200, 10_000]))

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import pytest
 
+from effort import some_of
 from entities_support import Entities
 
 TABLES = [
@@ -97,7 +98,7 @@ def history(seed, days):
         yield day, [group for groups in families.values() for group in groups], values
 
 
-@pytest.mark.parametrize("seed", seeds(0, 1))
+@pytest.mark.parametrize("seed", some_of(0, 1))
 def test_histories_follow_the_rules_and_equal_their_rebuilds(tmp_path, seed):
     delta, rebuilt, oracle = Entities(tmp_path / "delta"), Entities(tmp_path / "rebuilt"), Oracle()
     published = {}

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from effort import seeds
+from effort import some_of
 from fincrime_graph.errors import Refusal
 from fincrime_graph.resolve.learned.census import TOTAL, Counts
 from fincrime_graph.resolve.learned.terms import Terms
@@ -78,7 +78,7 @@ def test_buckets_change_no_result_and_a_quiet_date_has_none(tmp_path, monkeypatc
     assert not kernels
 
 
-@pytest.mark.parametrize("seed", seeds(0, 1))
+@pytest.mark.parametrize("seed", some_of(1, 0))
 def test_a_delta_run_equals_a_rebuild(tmp_path, monkeypatch, seed):
     # Small blocks, few candidates and small groups bring the ways of a large bank to a small one.
     monkeypatch.setattr("fincrime_graph.resolve.learned.candidates.largest_block", lambda records: 5)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from effort import seeds
+from effort import some_of
 from fincrime_graph.review.desk import open_desk
 from fincrime_graph.run.trial.verify import verify
 from history_support import Extracts, Reviewers, stored_rows
@@ -28,7 +28,7 @@ def settings(dice):
     return {"FCG_THREADS": str(dice.choice([1, 2, 3])), "FCG_CHUNKS": str(dice.choice([1, 3, 7]))}
 
 
-@pytest.mark.parametrize("seed", seeds(1, 2))
+@pytest.mark.parametrize("seed", some_of(1, 2))
 def test_a_history_equals_its_rebuild(project, seed):
     dice, extracts, reviewers = random.Random(seed), Extracts(project, seed), Reviewers(project, seed)
     # A rule change rebuilds much, which would hide a fault of the dates before it, so those are verified first.

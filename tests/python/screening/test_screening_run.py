@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from dbt_project import ROOT
-from effort import seeds
+from effort import some_of
 from fincrime_graph.errors import Refusal
 from fincrime_graph.ingest.landing.delimited import read_rows
 from fincrime_graph.ingest.landing.load import load_landing
@@ -112,7 +112,7 @@ def scored(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("seed", seeds(1, 2))
+@pytest.mark.parametrize("seed", some_of(1, 2))
 def test_deltas_reruns_and_corrections_equal_a_rebuild(tmp_path, seed):
     dice = random.Random(seed)
     bank = ScreenedBank(tmp_path / "daily")

@@ -5,5 +5,5 @@ import os
 IS_THOROUGH = bool(os.environ.get("THOROUGH"))
 
 
-def seeds(*thorough):
-    return thorough if IS_THOROUGH else thorough[:1]
+def some_of(*seeds):
+    return seeds if IS_THOROUGH else seeds[:1]
