@@ -12,6 +12,7 @@ import pytest
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import Permission, open_session, reading
 from fincrime_graph.privacy.access.roster import published_user
+from fincrime_graph.project.layers import Layers
 from fincrime_graph.run.seeds import check_settled
 from fincrime_graph.run.trial.preview import Preview
 from fincrime_graph.storage.ledger import open_ledger
@@ -120,17 +121,16 @@ def test_a_faulty_empty_or_stale_proposal_is_refused(call):
 
 def test_an_approval_that_is_cut_short_stops_runs_until_it_is_finished(call, seeds, staffed, monkeypatch):
     number, before = propose(call, "derived_derived"), texts(seeds)
-    nodes = [type("Seed", (), {"path": seeds / "rules.csv"})]
     with monkeypatch.context() as crashed:
         crashed.setattr(proposals, "settle", lambda *_: None)
         decide(call, "ada", number)
     (seeds / ".pipelines.csv.999.staged").write_text("Never approved")
     with pytest.raises(Refusal, match="cut short"):
-        check_settled(nodes)
+        check_settled(Layers(staffed.root))
 
     assert listed(call, "derived_derived")["in_files"] is None
 
-    check_settled(nodes)
+    check_settled(Layers(staffed.root))
     kept = {n: [x for x in t.splitlines() if not x.startswith("derived_derived,")] for n, t in before.items()}
     assert {name: text.splitlines() for name, text in texts(seeds).items()} == kept
 
