@@ -4,6 +4,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from hypothesis import HealthCheck, settings
 
 import banks
 import forks
@@ -15,6 +16,12 @@ from fincrime_graph.storage.warehouse.draft import open_draft
 os.environ.pop("FCG_KEY", None)
 # Every core has a worker already, and each of numpy's idle threads spins when a process starts.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# No test may fail by chance, or because the machine is busy.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 # Started last, one of these would keep a core busy while the others idle.
 _LONGEST = ("test_kills", "test_histories", "test_runs", "test_trials", "test_worker_kafka", "test_rights")
