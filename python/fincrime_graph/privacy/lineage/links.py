@@ -144,6 +144,7 @@ LINKS: dict[str, list[Link]] = {
                 "name": _NAME,
                 "label": [*_NAME, Gives("customer_id", "e.name is null")],
             },
+            is_own=True,
         ),
         Link(
             "customer_details",
