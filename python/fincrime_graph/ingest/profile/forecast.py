@@ -6,8 +6,8 @@ import numpy as np
 
 # Customers, then seconds, peak GB and stored MB: of a customers file alone, and of a whole bank.
 _ALONE = {
-    "first": [(0, 13.8, 0.41, 1), (1e6, 36.6, 2.7, 556), (1e7, 303, 14.5, 5500)],
-    "daily": [(0, 13.3, 0.40, 0), (1e6, 19.6, 1.2, 5), (1e7, 79, 6.2, 51)],
+    "first": [(0, 14.7, 0.42, 1), (1e6, 37.8, 2.6, 556), (1e7, 303, 14.5, 5500)],
+    "daily": [(0, 10.7, 0.41, 0), (1e6, 15.9, 1.2, 5), (1e7, 79, 6.2, 51)],
 }
 _BANK = {"first": (209.3, 7.35, 3185), "daily": (50.4, 2.49, 131)}
 # Of that bank of a million customers: its other rows, those that come on a later date, and those of them that are new.
