@@ -28,6 +28,8 @@ def _start():
     from pathlib import Path
 
     env = {name: value for name, value in os.environ.items() if not name.startswith(("DBT_", "FCG_"))}
+    # A fork ends without telling the server's tracker of dbt's semaphores, which it then removes itself.
+    env["PYTHONWARNINGS"] = "ignore:resource_tracker"
     script = Path(__file__).with_name("fork_server.py")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = subprocess.Popen([sys.executable, script], env=env, text=True, **pipes)
