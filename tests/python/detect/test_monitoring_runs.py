@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from dbt_project import DbtProject
+from effort import thorough
 from event_time_support import RULES, as_line
 from fincrime_graph.detect.monitoring import backtest
 from fincrime_graph.detect.monitoring.rules import alerts_query, prepare, read_rules
@@ -244,6 +245,7 @@ def test_a_rule_with_an_unknown_column_stops_the_run_before_it_loads(bank):
     assert "models/monitoring/typo.sql" in printed and "amuont" in printed and " OK created" not in printed
 
 
+@thorough
 def test_erasure_and_a_removed_rule_take_their_alerts_and_a_rewind_keeps_the_streams(bank):
     assert "velocity" not in bank.fcg("subject", "report", "bank:3").stdout
     assert bank.query("from monitoring.alerts where account_id = 'A4'")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from effort import thorough
 from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.checks import check_columns, check_syntax
 from fincrime_graph.project.parse_cache import deciding
@@ -100,6 +101,7 @@ def test_wrong_queries_stop_the_run_and_name_file_and_column(project):
     assert project.query("select distinct status from audit.runs") == [("failed",)]
 
 
+@thorough
 def test_edges_that_miss_the_graph_are_caught(project):
     land(project, "2024-01-01", ["111"])
     project.write("models/graph/edges/has_phone.sql", HAS_PHONE)

@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 import pytest
 
-from effort import some_of
+from effort import some_of, thorough
 from fincrime_graph import synthetic
 from fincrime_graph.errors import Refusal
 from landing_support import D1, D2, D3, D4, Bank, people
@@ -235,6 +235,7 @@ def test_dates_in_any_order_of_arrival_equal_one_load(tmp_path, seed):
     assert state(daily) == state(once.run(D4))
 
 
+@thorough
 def test_the_generated_systems_resolve_with_the_bank(project):
     bank = synthetic.Bank(400, seed=1)
     for day in range(2):

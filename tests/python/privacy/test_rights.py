@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 from dbt_project import DbtProject
+from effort import thorough
 from fincrime_graph.detect.stream.store import Kind, open_store
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.export.run import export
@@ -258,6 +259,7 @@ def test_erasure_leaves_no_byte_and_lasts_until_an_account_is_opened(bank, tmp_p
     assert bank.query(f"select count(*) from graph.has_account where source_key = '{ZEBULON}'") == [(3,)]
 
 
+@thorough
 def test_a_recorded_erasure_is_carried_out_by_any_run_and_survives_a_rewind(bank):
     erase(bank, ZEBULON, CONFIRMED)
     with Folder(bank.warehouse).reading():

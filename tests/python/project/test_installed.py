@@ -14,6 +14,7 @@ import duckdb
 import pytest
 
 from dbt_project import BIN, ROOT
+from effort import thorough
 from fincrime_graph.project.versions import version
 from fincrime_graph.synthetic import Bank
 
@@ -213,6 +214,7 @@ def test_an_upgrade_brings_its_rows_and_models_and_touches_no_file(first, upgrad
     assert installed.query(project, labels) == [("Leeds",), ("North",)]
 
 
+@thorough
 def test_a_clone_of_the_project_rebuilds_the_same_with_no_step_before(first, upgraded, installed, tmp_path):
     call(tmp_path, "git", "clone", "-q", first[0], ".")
     shutil.copytree(first[0] / "warehouse", tmp_path / "warehouse")

@@ -2,6 +2,7 @@
 
 import json
 
+from effort import thorough
 from fincrime_graph.synthetic import Bank
 
 HEADER = "customer_id,full_name,date_of_birth,address,occupation\n"
@@ -50,6 +51,7 @@ def test_matches_are_routed_become_edges_and_follow_their_records(project):
     assert project.query(MATCHES) == lasting
 
 
+@thorough
 def test_a_large_population_goes_by_delta_and_equals_its_rebuild(project):
     bank = Bank(10_500, seed=3)
     for day in (0, 1):

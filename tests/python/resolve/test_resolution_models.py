@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from effort import thorough
 from fincrime_graph.errors import Refusal
 from fincrime_graph.resolve.resolution import versions
 from fincrime_graph.synthetic import Bank
@@ -25,6 +26,7 @@ def people(count):
     ]
 
 
+@thorough
 def test_models_through_real_runs(project, tmp_path):
     bank = Bank(1_200, seed=2, change=0.2)
     first, second = (bank.land(project.landing, day, tables=["customers"]) for day in (0, 1))

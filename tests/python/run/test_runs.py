@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from dbt_project import BIN, DbtProject
+from effort import thorough
 from fincrime_graph.synthetic import Bank
 
 BANK = Bank(300, seed=7, change=0.05)
@@ -93,6 +94,7 @@ def test_a_rerun_and_a_full_refresh_change_nothing_even_when_the_files_are_gone(
     assert state(project) == history.states[2]
 
 
+@thorough
 def test_a_corrected_file_replaces_its_dates_effect(history, after):
     project = after(1)
     wrong = Bank(300, seed=7, change=0.15)
@@ -127,6 +129,7 @@ def test_stages_run_alone_and_the_last_one_publishes(history, after):
     assert statuses(project)[2:] == ["failed", "partial", "partial", "success"]
 
 
+@thorough
 def test_a_write_that_fails_publishes_nothing(history, after):
     project = after(1)
     quiet = ["--log-level-file", "none", "--no-write-json"]
@@ -146,6 +149,7 @@ def test_a_write_that_fails_publishes_nothing(history, after):
     assert state(project) == history.states[2]
 
 
+@thorough
 def test_a_failed_run_leaves_no_rewind_armed_and_no_withdrawn_file_behind(history, after):
     project = after(2)
     broken = project.write("models/report.sql", "select nothing from {{ ref('customers') }}")

@@ -19,6 +19,7 @@ import pytest
 from pyarrow import parquet
 
 from dbt_project import BIN, DbtProject
+from effort import thorough
 from fincrime_graph.errors import Refusal
 from fincrime_graph.review.desk import open_desk
 from fincrime_graph.run.trial.compare import Difference, compare
@@ -86,6 +87,7 @@ def test_a_sound_warehouse_verifies_during_a_run_whatever_has_landed_and_stays_u
     assert (contents(bank.warehouse), contents(bank.root)) == before
 
 
+@thorough
 def test_a_date_on_which_nothing_changed_verifies_and_its_standing_logs_are_still_compared(bank):
     for days in (1, 2):
         bank.run(DAY + timedelta(days))
@@ -101,6 +103,7 @@ def test_a_date_on_which_nothing_changed_verifies_and_its_standing_logs_are_stil
     assert [each.table for each in verify(bank.root, bank.warehouse).differences] == ["matching.learned_runs"]
 
 
+@thorough
 def test_a_learned_filter_that_names_the_date_is_applied_although_no_record_changed(bank):
     learned, until = "customer_customer,customer,customer,", "day(business_date()) < 4"
     edit(bank.root / "seeds/matching/rulesets.csv", f"{learned},,", f"{learned}{until},{until},")
@@ -139,6 +142,7 @@ def test_wrong_rows_are_reported_by_table_without_their_values(bank):
     assert "Secret" not in said
 
 
+@thorough
 def test_edits_to_received_data_the_ledger_and_the_project_are_all_named(bank):
     file = segment(bank, "received.bank__institutions")
     rows = parquet.read_table(file)
@@ -279,6 +283,7 @@ def test_a_preview_tells_what_a_run_then_does_and_stores_nothing(bank, tmp_path)
     assert asdict(in_project) == found
 
 
+@thorough
 def test_a_preview_of_no_edit_is_empty_although_decisions_have_been_made_since(bank):
     found = preview(bank.root, bank.warehouse)
     assert (found.notes, found.changes, found.queue_after) == ([], [], found.queue_before)
