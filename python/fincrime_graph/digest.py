@@ -12,3 +12,7 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def library_digest() -> str:
+    return digest([file_digest(path) for path in sorted(Path(__file__).parent.rglob("*.py"))])

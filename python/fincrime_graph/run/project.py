@@ -7,11 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fincrime_graph.digest import digest, file_digest
+from fincrime_graph.digest import digest, file_digest, library_digest
 from fincrime_graph.project.layers import PACKAGE, SETTINGS, Layers
 from fincrime_graph.project.seeds import Seed
-
-LIBRARY = Path(__file__).parent.parent
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ class Project:
 
     @cached_property
     def library(self) -> str:
-        return digest([file_digest(path) for path in sorted(LIBRARY.rglob("*.py"))])
+        return library_digest()
 
     @cached_property
     def files(self) -> dict[str, str]:

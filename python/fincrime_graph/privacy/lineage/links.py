@@ -29,8 +29,11 @@ class Link:
     reaches_others: bool = False
     # A table on the way that an earlier release did not publish.
     through: str = ""
-    # Whether the row has the element's key.
-    is_own: bool = False
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the row has the element's key."""
+        return self.joins == _on(self.table, "r.record_key = e.record_key")
 
 
 def _on(table: str, condition: str) -> str:
@@ -40,7 +43,7 @@ def _on(table: str, condition: str) -> str:
 def _own(table: str, id_column: str, label: str | None = None, **gives: list[Gives]) -> Link:
     named = [Gives(label, f"r.{label} is not null"), Gives(id_column, f"r.{label} is null")]
     own = {"record_key": [Gives(id_column)], "label": named if label else [Gives(id_column)]}
-    return Link(table, _on(table, "r.record_key = e.record_key"), own | gives, is_own=True)
+    return Link(table, _on(table, "r.record_key = e.record_key"), own | gives)
 
 
 def _ends(source: str, target: str) -> dict[str, list[Gives]]:
@@ -144,7 +147,6 @@ LINKS: dict[str, list[Link]] = {
                 "name": _NAME,
                 "label": [*_NAME, Gives("customer_id", "e.name is null")],
             },
-            is_own=True,
         ),
         Link(
             "customer_details",

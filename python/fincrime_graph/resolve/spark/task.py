@@ -10,11 +10,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from fincrime_graph.digest import digest, file_digest
+from fincrime_graph.digest import library_digest
 from fincrime_graph.resolve.matching.buckets import Kernel
 from fincrime_graph.resolve.spark.pages import from_pages, to_pages
 
-_LIBRARY = Path(__file__).parents[2]
 # A score can depend on the version of each.
 _PACKAGES = ("anyascii", "nicknames", "numpy", "pyarrow", "rapidfuzz")
 
@@ -25,7 +24,7 @@ class WorkerFault(Exception):
 
 @cache
 def versions() -> dict[str, str]:
-    code = digest([file_digest(path) for path in sorted(_LIBRARY.rglob("*.py"))])
+    code = library_digest()
     return {"fincrime-graph": f"with the code {code[:12]}"} | {name: version(name) for name in _PACKAGES}
 
 
