@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from dbt_project import ROOT
-from fincrime_graph.detect.stream import worker
+from fincrime_graph.detect.stream import outbox, worker
 from fincrime_graph.detect.stream.broker import Broker, close
 from fincrime_graph.errors import Refusal
 from mock_kafka import mock_kafka
@@ -47,6 +47,23 @@ def test_a_worker_outlasts_passing_errors_at_every_step(kafka, tmp_path):
     with in_a_thread(ROOT, tmp_path, settings) as wait:
         wait(lambda: has_done(tmp_path, 1))
     assert {each["transaction_id"] for each in values(settings, settings.scored_topic)} == {"T1"}
+
+
+@pytest.mark.parametrize("strategy", [None, "rebootstrap"])
+def test_a_lane_that_was_open_before_an_outage_sends_after_it(kafka, tmp_path, monkeypatch, caplog, strategy):
+    """With "rebootstrap" its producer waits for ever for a broker that it has dropped."""
+    settings = kafka.settings()
+    if strategy:
+        settings.kafka["metadata.recovery.strategy"] = strategy
+        monkeypatch.setattr(outbox, "TIMEOUT_SECONDS", 3)
+    produce(settings, [(0, message(0, "A", "T1"))])
+    with in_a_thread(ROOT, tmp_path, settings) as wait:
+        wait(lambda: has_done(tmp_path, 1))
+        with kafka.away():
+            wait(lambda: "does not answer" in caplog.text)
+        produce(settings, [(0, message(1, "A", "T2"))])
+        wait(lambda: has_done(tmp_path, 2))
+    assert {each["transaction_id"] for each in values(settings, settings.scored_topic)} == {"T1", "T2"}
 
 
 def test_a_topic_that_is_new_or_without_a_leader_and_a_commit_are_waited_for(kafka):

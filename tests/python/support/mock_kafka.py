@@ -42,6 +42,14 @@ class MockKafka:
         given = c_size_t(len(codes)), (c_int * len(codes))(*codes)
         _call("mock_push_request_errors_array", self._cluster, REQUESTS[request], *given)
 
+    @contextmanager
+    def away(self):
+        _call("mock_broker_set_down", self._cluster, 1)
+        try:
+            yield
+        finally:
+            _call("mock_broker_set_up", self._cluster, 1)
+
     def fail_topic(self, topic, code):
         """Until it is called with 0."""
         _call("mock_topic_set_error", self._cluster, topic.encode(), code)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -53,11 +54,27 @@ def consumer(settings: Settings, group: str, properties: Mapping[str, Any] | Non
     return client(Consumer, settings, {**_CONSUMER, **(properties or {}), "group.id": group})
 
 
+def within(seconds: float, ask: Callable[[], Answer]) -> Answer:
+    """For a call that librdkafka may never return from. It is then left behind, with its client."""
+    answer: Future[Answer] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(ask())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=work, name="asking", daemon=True).start()
+    try:
+        return answer.result(seconds)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+
+
 def close(consumer: Consumer) -> None:
     """librdkafka's close has no timeout, and can wait for as long as the broker is away. Nothing rests on its end."""
-    closing = threading.Thread(target=consumer.close, name="closing", daemon=True)
-    closing.start()
-    closing.join(CLOSE_SECONDS)
+    with suppress(KafkaException):
+        within(CLOSE_SECONDS, consumer.close)
 
 
 def checked(answers: list[TopicPartition]) -> list[TopicPartition]:

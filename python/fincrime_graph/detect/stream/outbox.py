@@ -35,6 +35,9 @@ _PROPERTIES = {
     "retry.backoff.ms": 10,
     "delivery.report.only.error": True,
     "queue.buffering.max.messages": 0,
+    # Otherwise librdkafka 2.16 drops its brokers in an outage, but goes on waiting for one as the group's coordinator.
+    # A lane that fails starts from the given addresses anyway.
+    "metadata.recovery.strategy": "none",
 }
 _SENT_KINDS = (Kind.alerts, Kind.scores, Kind.dead_letters)
 _UNSENT = """
@@ -62,9 +65,11 @@ class _Lane:
     def send(self, letters: Letters, parcel: Parcel, last: int) -> None:
         self._producer.begin_transaction()
         letters.post(self._producer, parcel)
-        group = self._bookmarks.consumer_group_metadata()
-        self._producer.send_offsets_to_transaction(
-            [TopicPartition(self._topic, 0, last)], group, TIMEOUT_SECONDS
+        bookmark, group = [TopicPartition(self._topic, 0, last)], self._bookmarks.consumer_group_metadata()
+        # Its own timeout is not kept once the group's coordinator has left the cluster.
+        broker.within(
+            TIMEOUT_SECONDS,
+            lambda: self._producer.send_offsets_to_transaction(bookmark, group, TIMEOUT_SECONDS),
         )
         self._producer.commit_transaction(TIMEOUT_SECONDS)
         # It takes the client's log lines, which would pile up.
