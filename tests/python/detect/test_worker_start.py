@@ -11,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from dbt_project import ROOT
 from fincrime_graph.detect.stream import outbox, worker
 from fincrime_graph.detect.stream.broker import Broker, close
+from fincrime_graph.detect.stream.passing import patiently
 from fincrime_graph.errors import Refusal
 from mock_kafka import mock_kafka
 from worker_support import PATIENCE, has_done, in_a_thread, message, new_settings, produce, values
@@ -78,6 +79,16 @@ def test_a_topic_that_is_new_or_without_a_leader_and_a_commit_are_waited_for(kaf
         kafka.fail("OffsetCommit", *[KafkaError.COORDINATOR_LOAD_IN_PROGRESS] * 4)
         broker.commit([TopicPartition(settings.topic, 0, 7)])
         assert [each.offset for each in broker.committed([0, 1])] == [7]
+
+
+def test_the_clients_own_errors_pass_but_for_a_wrong_set_up():
+    def ask():
+        raise KafkaException(KafkaError(codes.pop(0)))
+
+    # _NOENT is what it says of a new topic whose partitions have no leader yet.
+    codes = [KafkaError._NOENT, KafkaError._TRANSPORT, KafkaError._WAIT_CACHE, KafkaError._SSL]
+    with pytest.raises(KafkaException, match="_SSL"):
+        patiently(ask, PATIENCE, lambda _: None)
 
 
 def test_a_lasting_error_is_not_waited_for(kafka):

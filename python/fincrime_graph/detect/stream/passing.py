@@ -21,10 +21,10 @@ _RETRIABLE = """
     INCONSISTENT_TOPIC_ID"""
 # A cluster gives these while some of its brokers have yet to join.
 _STARTING = "BROKER_NOT_AVAILABLE INVALID_REPLICATION_FACTOR"
-_LOCAL = """
-    _TRANSPORT _RESOLVE _ALL_BROKERS_DOWN _TIMED_OUT _TIMED_OUT_QUEUE _WAIT_COORD _WAIT_CACHE _UNKNOWN_BROKER
-    _DESTROY_BROKER _UNKNOWN_TOPIC _UNKNOWN_PARTITION _OUTDATED _RETRY"""
-_PASSING = {getattr(KafkaError, name) for name in f"{_RETRIABLE} {_STARTING} {_LOCAL}".split()}
+_PASSING = {getattr(KafkaError, name) for name in f"{_RETRIABLE} {_STARTING}".split()}
+# The client's own errors have no such table. Most tell of a cluster that it has yet to learn about, so all others pass.
+_OWN_LASTING = "_AUTHENTICATION _SSL _INVALID_ARG _UNSUPPORTED_FEATURE _FATAL"
+_LASTING = {getattr(KafkaError, name) for name in _OWN_LASTING.split()}
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +37,10 @@ def code(error: KafkaException) -> int:
     return int(error.args[0].code())
 
 
+def _is_passing(number: int) -> bool:
+    return number not in _LASTING if number < KafkaError.UNKNOWN else number in _PASSING
+
+
 def patiently(
     ask: Callable[[], Answer], seconds: float, pause: Callable[[float], object] = time.sleep
 ) -> Answer:
@@ -46,7 +50,7 @@ def patiently(
         try:
             return ask()
         except KafkaException as error:
-            if code(error) not in _PASSING or time.monotonic() >= deadline:
+            if not _is_passing(code(error)) or time.monotonic() >= deadline:
                 raise
             if code(error) != told:
                 told = code(error)
