@@ -196,7 +196,6 @@ def test_the_page(streamed, bank):
     with serving(bank) as (url, _), chromium() as browser, browser_page(browser, url, bank, "admin") as page:
         from playwright.sync_api import expect
 
-        expect.set_options(timeout=60_000)
         away = (bank.warehouse / "stream").rename(bank.warehouse.parent / "away")
         page.goto("#/stream")
         expect(page.get_by_text("No stream has run")).to_be_visible()

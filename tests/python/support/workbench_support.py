@@ -14,6 +14,8 @@ from fincrime_graph.workbench.app import create_app
 from fincrime_graph.workbench.credentials import Credentials
 
 PASSWORD = "correct horse battery"
+# Only a failure waits this long. A first request builds indexes, which is slow on a busy machine.
+PATIENCE_MS = 180_000
 _QUIET = [
     f"--disable-{what}" for what in ("gpu", "quic", "background-networking", "component-update", "sync")
 ]
@@ -50,8 +52,9 @@ def serving(project):
 def chromium():
     if not (program := os.environ.get("CHROMIUM") or shutil.which("chromium")):
         pytest.skip("chromium is not on PATH, and CHROMIUM does not name it")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_QUIET)
 
@@ -61,6 +64,7 @@ def browser_page(browser, url, project=None, user=None):
     """A page, signed in as `user`. An error, an alert, a breach of policy or a request elsewhere fails the test."""
     faults = []
     with browser.new_context(base_url=url, viewport={"width": 1440, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -1,7 +1,5 @@
 """The pages for rulesets, runs and subject requests, in Chromium."""
 
-from contextlib import contextmanager
-
 import pytest
 
 from banks import HOSTILE
@@ -16,15 +14,7 @@ TYPED = HOSTILE.replace("\u202e", "")
 @pytest.fixture(scope="module")
 def page_of(staffed):
     with serving(staffed) as (url, _), chromium() as browser:
-
-        @contextmanager
-        def page_of(user):
-            with browser_page(browser, url, staffed, user) as page:
-                # A user's first request opens their session, which is slow on a busy machine.
-                page.set_default_timeout(120_000)
-                yield page
-
-        yield page_of
+        yield lambda user: browser_page(browser, url, staffed, user)
 
 
 def press(page, name):

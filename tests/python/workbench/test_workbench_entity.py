@@ -225,6 +225,20 @@ def test_a_hostile_name_stays_text_from_search_to_a_split(page, ask):
     assert page.locator("main img").count() == 0
 
 
+def test_what_is_typed_as_the_search_page_appears_stays(page):
+    page.goto("#/screen")
+    page.get_by_text("Enter a name").wait_for()
+    page.evaluate("""() => new MutationObserver((_, observer) => {
+        const box = document.querySelector(".search-form [name=q]");
+        if (!box) return;
+        observer.disconnect();
+        box.value = "zorbanov";
+        box.dispatchEvent(new Event("input", { bubbles: true }));
+    }).observe(document.body, { childList: true, subtree: true })""")
+    page.goto("#/search")
+    page.locator(".result", has_text="Viktor Zorbanov").first.wait_for()
+
+
 def test_the_graph_filters_expands_and_draws_a_path(page, ask):
     page.goto(f"#/entity?key={entity_of(ask, 'bank:S3')}&tab=network")
     await_drawn(page, "node", 3)

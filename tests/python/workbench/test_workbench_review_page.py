@@ -10,8 +10,6 @@ from fincrime_graph.review.desk import Reviewer, open_desk, position
 from review_support import rows
 from workbench_support import browser_page, chromium, serving
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture(scope="module")
 def visit(staffed):
@@ -57,7 +55,13 @@ def test_keys_decide_only_the_pair_that_was_shown_and_a_conflict_loses_nothing(v
         assert keys.all_inner_texts() != first
         assert decisions(staffed) == [("reject", *first, "admin")]
 
+        # The pair comes back before its undo is answered, and is then loaded once more.
+        page.route("**/api/review/undo", lambda route: held.append(route))
         press(page, "u")
+        expect(keys).to_have_text(first)
+        page.wait_for_timeout(600)
+        assert not page.locator("[data-ready=true]").count()
+        page.unroute("**/api/review/undo")
         expect(page.locator(".review-events")).to_contain_text("undid decision")
         ready(page)
         assert keys.all_inner_texts() == first
@@ -70,6 +74,8 @@ def test_keys_decide_only_the_pair_that_was_shown_and_a_conflict_loses_nothing(v
         assert [row[0] for row in decisions(staffed)] == ["reject", "undo", "approve"]
 
         press(page, "j")
+        # So it is only once the list has lost the pair that was approved.
+        expect(page.locator(".review-list li").first).to_have_attribute("aria-current", "true")
         ready(page)
         press(page, "x")
         page.get_by_label("Select", exact=True).nth(1).check()

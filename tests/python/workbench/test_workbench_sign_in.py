@@ -38,8 +38,15 @@ def test_the_first_link_signs_in_once_and_a_password_does_after_it(demo):
     with serving(demo) as (url, server), chromium() as browser, browser_page(browser, url) as page:
         server.stdout.readline()
         link = server.stdout.readline().strip()
+        # The page's first question of who is signed in is answered only after the link has done so.
+        held, sign_out = [], page.get_by_role("button", name="Sign out")
+        page.route("**/api/me", lambda route: route.continue_() if held else held.append(route))
         page.goto(link)
-        page.get_by_role("button", name="Sign out").click()
+        sign_out.wait_for()
+        held[0].fulfill(status=401, json={"detail": "Sign in."})
+        page.wait_for_timeout(200)
+        assert sign_out.count()
+        sign_out.click()
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
         page.goto(link)
         expect(page.get_by_role("alert")).to_contain_text("was used")

@@ -46,12 +46,12 @@ export function useApi(path, params) {
   useEffect(() => {
     if (!address) return;
     const control = new AbortController();
-    const settle = (result) => control.signal.aborted || setState({ address, ...result });
+    const settle = (result) => control.signal.aborted || setState({ address, round, ...result });
     api("GET", address, { signal: control.signal }).then((data) => settle({ data }), (error) => settle({ error }));
     return () => control.abort();
   }, [address, round, publication]);
   const reload = useCallback(() => setRound((last) => last + 1), []);
   // The answer for another address must never pass for this one's.
   const { data, error } = state.address === address ? state : {};
-  return { data, error, reload, earlier: state.data };
+  return { data, error, reload, isReloading: state.round !== round, earlier: state.data };
 }

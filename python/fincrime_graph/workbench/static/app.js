@@ -1,5 +1,5 @@
 // The frame round every page: who is signed in, the menu, and which page the address names.
-import { html, render, useEffect, useErrorBoundary, useRef, useState } from "./vendor/preact-htm.js";
+import { html, render, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./vendor/preact-htm.js";
 import { api, Me } from "./api.js";
 import { PAGES } from "./pages.js";
 import { ChangePassword, SignIn } from "./sign-in.js";
@@ -10,7 +10,7 @@ const TYPED = ["q", "born", "text"];
 
 function useAddress() {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
+  useLayoutEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
   const [, page, query] = hash.match(/^#?\/?([^?]*)\??(.*)$/s);
   return { page: page || Object.keys(PAGES)[0], params: Object.fromEntries(new URLSearchParams(query)) };
 }
@@ -18,12 +18,17 @@ function useAddress() {
 function App() {
   const address = useAddress();
   const [{ me, error }, setState] = useState({});
-  const refresh = () =>
-    api("GET", "api/me").then(
-      (now) => setState((last) => (JSON.stringify(last.me) === JSON.stringify(now) ? last : { me: now })),
+  const turns = useRef({ asked: 0, heard: 0 }).current;
+  function refresh() {
+    const turn = ++turns.asked;
+    // A slow answer from before a sign-in must not undo it.
+    const settle = (change) => turn > turns.heard && ((turns.heard = turn), setState(change));
+    return api("GET", "api/me").then(
+      (now) => settle((last) => (JSON.stringify(last.me) === JSON.stringify(now) ? last : { me: now })),
       // A server that is away for a moment must not cost the user what they have typed.
-      (error) => setState((last) => (last.me && ![401, 403].includes(error.status) ? last : { error })),
+      (error) => settle((last) => (last.me && ![401, 403].includes(error.status) ? last : { error })),
     );
+  }
   // A page asks again by itself, and what was typed into it may name the person: it would be logged anew.
   const erasures = useRef();
   const isOutdated = me && (erasures.current ??= me.erasures) !== me.erasures && TYPED.some((name) => address.params[name]);

@@ -28,6 +28,7 @@ export default function Review({ params }) {
   const [refusal, setRefusal] = useState();
   const made = useRef([]);
   const busy = useRef(false);
+  const [isSending, setSending] = useState(false);
   const place = items.findIndex((each) => open && idOf(keysOf(each)) === idOf(open));
   const reason = useReason(item, (item ?? items[place])?.kind);
 
@@ -50,7 +51,7 @@ export default function Review({ params }) {
     const frame = requestAnimationFrame(() => (timer = setTimeout(() => setSettled(sheet.data), SETTLE_MS)));
     return () => (cancelAnimationFrame(frame), clearTimeout(timer), setSettled());
   }, [sheet.data]);
-  const isReady = Boolean(mayDecide && item && settled === sheet.data);
+  const isReady = Boolean(mayDecide && item && settled === sheet.data && !isSending && !sheet.isReloading);
   // The address changes at once, and the page a moment later.
   const addressed = () => Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
 
@@ -64,7 +65,7 @@ export default function Review({ params }) {
   /** One request at a time. A refusal stays on the pair, above what it has become. */
   async function send(pair, work) {
     if (busy.current) return;
-    busy.current = true;
+    setSending((busy.current = true));
     setRefusal();
     try {
       await work();
@@ -75,7 +76,7 @@ export default function Review({ params }) {
       if (reason.quick.includes(reason.typed)) reason.used();
       refresh();
     } finally {
-      busy.current = false;
+      setSending((busy.current = false));
     }
   }
 

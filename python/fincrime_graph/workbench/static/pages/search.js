@@ -1,5 +1,5 @@
 // Search by name or identifier.
-import { html, useContext, useEffect, useRef } from "../vendor/preact-htm.js";
+import { html, useContext, useLayoutEffect, useRef } from "../vendor/preact-htm.js";
 import { Me, useApi } from "../api.js";
 import { Badge, Card, counted, Empty, go, number, Page, Problem, replace, Tabs, Value } from "../ui.js";
 import { address, Icon, look, offsetIn, Pager, propertyName, Waiting } from "./entity/parts.js";
@@ -17,13 +17,13 @@ export default function Search({ params }) {
   const sent = useRef();
 
   // What is being typed stays, unless the address was changed from elsewhere.
-  useEffect(() => {
+  useLayoutEffect(() => {
     const { elements } = form.current;
     if (sent.current?.q !== q) elements.q.value = q;
     if (sent.current?.born !== (born ?? "")) elements.born.value = born ?? "";
     sent.current = null;
   }, [q, born]);
-  useEffect(() => (form.current.elements.q.focus(), () => clearTimeout(timer.current)), []);
+  useLayoutEffect(() => (form.current.elements.q.focus(), () => clearTimeout(timer.current)), []);
   function send(event) {
     event?.preventDefault();
     clearTimeout(timer.current);

@@ -26,13 +26,15 @@ export function Records({ profile: { node, facts, members }, onDecided }) {
       [position.reload, matches.reload, onDecided].forEach((reload) => reload());
     }
   }
+  // A decision says what its maker had seen.
+  const isWaiting = position.isReloading;
   const tick = (key) => setTicked(ticked.includes(key) ? ticked.filter((each) => each !== key) : [...ticked, key]);
   const actions = html`
     <span class="muted small">Green values went into the golden record</span>
     ${mayDecide && members.total > 1 && html`
-      <button class="small" disabled=${!ticked.length || ticked.length === members.total} title="Tick the records that are another party's"
+      <button class="small" disabled=${isWaiting || !ticked.length || ticked.length === members.total} title="Tick the records that are another party's"
         onClick=${() => setAsking("split")}>Split off</button>`}
-    ${mayDecide && html`<button class="small" onClick=${() => setAsking("merge")}>Merge with…</button>`}`;
+    ${mayDecide && html`<button class="small" disabled=${isWaiting} onClick=${() => setAsking("merge")}>Merge with…</button>`}`;
   const all = new Map(members.items.flatMap((member) => ordered(member.facts)).map((fact) => [fact.name, { name: fact.name, value: fact.name }]));
   const wins = (name, key) => facts.some((fact) => fact.name === name && fact.records.includes(key));
   const columns = [
