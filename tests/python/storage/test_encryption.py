@@ -26,6 +26,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access.reading import querying
 from fincrime_graph.storage.encryption import engine
 from fincrime_graph.storage.encryption.change import change_key
+from fincrime_graph.storage.encryption.keyring import State
 from fincrime_graph.storage.encryption.keys import NO_KEY, Altered, Key
 from fincrime_graph.storage.ledger import NewEntry, open_ledger
 from fincrime_graph.storage.ledger.chain import tag
@@ -220,6 +221,16 @@ def test_text_is_erased_from_an_encrypted_ledger_and_stays_so(root, use):
     change_key(root, OLD, NEW, print)
     use(NEW)
     assert [entry.text for entry in seen(root)[1]] == [None, CANARY]
+
+
+def test_a_reader_that_looks_while_the_first_writer_begins_is_not_refused(root, monkeypatch):
+    def overtaken(_):
+        monkeypatch.undo()
+        with open_ledger(root, create=True, key=NEW):
+            return State()
+
+    monkeypatch.setattr(State, "read", overtaken)
+    assert Folder(root, NEW).keys().current == NEW
 
 
 def test_a_query_finds_no_key_and_no_network(root, use):

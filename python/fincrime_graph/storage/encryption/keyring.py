@@ -65,6 +65,9 @@ class Keyring:
         if state.key_id:
             raise _lacking(root, state.key_id, given)
         if any(any(root.glob(pattern)) for pattern in _STORED):
+            # A first writer names the key and then stores, and may have done both meanwhile.
+            if State.read(root) != state:
+                return cls.open(root, given)
             raise Refusal(
                 f"{VARIABLE} is set, but {root} is not encrypted. Nothing was changed. "
                 f"Run fcg key encrypt, or unset {VARIABLE}."
