@@ -47,8 +47,14 @@ def run_demo(seconds: int | None, rate: int, port: int) -> None:
 
 def _stop_on(*signals: signal.Signals) -> threading.Event:
     stop = threading.Event()
+
+    def handle(*_: object) -> None:
+        # It interrupts the main thread, which holds the event's lock whenever it begins or ends a wait.
+        if not stop.is_set():
+            threading.Thread(target=stop.set).start()
+
     for number in signals:
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, handle)
     return stop
 
 

@@ -1,5 +1,6 @@
 """Kafka's passing errors are waited out, and its lasting ones refused."""
 
+import signal
 import socket
 import threading
 from contextlib import closing
@@ -9,6 +10,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from dbt_project import ROOT
+from fincrime_graph.cli.stream_run import _stop_on
 from fincrime_graph.detect.stream import outbox, worker
 from fincrime_graph.detect.stream.broker import Broker, close
 from fincrime_graph.detect.stream.passing import patiently
@@ -109,6 +111,14 @@ def test_the_wait_ends_at_its_deadline_or_when_the_worker_is_stopped(kafka, tmp_
     monkeypatch.setattr(worker, "READY_SECONDS", 0)
     with pytest.raises(Refusal, match=r"cannot be used: .*Not coordinator"):
         worker.run(ROOT, tmp_path, settings, threading.Event())
+
+
+def test_a_signal_that_comes_as_a_wait_begins_ends_it():
+    former, stop = signal.getsignal(signal.SIGUSR1), _stop_on(signal.SIGUSR1)
+    with stop._cond:
+        signal.raise_signal(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, former)
+    assert stop.wait(PATIENCE)
 
 
 def test_a_client_that_never_closes_holds_nobody_up(monkeypatch):

@@ -121,8 +121,8 @@ class Broker:
                 return
             # The wait only times out, while its cause comes by another way.
             self._admin.poll(0)
-            if KafkaError._AUTHENTICATION in self._causes or time.monotonic() >= deadline:
-                cause = next(reversed(self._causes.values()), "it does not answer")
+            if (denial := self._causes.get(KafkaError._AUTHENTICATION)) or time.monotonic() >= deadline:
+                cause = denial or next(reversed(self._causes.values()), "it does not answer")
                 raise Refusal(
                     f"Kafka at {self._settings.brokers} cannot be used: {cause}. "
                     f"Check the address and the {KAFKA_PREFIX} variables, and start again."

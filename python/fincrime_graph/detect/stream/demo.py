@@ -57,7 +57,6 @@ def run_demo(project: Path, seconds: float | None, rate: int, port: int, stop: t
         worker = stack.enter_context(
             _started("worker", folder, "stream", "run", "--brokers", settings.brokers)
         )
-        threading.Thread(target=_relay, args=[workbench], daemon=True).start()
 
         def is_going() -> bool:
             workbench.check(stop)
@@ -146,6 +145,8 @@ def _started(name: str, folder: Path, *arguments: str) -> Iterator[_Child]:
         path.open("w") as log,
         subprocess.Popen([*_FCG, *arguments], stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
+        relay = threading.Thread(target=_relay, args=[process], daemon=True)
+        relay.start()
         try:
             yield _Child(name, process, path)
         finally:
@@ -154,10 +155,12 @@ def _started(name: str, folder: Path, *arguments: str) -> Iterator[_Child]:
                 process.wait(STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 process.kill()
+            # Leaving closes the pipe that it reads.
+            relay.join(STOP_SECONDS)
 
 
-def _relay(child: _Child) -> None:
-    for line in child.process.stdout or []:
+def _relay(process: "subprocess.Popen[str]") -> None:
+    for line in process.stdout or []:
         print(line, end="", flush=True)
 
 
