@@ -102,7 +102,7 @@ class Kafka:
 @contextmanager
 def running(java: Sequence[str], folder: Path) -> Iterator[Kafka]:
     with ExitStack() as stack:
-        kafka = Kafka(java, folder, [stack.enter_context(_reserved_port()) for _ in range(3)])
+        kafka = Kafka(java, folder, [stack.enter_context(reserved_port()) for _ in range(3)])
         try:
             kafka.start()
             yield kafka
@@ -124,8 +124,8 @@ def _once(ask: Callable[[], object], already: int) -> None:
 
 
 @contextmanager
-def _reserved_port() -> Iterator[int]:
-    """Linux gives it to nobody who asks for a free one, also while the broker is down, and lets the broker listen."""
+def reserved_port() -> Iterator[int]:
+    """Linux gives it to nobody who asks for a free one, also while a server is down, and lets the server listen."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))

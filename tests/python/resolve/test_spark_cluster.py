@@ -1,10 +1,12 @@
 """Matching on a real cluster of two workers: by its master in a dbt run, and through Spark Connect."""
 
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -43,7 +45,14 @@ def runner(server):
 
 
 def files(folder):
-    return [path for path in folder.rglob("*") if path.is_file()]
+    """Spark deletes folders meanwhile, at which rglob raises."""
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+def content(path):
+    with suppress(FileNotFoundError):
+        return path.read_bytes()
+    return b""
 
 
 def test_a_dbt_run_publishes_what_one_machine_does(cluster, demo, project, monkeypatch):
@@ -85,7 +94,7 @@ def test_a_worker_with_another_library_is_refused(runner, monkeypatch):
 def test_a_fault_on_a_worker_quotes_no_data(cluster, runner):
     with pytest.raises(Refusal, match=r"ValueError on a worker, at spark_support\.py") as refused:
         next(runner(quoting, [NAME]))
-    logs = b"".join(path.read_bytes() for path in files(cluster.folder) if path.suffix in ("", ".log"))
+    logs = b"".join(content(path) for path in files(cluster.folder) if path.suffix in ("", ".log"))
     assert b"ValueError on a worker" in logs
     assert b"Quillfeather" not in logs + str(refused.value).encode()
 

@@ -12,6 +12,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import date, timedelta
+from glob import glob
 
 import duckdb
 import pyarrow as pa
@@ -193,10 +194,11 @@ def test_missing_and_damaged_segments_are_named(bank, has_checksums):
 def test_a_killed_verify_leaves_nothing(bank):
     before, deadline = contents(bank.warehouse), time.monotonic() + 300
     with subprocess.Popen([BIN / "fcg", "verify"], cwd=bank.root, env=bank.env) as fcg:
-        while not (started := list(bank.warehouse.glob("tmp/*/*/warehouse/draft.json"))):
+        # Folders come and go in there, at which Path.glob raises.
+        while not (started := glob("tmp/*/*/warehouse/draft.json", root_dir=bank.warehouse)):  # noqa: PTH207
             assert fcg.poll() is None
             time.sleep(0.05)
-        assert started[0].parents[1].stat().st_mode & 0o077 == 0
+        assert (bank.warehouse / started[0]).parents[1].stat().st_mode & 0o077 == 0
         fcg.send_signal(signal.SIGKILL)
     while any((bank.warehouse / "tmp").iterdir()):
         assert time.monotonic() < deadline

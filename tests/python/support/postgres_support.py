@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from benchmarks.kafka import reserved_port
 
 PASSWORD = "canary-pass-7c1f"
 
@@ -27,7 +27,7 @@ def postgres():
     programs = _programs()
     # Postgres refuses to run as root.
     user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+    with tempfile.TemporaryDirectory() as folder, reserved_port() as port:
         if user:
             shutil.chown(folder, user)
 
@@ -37,9 +37,6 @@ def postgres():
         run("initdb", "-U", "owner", "-E", "utf8", "--no-locale", "--no-sync", "-A", "trust")
         rules = "host all owner 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
         Path(folder, "data", "pg_hba.conf").write_text(rules)
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
         run("pg_ctl", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "-l", "log", "-w", "start")
         try:
             yield port
