@@ -1,7 +1,7 @@
 import json
 import random
 from datetime import UTC, timedelta
-from itertools import count
+from itertools import chain, count
 
 import duckdb
 import numpy as np
@@ -23,7 +23,7 @@ from event_time_support import (
 from fincrime_graph.detect.monitoring.rules import ALERTS, alerts_query, prepare, read_rules
 from fincrime_graph.detect.stream import evaluation, joined, recent
 from fincrime_graph.detect.stream.admission import MOST_PER_ACCOUNT
-from fincrime_graph.detect.stream.clock import SECOND, Clock
+from fincrime_graph.detect.stream.clock import NEVER, SECOND, WINDOW, Clock
 from fincrime_graph.detect.stream.engine import Engine
 from fincrime_graph.sql import registered
 
@@ -170,6 +170,36 @@ def test_what_is_late_does_not_depend_on_batches(engine, size):
         False,
         False,
     ]
+
+
+@pytest.mark.parametrize("spread", [3, 30, 300])
+def test_a_partitions_time_is_the_greatest_median_so_far(spread):
+    dice, clock, seen, reached = random.Random(spread), Clock(10), [NEVER] * (WINDOW - 1), NEVER
+    for size in dice.choices([1, 5, 40, 200], k=30):
+        is_late = []
+        for _ in range(size):
+            seen.append(len(seen) + dice.randrange(spread) + 10_000 * (dice.random() < 0.02))
+            is_late.append(seen[-1] < reached - 10)
+            reached = max(reached, sorted(seen[-WINDOW:])[WINDOW // 2])
+        assert clock.advance(np.array(seen[-size:]), np.zeros(size, int), YEAR).tolist() == is_late
+        assert clock.watermark == max(reached - 10, NEVER)
+
+
+def test_sparing_a_rule_the_lone_events_changes_no_alert(bank):
+    """Most accounts are quiet here, and a burst may end exactly a look-back after it began."""
+    rules, con = bank
+    dice, accounts = random.Random(0), sorted({*CURRENCIES, *chain(*HOLDERS.values())})
+    rows = [
+        payment(start + 600 * step // (size - 1), dice.choice(some), f"{start}-{step}", lat=float(step))
+        for start, size in zip(range(0, 54_000, 1500), [2, 5, 6, 9, 10, 11] * 6, strict=True)
+        for some in [dice.choice([*HOLDERS.values(), *([each] for each in accounts)])]
+        for step in range(size)
+    ]
+    running = Engine(list(rules.values()), con, LATENESS)
+    found = [running.process(as_events(rows[at : at + 85])).alerts for at in range(0, len(rows), 85)]
+    alerts = [alert for table in (*found, running.flush()) for alert in table.to_pylist()]
+    assert by_id(alerts) == one_pass(bank, rows)
+    assert {"distant_transactions", "velocity", "entity_velocity"} <= {alert["rule"] for alert in alerts}
 
 
 @pytest.mark.parametrize("step", [1, 40_000])

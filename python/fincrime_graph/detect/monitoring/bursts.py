@@ -1,4 +1,4 @@
-"""Spares a pass over all transactions the accounts that never had enough of them within a rule's look-back."""
+"""Spares a rule the accounts that never had enough transactions within its look-back."""
 
 from collections.abc import Callable
 from math import ceil
@@ -26,6 +26,25 @@ def entity_links(holders: str, members: str) -> str:
         from {holders} as holders left join {members} as members on holders.customer_key = members.record_key"""
 
 
+def in_bursts(rule: Rule, owners: NDArray[np.uint64], microseconds: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """True for each transaction that is one of enough of its owner's within a look-back, and for few others."""
+    seconds = np.clip(microseconds // 1_000_000, 0, 2**32 - 1).astype(np.uint64)
+    packed = (owners & np.uint64(0xFFFF_FFFF_0000_0000)) | seconds
+    order, is_in = np.argsort(packed), np.zeros(len(packed), bool)
+    starts = _starts(rule, packed[order])
+    covering = np.zeros(len(packed) + 1, np.int32)
+    covering[starts] += 1
+    covering[starts + rule.least_transactions] -= 1
+    is_in[order[covering[:-1].cumsum() > 0]] = True
+    return is_in
+
+
+def _starts(rule: Rule, packed: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Among sorted owners and times, where as many as an alert needs begin that are close enough."""
+    last = rule.least_transactions - 1
+    return np.flatnonzero(packed[last:] - packed[:-last] <= ceil(rule.look_back.total_seconds()) + 1)
+
+
 class Bursts:
     """`links` is asked, if a rule needs it, for a table of `entity_links`."""
 
@@ -37,9 +56,8 @@ class Bursts:
         """The transactions to apply the rule to, and a condition on the `account_id` of the alerts that count."""
         if rule.least_transactions < 2:
             return self._transactions, "true"
-        packed, last = self._times(rule.key), rule.least_transactions - 1
-        is_close = packed[last:] - packed[:-last] <= ceil(rule.look_back.total_seconds()) + 1
-        owners = np.unique(packed[last:][is_close] >> 32)
+        packed = self._times(rule.key)
+        owners = np.unique(packed[_starts(rule, packed)] >> 32)
         busy, needed = "from bursts", "from busy"
         if rule.key == "entity" and len(owners):
             links = self._links()

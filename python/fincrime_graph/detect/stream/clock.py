@@ -31,13 +31,17 @@ class _Partition:
     recent: list[int] = field(default_factory=lambda: [NEVER] * (WINDOW - 1))
     silence: int = 0
 
-    def advance(self, times: Times, now: int) -> Times:
-        """The partition's time just before each event."""
+    def advance(self, times: Times, now: int, lateness: int) -> NDArray[np.bool_]:
+        """Whether each event is more than `lateness` behind the partition's time just before it."""
         seen = np.concatenate([np.array(self.recent, np.int64), times])
-        medians = np.sort(sliding_window_view(seen, WINDOW))[:, WINDOW // 2]
+        windows, medians = sliding_window_view(seen, WINDOW), np.full(len(times), NEVER)
+        # A median counts only if it can make a later event late, or be the greatest. Few can.
+        bars = np.append(times[1:] + lateness, np.sort(windows[-1])[WINDOW // 2])
+        counts = np.maximum.accumulate(seen)[WINDOW - 1 :] >= np.minimum.accumulate(bars[::-1])[::-1]
+        medians[counts] = np.sort(windows[counts])[:, WINDOW // 2]
         reached = np.maximum.accumulate(np.concatenate([[self.time], np.minimum(medians, now)]))
         self.time, self.recent, self.silence = int(reached[-1]), seen[1 - WINDOW :].tolist(), 0
-        return reached[:-1]
+        return times + lateness < reached[:-1]
 
 
 class Clock:
@@ -55,12 +59,12 @@ class Clock:
         present = np.flatnonzero(np.bincount(partitions))
         self.expect(present.tolist())
         before = self.times()
-        is_late = np.zeros(len(times), bool)
+        is_late = times < self.watermark
         for number in present:
             own = partitions == number if len(present) > 1 else slice(None)
             others = min((time for name, time in before.items() if name != str(number)), default=FOREVER)
-            reached = np.minimum(self._partitions[str(number)].advance(times[own], now), others)
-            is_late[own] = times[own] < np.maximum(reached - self._lateness, self.watermark)
+            is_behind = self._partitions[str(number)].advance(times[own], now, self._lateness)
+            is_late[own] |= is_behind & (times[own] < others - self._lateness)
         slowest = min(self.times().values(), default=NEVER)
         self.watermark = max(self.watermark, slowest - self._lateness)
         return is_late

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fincrime_graph.detect.monitoring.bursts import in_bursts
 from fincrime_graph.detect.monitoring.rules import ALERTS, Rule, alerts_query
 from fincrime_graph.detect.stream.clock import microseconds
 from fincrime_graph.detect.stream.culprits import culprits
@@ -71,7 +72,24 @@ class Evaluator:
             held = recent.of(self._links.around(self._links.around(distinct(new.accounts))), start, end)
         return self._sparing(rule, self._added, held.where((held.times >= start) & (held.times <= end)), new)
 
-    def _sparing(self, rule: Rule, find: Callable[..., pa.Table], *parts: Events) -> pa.Table:
+    def _narrowed(self, rule: Rule, parts: Sequence[Events]) -> Sequence[Events]:
+        """Without the events that have too few others near them to bear on an alert."""
+        if rule.least_transactions < 2:
+            return parts
+        accounts = np.concatenate([part.accounts for part in parts])
+        times = np.concatenate([part.times for part in parts])
+        is_kept = in_bursts(rule, accounts, times)
+        if rule.key == "entity":
+            rows, entities = self._links.entities(accounts)
+            is_kept[rows[in_bursts(rule, entities, times[rows])]] = True
+            is_kept = np.isin(accounts, self._links.around(distinct(accounts[is_kept])))
+        masks = np.split(is_kept, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+        return [part.where(mask) for part, mask in zip(parts, masks, strict=True)]
+
+    def _sparing(self, rule: Rule, find: Callable[..., pa.Table], *given: Events) -> pa.Table:
+        """Any alert that is wanted rests on an event of the last part."""
+        if not len((parts := self._narrowed(rule, given))[-1]):
+            return ALERTS.empty_table()
         try:
             return find(rule, *parts)
         except RuleFailed as failure:

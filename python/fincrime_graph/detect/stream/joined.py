@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 import duckdb
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fincrime_graph.detect.monitoring.rules import Route, Rule, event_column, whole_copy
-from fincrime_graph.detect.stream.recent import Hashes, Index, distinct
+from fincrime_graph.detect.stream.recent import Hashes, Index, distinct, read_once
 from fincrime_graph.sql import identifier
 
 # DuckDB reads a smaller table whole as fast as a part of it can be handed over.
@@ -29,6 +30,11 @@ class Links:
         """These, and the other accounts of the entities that hold them."""
         entities = distinct(self._entities[self._by_account.rows(accounts)])
         return distinct(np.concatenate([accounts, self._accounts[self._by_entity.rows(entities)]]))
+
+    def entities(self, accounts: Hashes) -> tuple[NDArray[np.intp], Hashes]:
+        """For each entity that holds one of these, the account's position and the entity."""
+        positions, links = self._by_account.matches(accounts)
+        return positions, self._entities[links]
 
 
 class Joined:
@@ -59,7 +65,7 @@ class Joined:
         if not columns:
             return {}
         selected = ", ".join(f"hash({event_column(column)})" for column in columns)
-        hashed = self._con.from_arrow(events).set_alias("events").select(selected).to_arrow_table()
+        hashed = read_once(self._con, events).set_alias("events").select(selected).to_arrow_table()
         values = {
             column: distinct(each.to_numpy()) for column, each in zip(columns, hashed.columns, strict=True)
         }

@@ -8,6 +8,7 @@ import pyarrow as pa
 from confluent_kafka import Message, Producer
 
 from fincrime_graph.detect.monitoring.rules import ALERTS, WRITTEN_TS
+from fincrime_graph.detect.stream.recent import read_once
 from fincrime_graph.detect.stream.settings import Settings
 from fincrime_graph.detect.stream.store import SEQUENCE, Kind
 from fincrime_graph.sql import identifier
@@ -71,7 +72,7 @@ class Letters:
             shown[name] = f"if(strlen(to_json({shown[name]})) > {MOST_BYTES // 4}, null, {shown[name]})"
         members = ", ".join(f"{identifier(name)} := {value}" for name, value in shown.items())
         return (
-            self._con.from_arrow(rows)
+            read_once(self._con, rows)
             .select(f"account_id, to_json(struct_pack({members}))::varchar")
             .to_arrow_table()
         )

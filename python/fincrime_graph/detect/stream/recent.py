@@ -18,6 +18,11 @@ Hashes = NDArray[np.uint64]
 SEGMENT_ROWS = 400_000
 
 
+def read_once(con: duckdb.DuckDBPyConnection, table: pa.Table) -> duckdb.DuckDBPyRelation:
+    """For a table DuckDB sets up a scanner of Arrow's, which costs more than a small batch's query."""
+    return con.from_arrow(table.__arrow_c_stream__())
+
+
 @dataclass(frozen=True)
 class Events:
     """Rows, with a hash of each one's account and of its key. Hashes find candidates, and are never stored."""
@@ -29,7 +34,7 @@ class Events:
 
     @classmethod
     def of(cls, table: pa.Table, con: duckdb.DuckDBPyConnection) -> Self:
-        ids = con.from_arrow(table.select(["account_id", "transaction_id"]))
+        ids = read_once(con, table.select(["account_id", "transaction_id"]))
         hashes = ids.select("hash(account_id), hash(account_id, transaction_id)").to_arrow_table()
         accounts, keys = (column.to_numpy() for column in hashes.columns)
         return cls(table.combine_chunks(), table["ts"].cast(pa.int64()).to_numpy(), accounts, keys)
@@ -69,11 +74,17 @@ class Index:
 
     def rows(self, wanted: Hashes) -> NDArray[np.intp]:
         """In order, the positions of all that have one of these distinct values."""
+        return np.sort(self.matches(wanted)[1])
+
+    def matches(self, wanted: Hashes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """For each pair of equal values, its position among the wanted and its position here."""
         buckets = (wanted >> self._shift).astype(np.intp)
         starts = self._starts[buckets]
         counts = self._starts[buckets + 1] - starts
-        places = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        return np.sort(self._rows[places[self._hashes[places] == np.repeat(wanted, counts)]])
+        asked = np.repeat(np.arange(len(wanted)), counts)
+        places = (starts + counts - counts.cumsum())[asked] + np.arange(len(asked))
+        equal = np.flatnonzero(self._hashes[places] == wanted[asked])
+        return asked[equal], self._rows[places[equal]]
 
 
 def distinct(hashes: Hashes) -> Hashes:
