@@ -20,7 +20,7 @@ from fincrime_graph.detect.monitoring.rules import read_rules
 from fincrime_graph.detect.stream.lines import read_lines
 from fincrime_graph.detect.stream.messages import Decoder
 from fincrime_graph.detect.stream.publication import Publication
-from fincrime_graph.detect.stream.regular import read_regular
+from fincrime_graph.detect.stream.regular import decode_batch, read_regular
 from fincrime_graph.detect.stream.replay import replay
 from fincrime_graph.errors import Refusal
 from fincrime_graph.privacy.access import reading
@@ -130,18 +130,48 @@ def test_a_block_is_read_as_its_lines_are_or_left_to_the_decoder():
         *("Infinity", "99999999999999.9999", "100000000000000", "1" * 40, "0." + "0" * 40 + "1", "1704067200", "{}"),
         *('""', '" a "', '"1"', '"1,234"', '"1e2"', '"+5"', '"NaN"', '"é"', '"\\ud800"', '"\\u0000"', '"a\tb"', '"}"'),
         *("NaN", '"2024-02-30T00:00:00"', '"2024-01-01 10:00:00+02:00"', '1}\n', '1,"amount":2', "1} 5", "1,"),
+        *("05", "-05", ".5", "-.5", "5.", "-", "--5", "5-5", "5/5", "5.5.5", "+5", "0x1", "nul", "nulll", '"', '"a"b"'),
     ]  # fmt: skip
     good = {"ts": '"2024-01-01T00:00:00Z"', "account_id": '"A"', "transaction_id": '"T"', "amount": "1"}
     names = ["ts", "account_id", "amount", "lat", "currency", "counterparty_name", "schema_version", "other"]
     decoder, taken = Decoder(), 0
+
+    def written(fields):
+        return "{" + ",".join(f'"{key}":{text}' for key, text in fields.items()) + "}"
+
     for name in names:
         for value in values:
-            line = "{" + ",".join(f'"{key}":{text}' for key, text in (good | {name: value}).items()) + "}"
-            block = f"{PAIR[0]}\r\n{line}".encode()
-            if (events := read_regular(block, decoder)) is not None:
-                assert events.equals(decoder.decode(block.split(b"\n")).events), line
-                taken += 1
-    assert taken > 50
+            line = written(good | {name: value})
+            # With the same keys as its neighbour a line is cut, and with others it is parsed.
+            for first in (PAIR[0], written(good | {name: good.get(name, "null")})):
+                block = f"{first}\r\n{line}".encode()
+                if (events := read_regular(block, decoder)) is not None:
+                    assert events.equals(decoder.decode(block.split(b"\n")).events), line
+                    taken += 1
+    assert taken > 100
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_lines_with_the_same_keys_need_no_parser(monkeypatch, separators):
+    monkeypatch.delattr("pyarrow.json.read_json")
+    rows = [
+        json.loads(PAIR[0]) | more
+        for more in ({"lat": -0.5, "channel": "é {"}, {"lat": None, "channel": None})
+    ]
+    lines = [json.dumps(row, separators=separators, ensure_ascii=False).encode() for row in rows]
+    assert read_regular(b"\n".join(lines), Decoder()).equals(Decoder().decode(lines).events)
+
+
+@pytest.mark.parametrize("odd", [None, b"", b"{", "\n".join(PAIR).encode(), PAIR[0].encode() + b"\n"])
+def test_an_odd_message_keeps_its_place_in_a_batch(monkeypatch, odd):
+    monkeypatch.setattr("fincrime_graph.detect.stream.regular._MESSAGES_AT_ONCE", 2)
+    values, decoder = [*map(str.encode, PAIR), odd, *map(str.encode, PAIR)], Decoder()
+    quick, slow = decode_batch(values, decoder), decoder.decode(values)
+    assert (quick.events, list(quick.positions), quick.faults) == (
+        slow.events,
+        list(slow.positions),
+        slow.faults,
+    )
 
 
 def test_a_workers_read_of_published_tables_is_logged(bank):

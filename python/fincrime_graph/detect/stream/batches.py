@@ -17,6 +17,7 @@ from fincrime_graph.detect.stream.messages import Decoder, framed
 from fincrime_graph.detect.stream.places import with_places
 from fincrime_graph.detect.stream.progress import Counts, count
 from fincrime_graph.detect.stream.publication import Publication
+from fincrime_graph.detect.stream.regular import decode_batch
 from fincrime_graph.detect.stream.replica import Replica
 from fincrime_graph.detect.stream.scores import OF_TRANSACTION
 from fincrime_graph.detect.stream.stopwatch import Stopwatch
@@ -53,7 +54,7 @@ class Batches:
                 values = [framed(each.value(), each.headers()) for each in batch.messages]  # type: ignore[arg-type]
             else:
                 values = [each.value() for each in batch.messages]
-            decoded = self.decoder.decode(values)
+            decoded = decode_batch(values, self.decoder)
             letters = dead_letters(batch.messages, decoded.faults)
         with self.transaction(batch.positions) as engine:
             with self.timed("rules"):
