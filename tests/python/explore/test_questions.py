@@ -22,6 +22,7 @@ from fincrime_graph.resolve.matching.normalise import Normaliser
 from fincrime_graph.synthetic import Bank
 from lists_support import sdn
 from questions_support import Bench, payment, payments
+from storage_support import without_random_ids
 
 DAY = "2024-01-10"
 TWIN = "Marit Oldervik,1980-03-04,QQ8003041,447700900123,4 Fjell Road,Leeds,LS1 1AA"
@@ -142,6 +143,7 @@ def test_the_planted_patterns_are_found(asked, user):
     assert owned[0]["list_keys"] == ["ofac:1"]
     if user:
         shown = json.dumps([owned, asked("shared_contacts", *user), asked("fan_in", *user)]).lower()
+        shown = without_random_ids(shown)
         assert not [word for word in ("birch", "fjell", "leeds", "900123", "payer") if word in shown]
 
 

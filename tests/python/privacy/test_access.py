@@ -22,8 +22,8 @@ from lists_support import sdn
 
 D1, D2 = "2024-01-01", "2024-01-02"
 # Every personal value holds one of these. Whatever belongs to the United States also holds USONLY.
-# The seeds' own Vazquez is none of them.
-CANARY = re.compile(r"(?i)(?<!a)zq|7700900|4929123|-03-04|51\.5074")
+# The seeds' own Vazquez is none of them, nor is a decision that is made on the 4th of March.
+CANARY = re.compile(r"(?i)(?<!a)zq|7700900|4929123|(?<!20\d\d)-03-04|51\.5074")
 US_ONLY = re.compile(r"(?i)usonly")
 TWIN = (
     "Marit Zqoldervik,1980-03-04,female,ZQ8003041,447700900123,marit@zq.example,4 Zqfjell Road,Zqtown,ZQ1 1AA"

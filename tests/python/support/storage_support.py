@@ -1,5 +1,6 @@
 """The first release's warehouse, a tiny one that needs no dbt, and a disk that can really be filled."""
 
+import re
 import subprocess
 import tarfile
 from contextlib import contextmanager, suppress
@@ -85,3 +86,8 @@ def filled(disk, but=0):
         file.truncate(file.tell() - but)
     yield
     filler.unlink()
+
+
+def without_random_ids(text):
+    """Each warehouse has its own pseudonyms and scrambled ids, in which a secret's few digits come up by chance."""
+    return re.sub(r"\b[0-9a-f]{16,20}\b", "", text)

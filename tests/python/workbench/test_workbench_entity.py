@@ -8,6 +8,7 @@ import pytest
 from banks import HOSTILE
 from fincrime_graph.explore.network.memory import Network
 from fincrime_graph.workbench import indexes
+from storage_support import without_random_ids
 from workbench_support import api_client, bearer, browser_page, chromium, serving
 
 PARTS = ["", "/matches", "/origins", "/history", "/transactions", "/metrics"]
@@ -77,7 +78,7 @@ def test_a_redacted_user_finds_only_what_they_are_shown(ask, rows):
     assert ask("analyst", "search", q=pseudonym)["results"][0]["records"] == 2
     ask("analyst", "entity", 404, key=counterparty)
     key = entity_of(ask, "bank:M1")
-    shown = json.dumps([ask("analyst", f"entity{part}", key=key) for part in PARTS])
+    shown = without_random_ids(json.dumps([ask("analyst", f"entity{part}", key=key) for part in PARTS]))
     assert not [secret for secret in ("Oldervik", "7345", "Quay", "1980-05", ".csv") if secret in shown]
 
 
