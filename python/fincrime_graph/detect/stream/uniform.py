@@ -32,7 +32,7 @@ def read_uniform(block: bytes, starts: Positions, ends: Positions, fields: pa.Sc
     columns = []
     for key, name, start, end in zip(keys, names, cuts, cuts[1:], strict=False):
         first = start + len(key[0])
-        if (first >= end).any() or _at(content, start, len(key[0])).tobytes() != key[0] * len(start):
+        if (first >= end).any() or not _all_have(content, start, key[0]):
             return None
         if (column := _values(content, first, end, fields.field(name).type)) is None:
             return None
@@ -41,33 +41,26 @@ def read_uniform(block: bytes, starts: Positions, ends: Positions, fields: pa.Sc
 
 
 def _values(content: Bytes, starts: Positions, ends: Positions, kind: pa.DataType) -> pa.Array | None:
-    is_null = content[starts] == ord("n")
+    first = content.take(starts)
+    is_null = first == ord("n")
     nulls = np.flatnonzero(is_null)
-    if (ends[nulls] - starts[nulls] != 4).any() or _at(content, starts[nulls], 4).tobytes() != b"null" * len(
-        nulls
-    ):
+    if (ends[nulls] - starts[nulls] != 4).any() or not _all_have(content, starts[nulls], b"null"):
         return None
-    if kind != pa.string():
-        numbers = _cut(content, starts, ends, is_null)
-        is_plain = (is_null | _is_edged_as_number(content, starts, ends)).all()
-        # What is left for the cast to refuse is a second point or sign, and a slash.
-        return (
-            numbers.cast(kind)
-            if is_plain and (_bytes(numbers) - ord("-") <= ord("9") - ord("-")).all()
-            else None
-        )
-    if not (
-        is_null | (content[starts] == _QUOTE) & (content[ends - 1] == _QUOTE) & (ends - starts > 1)
-    ).all():
+    if kind == pa.string():
+        is_quoted = (first == _QUOTE) & (content.take(ends - 1) == _QUOTE) & (ends - starts > 1)
+        if not (is_null | is_quoted).all():
+            return None
+        inside = _bytes(texts := _cut(content, starts + 1, ends - 1, is_null))
+        return None if (inside == _QUOTE).any() or (inside < ord(" ")).any() else texts
+    if not (is_null | _is_edged_as_number(content, starts + (first == ord("-")), ends)).all():
         return None
-    texts = _cut(content, starts + 1, ends - 1, is_null)
-    inside = _bytes(texts)
-    return None if (inside == _QUOTE).any() or (inside < ord(" ")).any() else texts
+    inside = _bytes(numbers := _cut(content, starts, ends, is_null))
+    # What is left for the cast to refuse is a second point or sign, and a slash.
+    return None if (inside < ord("-")).any() or (inside > ord("9")).any() else numbers.cast(kind)
 
 
 def _is_edged_as_number(content: Bytes, starts: Positions, ends: Positions) -> NDArray[np.bool_]:
-    """Arrow would also take .5, 5. and 05."""
-    starts = starts + (content[starts] == ord("-"))
+    """`starts` are past the sign. Arrow would also take .5, 5. and 05."""
     first, second, last = (content.take(at, mode="clip") - ord("0") for at in (starts, starts + 1, ends - 1))
     return (first <= 9) & (last <= 9) & ((first > 0) | (second > 9)) & (ends - starts <= _LONGEST_NUMBER)
 
@@ -76,9 +69,9 @@ def _bytes(texts: pa.Array) -> Bytes:
     return np.frombuffer(texts.buffers()[2], np.uint8)
 
 
-def _at(content: Bytes, starts: Positions, size: int) -> NDArray[np.void]:
-    """So many bytes from each start."""
-    return np.ndarray(len(content) - size + 1, f"V{size}", content, strides=(1,))[starts]
+def _all_have(content: Bytes, starts: Positions, text: bytes) -> bool:
+    at_each_byte = np.ndarray(len(content) - len(text) + 1, f"V{len(text)}", content, strides=(1,))
+    return at_each_byte[starts].tobytes() == text * len(starts)
 
 
 def _cut(content: Bytes, starts: Positions, ends: Positions, is_null: NDArray[np.bool_]) -> pa.Array:
