@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import banks
 import forks
@@ -22,6 +23,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Otherwise examples depend on which modules earlier tests have imported. pyproject.toml pins the version for this.
+providers._get_local_constants = providers.Constants
 
 # Started last, one of these would keep a core busy while the others idle.
 _LONGEST = ("test_kills", "test_histories", "test_runs", "test_trials", "test_worker_kafka", "test_rights")
