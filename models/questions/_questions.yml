@@ -23,6 +23,8 @@ models:
       - {name: form, description: The form that is compared.}
       - {name: line_form, description: "An address's form on one line, or a North American phone's last nine digits."}
       - {name: town_form, description: An address's form without its postcode.}
+      - {name: given_letters, description: "The value in lower case, without accents."}
+      - {name: added_letters, description: Those that a form can have although `given_letters` has not.}
   - name: int_stakes_resolved
     description: One row per entity and another that it owns a part of.
   - name: int_payments_numbered

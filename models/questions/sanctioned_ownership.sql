@@ -79,10 +79,11 @@ select
     readings.status,
     owned.percent,
     owned.owner_keys,
-    list_sort(list_distinct(list_transform(owned.chain, stake -> stake.owner_key))) as chain_keys,
+    list_sort(list_distinct(list_transform(owned.chain, lambda stake: stake['owner_key']))) as chain_keys,
     owned.list_keys,
-    list_transform(owned.chain, stake -> format(
-        '{} owns {}{:g}% of {}', stake.owner_key, if(stake.is_open, 'up to ', ''), stake.percent, stake.company_key
+    list_transform(owned.chain, lambda stake: format(
+        '{} owns {}{:g}% of {}',
+        stake['owner_key'], if(stake['is_open'], 'up to ', ''), stake['percent'], stake['company_key']
     )) as chain
 from owned
 inner join readings using (doubt)

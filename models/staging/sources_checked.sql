@@ -19,8 +19,8 @@ mappings as (
         contract.data_type as contract_type,
         coalesce(contract.data_type, mapped.data_type) as column_type,
         count(distinct column_type) over (partition by mapped.input_table, mapped.column_name) as type_count,
-        list_transform(string_split(upper(mapped.format), '|'), item -> trim(item)) as formats,
-        list_transform(string_split(mapped.extract, '|'), item -> trim(item)) as extracts
+        list_transform(string_split(upper(mapped.format), '|'), lambda item: trim(item)) as formats,
+        list_transform(string_split(mapped.extract, '|'), lambda item: trim(item)) as extracts
     from {{ ref('source_columns') }} as mapped
     left join contract using (input_table, column_name)
 ),

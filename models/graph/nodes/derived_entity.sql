@@ -27,6 +27,6 @@ counterparties as (
 select
     * exclude (names, addresses),
     coalesce(name, counterparty_account_id, address) as label,
-    list_filter(names, other -> other <> name) as other_names,
-    list_filter(addresses, other -> other <> address) as other_addresses
+    list_filter(names, lambda other: other <> name) as other_names,
+    list_filter(addresses, lambda other: other <> address) as other_addresses
 from counterparties

@@ -4,6 +4,7 @@ import json
 import random
 from collections import defaultdict
 from datetime import date
+from functools import partial
 from itertools import count
 
 import duckdb
@@ -14,7 +15,7 @@ from typer.testing import CliRunner
 from dbt_project import DbtProject
 from fincrime_graph.cli import app
 from fincrime_graph.errors import Refusal
-from fincrime_graph.explore.questions import ask
+from fincrime_graph.explore.questions import ask, contacts
 from fincrime_graph.explore.questions.answers import parties
 from fincrime_graph.privacy.access import open_session
 from fincrime_graph.privacy.access.decisions import Decisions
@@ -369,6 +370,36 @@ def test_an_address_is_shared_within_its_place(bench):
     )
     bench.entities({key: min(n, 5) for n, key in enumerate(customers)})
     assert bench.ask("shared_contacts", "record_keys") == [(["full", "no city", "no postcode", "one line"],)]
+
+
+def test_the_search_around_a_party_follows_every_equal_form(bench, monkeypatch):
+    customers = {
+        "no postcode": ("Flat 3, 1 Łąkowa Bd", "Leeds", None, None),
+        "full": ("1 Lakowa Boulevard, Suite 3", "LEEDS", "LS1 1AA", None),
+        # It makes the first one's postcode doubtful.
+        "rival": ("Unit 3, 1 LAKOWA BLVD.", "Leeds", "LS2 2BB", None),
+        "one line": ("Apt 3, 1 Lakowa Blvd, Leeds, LS2 2BB", None, None, None),
+        "same letters": ("Flat 1, 3 Lakowa Bd", "Leeds", None, "+1 212 555 0143"),
+        "no area": (None, None, None, "12 555 0143"),
+    }
+    names = ("address", "city", "postcode", "phone")
+    bench.fill(
+        "graph.customer", [dict(zip(names, v, strict=True), record_key=k) for k, v in customers.items()]
+    )
+    linked = partial(contacts.linked, bench.con, "select *, record_key as shown_key from matching.contacts")
+    assert linked(["full"]) == {"no postcode", "full", "rival", "one line"}
+    assert linked(["no area"]) == {"same letters", "no area"}
+    monkeypatch.setattr(contacts, "MOST_PASSES", 1)
+    assert linked(["full"]) is None
+
+
+@pytest.mark.parametrize("user", [None, "analyst", "gb"])
+def test_one_party_has_its_rows_of_the_whole_answer(bank, user):
+    with open_session(bank.warehouse, user) as session:
+        whole = ask(session, "shared_contacts").fetchall()
+        some = contacts.around(session, ["bank:T"])
+        assert "bank:M2" in some and "bank:USONLY" not in some
+        assert whole and ask(session, "shared_contacts", "bank:M1").fetchall() == whole
 
 
 def random_payments(seed, accounts, number):

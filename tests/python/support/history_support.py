@@ -137,7 +137,7 @@ def stored_rows(project):
             name: con.execute(
                 f"""select count(*), sum(hash(stored))
                 from (
-                    select columns(name -> name <> 'run_id') from ({_every_version(project.warehouse, table)})
+                    select columns(lambda name: name <> 'run_id') from ({_every_version(project.warehouse, table)})
                 ) as stored"""
             ).fetchall()
             for name, table in manifest.tables.items()

@@ -7,7 +7,8 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.network.lists import chosen, read_listed
-from fincrime_graph.explore.questions.narrowing import TABLES, narrowed
+from fincrime_graph.explore.questions import contacts
+from fincrime_graph.explore.questions.narrowing import TABLES, meant_by, narrowed
 from fincrime_graph.privacy.access import Session
 from fincrime_graph.privacy.access.questions import PREFIX
 from fincrime_graph.sql import relation
@@ -58,8 +59,13 @@ def ask(
     con = cursor or session.con
     if needs_sanctions:
         _require_sanctions(con)
-    rows = con.sql(f"from {relation(table)}")
-    return rows if key is None else narrowed(con, rows, key)
+    query = f"from {relation(table)}"
+    if key is None:
+        return con.sql(query)
+    meant = meant_by(con, key)
+    if table == contacts.QUESTION and cursor is None:
+        query = contacts.around(session, meant.get("party", [])) or query
+    return narrowed(con.sql(query), meant)
 
 
 def _may_ask(session: Session, table: str) -> bool:

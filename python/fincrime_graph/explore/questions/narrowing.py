@@ -14,6 +14,9 @@ from fincrime_graph.sql import identifier, literal, literals
 LONGEST_KEY = 1000
 TABLES = "resolution.entity_members graph.has_account graph.nodes graph.transaction"
 
+# By kind, the keys that one key stands for.
+Meant = dict[str, list[str]]
+
 _ENTITY = re.compile(r"(?:entity:)?([0-9]{1,19})")
 _TYPED = re.compile(r"(?:(account|transaction)/)?(.*)")
 # `account` is either end of a transaction, so also an outside counterparty.
@@ -34,7 +37,7 @@ def holds(column: str) -> str | None:
     return next((kind for kind, ends in _ENDINGS.items() if column.removesuffix("s").endswith(ends)), None)
 
 
-def narrowed(con: DuckDBPyConnection, rows: DuckDBPyRelation, key: str) -> DuckDBPyRelation:
+def narrowed(rows: DuckDBPyRelation, meant: Meant) -> DuckDBPyRelation:
     lists = {
         identifier(column) if type.id == "list" else f"[{identifier(column)}]": kind
         for column, type in zip(rows.columns, rows.types, strict=True)
@@ -42,8 +45,7 @@ def narrowed(con: DuckDBPyConnection, rows: DuckDBPyRelation, key: str) -> DuckD
     }
     if not lists:
         raise Refusal("This question names no keys: none of its columns ends in _key, _keys or entity_id.")
-    meant = _meant(con, key.strip())
-    meant["any"] = [each for kind, keys in meant.items() if kind != "entity" for each in keys]
+    meant = meant | {"any": [each for kind, keys in meant.items() if kind != "entity" for each in keys]}
     return rows.filter(
         " or ".join(
             f"list_has_any({values}::varchar[], [{literals(meant.get(kind, []))}]::varchar[])"
@@ -52,8 +54,9 @@ def narrowed(con: DuckDBPyConnection, rows: DuckDBPyRelation, key: str) -> DuckD
     )
 
 
-def _meant(con: DuckDBPyConnection, written: str) -> dict[str, list[str]]:
-    """By kind, what a key stands for. A mistyped one is refused, since no rows would look like a clean party."""
+def meant_by(con: DuckDBPyConnection, key: str) -> Meant:
+    """A mistyped key is refused, since no rows would look like a clean party."""
+    written = key.strip()
     if not (
         0 < len(written) <= LONGEST_KEY and written.isprintable() and (typed := _TYPED.fullmatch(written))
     ):
@@ -72,7 +75,7 @@ def _meant(con: DuckDBPyConnection, written: str) -> dict[str, list[str]]:
     raise Refusal("Nothing in view has that key. A key starts with its source, as bank:C001 does.")
 
 
-def _party(con: DuckDBPyConnection, key: str) -> dict[str, list[str]] | None:
+def _party(con: DuckDBPyConnection, key: str) -> Meant | None:
     members, given = "resolution.entity_members", _ENTITY.fullmatch(key)
     entity = given[1] if given else f"(select entity_id from {members} where record_key = {literal(key)})"
     rows = con.execute(f"select record_key, entity_id from {members} where entity_id = {entity}").fetchall()

@@ -41,8 +41,9 @@ class Questions:
         self.names = [name for name in stored.tables if self._is_question(name)]
         self.checked: dict[str, bool] = {}
 
-    def query(self, name: str) -> str:
-        return self._substituted(name) if self.may_ask(name) else _REFUSED
+    def query(self, name: str, instead: str = "") -> str:
+        """`instead` is the product's own rewording of the question's SQL, on the same tables."""
+        return self._substituted(name, instead) if self.may_ask(name) else _REFUSED
 
     def may_ask(self, name: str) -> bool:
         if name not in self.checked:
@@ -61,10 +62,10 @@ class Questions:
             return False
         return all(read in self._tables or self._is_question(read) for read in table.reads)
 
-    def _substituted(self, name: str) -> str:
+    def _substituted(self, name: str, instead: str = "") -> str:
         table = self._stored.tables[name]
         return substituted(
-            table.query, table.reads, lambda n: self.query(n) if n in self.names else self._rows(n)
+            instead or table.query, table.reads, lambda n: self.query(n) if n in self.names else self._rows(n)
         )
 
     def _is_sound(self, name: str) -> bool:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from fincrime_graph.cells import write_csv
 from fincrime_graph.errors import Refusal, describe_failure
 from fincrime_graph.explore.questions import Question, answers, ask, questions
-from fincrime_graph.explore.questions.narrowing import LONGEST_KEY, narrowed
+from fincrime_graph.explore.questions.narrowing import LONGEST_KEY, meant_by, narrowed
 from fincrime_graph.privacy.access import Permission, Reading
 from fincrime_graph.privacy.lineage.sharing import record_export
 from fincrime_graph.review.desk import position
@@ -143,7 +143,7 @@ def _answering(
             raise Refusal(f"models/questions/{name}.sql failed. {describe_failure(error)}") from None
         if len(rows) > MOST_ROWS:
             raise Refusal(f"The answer has more than {MOST_ROWS:,} rows. fcg ask gives them all.")
-        yield con, narrowed(con, con.from_arrow(rows), key).to_arrow_table() if key else rows
+        yield con, narrowed(con.from_arrow(rows), meant_by(con, key)).to_arrow_table() if key else rows
 
 
 def _whole(viewpoint: Viewpoint, asked: _Asked, con: duckdb.DuckDBPyConnection) -> pa.Table:
