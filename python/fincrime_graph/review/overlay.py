@@ -34,6 +34,13 @@ _SCORED = {
     "matches": ("matching.matches", "left_key"),
     "hits": ("matching.screening_hits", "record_key"),
 }
+# DuckDB uses an index where a scan's only condition is that its column is among given values or a few rows'.
+_INDEXED = (
+    ("stored_matches", "left_key"),
+    ("stored_hits", "record_key"),
+    ("groups", "record_key"),
+    ("groups", "group_key"),
+)
 # As models/graph/edges/similar_to.sql and screening_hit.sql select them.
 _EDGES = {
     "similar_to": """
@@ -72,15 +79,20 @@ def begin(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest, in_mem
         create table recent.verdicts as {no_rows(EXAMINED_COLUMNS)};
         create table recent.decisions as {no_rows(DECISION_COLUMNS)};
         create table recent.records (touched_type varchar, touched_key varchar, sequence bigint)""")
-    for name, (table, _) in _SCORED.items():
+    for name, (table, key) in _SCORED.items():
+        # Through a view, DuckDB finds an index only if it is on the table's first column.
         con.execute(f"""
-            create {copy} recent.stored_{name} as {tables.stored(root, manifest, table)};
+            create {copy} recent.stored_{name} as
+                select {key}, * exclude ({key}) from ({tables.stored(root, manifest, table)});
             create table recent.{name} as from recent.stored_{name} limit 0""")
-    if in_memory:
-        con.execute("create index by_left_key on recent.stored_matches (left_key)")
+    # A ruleset may list a pair the other way round.
     con.execute(f"""
+        create {copy} recent.turned as select left_key, right_key from recent.stored_matches
+        where left_type <> 'customer' and left_type <> right_type;
         create table recent.position (run_id varchar, sequence bigint, hash varchar);
         insert into recent.position values ({literals([manifest.run_id, *read])})""")
+    for table, column in _INDEXED if in_memory else ():
+        con.execute(f"create index {table}_by_{column} on recent.{table} ({column})")
 
 
 def apply(con: duckdb.DuckDBPyConnection, root: Path, manifest: Manifest) -> None:
@@ -176,17 +188,18 @@ def _judge(con: duckdb.DuckDBPyConnection, sequence: int) -> None:
         from review.verdicts where left_key in (select touched_key from new_records)
         union
         from review.verdicts where right_key in (select touched_key from new_records)""")
-    # A row without a score is there for its verdict alone. A ruleset may list a pair the other way round.
+    # A row without a score is there for its verdict alone.
     con.execute("""
         create or replace temporary table near_hits as
-        from recent.stored_hits semi join new_records on record_key = touched_key where score is not null;
+        from recent.stored_hits semi join new_records on record_key = touched_key;
+        delete from near_hits where score is null;
         create or replace temporary table near_matches as
-        from recent.stored_matches where score is not null and left_key in (
+        from recent.stored_matches where left_key in (
             select touched_key from new_records
             union all
-            select left_key from recent.stored_matches semi join new_records on right_key = touched_key
-            where left_type <> 'customer' and left_type <> right_type
+            select left_key from recent.turned semi join new_records on right_key = touched_key
         );
+        delete from near_matches where score is null;
         create or replace temporary table near_groups as
         from recent.groups where record_key in (
             select unnest([left_key, right_key]) from near_matches

@@ -11,7 +11,7 @@ from fincrime_graph.graph.types import stable_id
 from fincrime_graph.review import evidence, tables
 from fincrime_graph.review.entries import Pair, Verdict, Verdicts
 from fincrime_graph.review.tables import GROUP_COLUMNS, PAIR
-from fincrime_graph.sql import identifier, literal, literals
+from fincrime_graph.sql import identifier, is_among, literal, literals
 from fincrime_graph.storage.warehouse.manifest import Manifest
 from fincrime_graph.storage.warehouse.queries import qualified_names, replace_table
 
@@ -186,10 +186,10 @@ class Publication:
 
     def _shown(self, pairs: Collection[Pair]) -> dict[Pair, dict[str, Any]]:
         """Each pair's best match, if it has one."""
-        keys = literals({key for pair in pairs for key in (pair.left_key, pair.right_key)})
+        keys = {key for pair in pairs for key in (pair.left_key, pair.right_key)}
         rows = self._rows(f"""
             select {PAIR}, struct_pack(ruleset, score, route, evidence) from matching.matches
-            where list_contains([{keys}], left_key) and right_key in ({keys}) and score is not null
+            where {is_among("left_key", keys)} and right_key in ({literals(keys)}) and score is not null
             order by route = 'auto', score, ruleset""")
         best = {Pair(*way): shown for *ends, shown in rows for way in (ends, ends[2:] + ends[:2])}
         return {pair: best[pair] for pair in pairs if pair in best}
@@ -202,10 +202,9 @@ class Publication:
         return found
 
     def _wanted(self, nodes: Collection[tuple[str, str]]) -> str:
-        """A condition that Parquet's reader applies before it decodes other columns, as it does not an `in`."""
         query = f"select {stable_id('node_type', 'record_key')} from ({_values(nodes, _NODE)})"
-        ids, types = (node_id for (node_id,) in self._rows(query)), {node_type for node_type, _ in nodes}
-        return f"node_type in ({literals(types)}) and list_contains([{literals(ids)}], node_id)"
+        ids, types = [node_id for (node_id,) in self._rows(query)], {node_type for node_type, _ in nodes}
+        return f"node_type in ({literals(types)}) and {is_among('node_id', ids)}"
 
     def _rows(self, query: str) -> list[Any]:
         with self._con.cursor() as cursor:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from fincrime_graph.review.desk import Desk, position
 from fincrime_graph.review.handling import show_handling
 from fincrime_graph.review.queue import HANDLED, ORDER, STATES, Kind, State
 from fincrime_graph.review.tables import PAIR
-from fincrime_graph.sql import identifier, literal, literals, registered
+from fincrime_graph.sql import identifier, is_among, literal, literals, registered
 from fincrime_graph.workbench.indexes import directory
 from fincrime_graph.workbench.viewpoints import Viewpoint
 
@@ -24,17 +25,18 @@ Row = dict[str, Any]
 Order = Literal["priority", "oldest", "newest", "lowest"]
 
 _KEYS = pa.schema({"record_key": pa.string(), "stored_key": pa.string()})
-_OPEN = STATES[State.open]
+_OPEN = f"coalesce({STATES[State.open]}, false)"
+# The queue's own order. As the rows are stored by one number, a page passes over most of them unread.
+_PRIORITY = "coalesce(is_sanctions::integer, -1) * 4 + coalesce(score, -1)"
+_FIRST = f"priority desc, {ORDER}"
+_STATES = STATES | {State.open: "is_open"}
 _ORDERS = {
-    "priority": ORDER,
-    "oldest": f"waiting_since, {ORDER}",
-    "newest": f"waiting_since desc, {ORDER}",
+    "priority": _FIRST,
+    "oldest": f"waiting_since, {_FIRST}",
+    "newest": f"waiting_since desc, {_FIRST}",
     "lowest": "score, left_key, right_key",
 }
 _OF_ITEM = "kind, score, status, decision_id, reopened_by, is_sanctions, proposal_id, awaiting, proposed_by"
-_ITEMS = f"""
-    select items.*, items.rowid as item_row, {HANDLED}
-    from docket.items left join docket.handling using ({PAIR})"""
 # A pair that is reopened waits anew, and one whose decision is undone waits as long as it did.
 _WAITING = """
     select left_key, right_key, decision_id, min(_date) as waiting_since
@@ -63,7 +65,7 @@ class Filter:
     def condition(self) -> str:
         texts = "concat_ws(chr(31), left_label, right_label, left_key, right_key)"
         conditions = [
-            (True, STATES[self.state]),
+            (True, _STATES[self.state]),
             (self.kind, f"list_contains(kinds, {literal(self.kind)})"),
             (self.ruleset, f"list_contains(rulesets, {literal(self.ruleset)})"),
             (self.text, f"contains(lower({texts}), lower({literal(self.text)}))"),
@@ -102,9 +104,11 @@ class Docket:
                 create table docket.nodes (node_type varchar, record_key varchar, label varchar, stored_key varchar);
                 create or replace temporary table new_items as {queue.items()}""")
             self._add_nodes(session)
-            session.con.execute(f"create table docket.items as {self._pairs()} order by {_OPEN}")
-            session.con.execute("drop table new_items; drop table new_nodes; drop table new_labels")
             show_handling(session, "docket.handling")
+            session.con.execute(f"""
+                create table docket.items as {self._pairs()} order by is_open desc, priority desc;
+                create index nodes_by_key on docket.nodes (record_key);
+                drop table new_items; drop table new_nodes; drop table new_labels""")
             self._held = self._hold_records(session)
         self.rulesets = sorted(
             {name for (name,) in self._tuples("select distinct unnest(rulesets) from docket.items")}
@@ -116,30 +120,38 @@ class Docket:
         with self._viewpoint.session(decisions=True) as session:
             if now > self._position:
                 show_handling(session, "docket.handling", self._position)
-                if keys := decided_keys(session, self._position):
+                handled = self._tuples(
+                    f"select left_key, right_key from docket.handling_steps where sequence > {self._position}"
+                )
+                if keys := {*decided_keys(session, self._position), *chain(*handled)}:
                     self._renew(session, keys)
                 self._position = now
         return now
 
     def page(self, wanted: Filter, order: Order, offset: int, limit: int) -> list[Row]:
+        rows = f"from docket.items where {wanted.condition}"
+        # Ties are settled only among the rows that can be on the page. A text is too dear to seek twice.
+        if order == "priority" and not wanted.text:
+            first = f"select priority {rows} order by priority desc limit {offset + limit}"
+            rows += f" and priority >= (select min(priority) from ({first}))"
         # Sorting whole rows takes several times as long.
         return self.rows(f"""
-            select items.*, assigned_to, escalated_by from docket.items
-            inner join (
-                select item_row, assigned_to, escalated_by from ({_ITEMS}) where {wanted.condition}
-                order by {_ORDERS[order]} limit {limit} offset {offset}
-            ) on items.rowid = item_row
+            from docket.items
+            where rowid in (select rowid {rows} order by {_ORDERS[order]} limit {limit} offset {offset})
             order by {_ORDERS[order]}""")
 
     def counts(self, **filters: Filter) -> Row:
-        each = ", ".join(f"count(*) filter ({one.condition}) as {name}" for name, one in filters.items())
-        states = " or ".join({STATES[one.state] for one in filters.values()})
-        return self.rows(f"select {each} from ({_ITEMS}) where {states}")[0]
+        # Each on its own skips the parts of the table that have no such row.
+        each = (
+            f"(select count(*) from docket.items where {one.condition}) as {name}"
+            for name, one in filters.items()
+        )
+        return self.rows(f"select {', '.join(each)}")[0]
 
     def item(self, one: str, other: str) -> Row | None:
-        keys = literals([one, other])
         found = self.rows(
-            f"from ({_ITEMS}) where list_contains([{keys}], left_key) and right_key in ({keys}) order by {ORDER}"
+            f"from docket.items where {is_among('left_key', [one, other])} "
+            f"and right_key in ({literals([one, other])}) order by {ORDER}"
         )
         return next((row for row in found if {row["left_key"], row["right_key"]} == {one, other}), None)
 
@@ -188,7 +200,7 @@ class Docket:
     def _tuples(self, query: str) -> list[Any]:
         return [tuple(row.values()) for row in self.rows(query)]
 
-    def _renew(self, session: Session, keys: list[str]) -> None:
+    def _renew(self, session: Session, keys: Collection[str]) -> None:
         session.con.execute(f"create or replace temporary table new_items as {queue.items(keys)}")
         self._add_nodes(session)
         session.con.execute(f"""
@@ -238,14 +250,16 @@ class Docket:
                     coalesce(list(ruleset order by ruleset) filter (ruleset is not null), []) as rulesets,
                     unnest(arg_max(
                         struct_pack({_OF_ITEM}),
-                        (coalesce({_OPEN}, false), coalesce(is_sanctions, false), coalesce(score, 0), ruleset)
+                        ({_OPEN}, coalesce(is_sanctions, false), coalesce(score, 0), ruleset)
                     ))
                 from new_items group by {PAIR}
-            )
+            ),
+            handled as (select pairs.*, {HANDLED} from pairs left join docket.handling using ({PAIR}))
             select
-                pairs.*, one.label as left_label, other.label as right_label,
+                pairs.*, {_OPEN} as is_open, {_PRIORITY} as priority,
+                one.label as left_label, other.label as right_label,
                 {since} as waiting_since, {literal(self._today)} - {since} as age_days
-            from pairs
+            from handled as pairs
             left join new_labels as one on left_type = one.node_type and pairs.left_key = one.record_key
             left join new_labels as other on right_type = other.node_type and pairs.right_key = other.record_key
             left join docket.waiting on pairs.left_key = waiting.left_key and pairs.right_key = waiting.right_key
@@ -253,9 +267,9 @@ class Docket:
 
     def _hold_records(self, session: Session) -> set[str]:
         """Reading one record from its files takes as long as reading all of those that will be opened."""
-        ends = f"""
+        ends = """
             select distinct unnest([left_type, right_type]) as node_type, unnest([left_key, right_key]) as record_key
-            from docket.items where {_OPEN} or decision_id is not null"""
+            from docket.items where is_open or decision_id is not null"""
         types = {
             name for (name,) in session.con.execute(f"select distinct node_type from ({ends})").fetchall()
         }

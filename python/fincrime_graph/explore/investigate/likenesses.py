@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 from fincrime_graph.explore.investigate.directory import Directory
 from fincrime_graph.explore.investigate.profile import Some
 from fincrime_graph.explore.investigate.subjects import MOST_LISTED, Link, Subject, link_to
-from fincrime_graph.sql import literal, literals
+from fincrime_graph.sql import is_among, literal, literals
 
 _COLUMNS = "left_type, left_key, right_type, right_key, kind, category, score, status"
 _HITS = """
@@ -47,7 +47,7 @@ def _likenesses(
 ) -> Some[Likeness]:
     # Written out, the keys are applied before a limited user's joins.
     is_left, is_right = (
-        f"{end}_type = {literal(subject.record_type)} and list_contains([{literals(subject.keys)}], {end}_key)"
+        f"{end}_type = {literal(subject.record_type)} and {is_among(f'{end}_key', subject.keys)}"
         for end in ("left", "right")
     )
     rows = con.execute(

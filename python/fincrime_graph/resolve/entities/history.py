@@ -12,7 +12,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.types import ENTITY, stable_id
 from fincrime_graph.privacy.access.redaction import HIDDEN_KEY
 from fincrime_graph.resolve.entities.tables import FEED, MEMBERS, RETIRED, SURVIVORS
-from fincrime_graph.sql import literal, literals
+from fincrime_graph.sql import is_among, literal, literals
 from fincrime_graph.storage.warehouse.manifest import Manifest
 from fincrime_graph.storage.warehouse.queries import VERSION_COLUMNS, history_name
 
@@ -99,7 +99,7 @@ class _Past:
             return []
         is_own = f"entity_id = {entity_id}"
         ever = self._rows(history_name(MEMBERS), "distinct record_key", is_own)
-        members = self._members(f"list_contains([{literals(key for (key,) in ever)}]::varchar[], record_key)")
+        members = self._members(is_among("record_key", [key for (key,) in ever]))
         records, hits = self._nodes("customer", members), self._hits(members)
         merged = self._versions(SURVIVORS, "entity_id", is_own)
         states: dict[date, State] = {}
@@ -135,12 +135,7 @@ class _Past:
         node_id = f"coalesce({hidden}, {stable_id(literal(node_type), 'key')})"
         hashed = f"select {node_id}, key from unnest(?::varchar[]) as keys(key)"
         ids = dict(self._con.execute(hashed, [list(keys)]).fetchall())
-        found = self._versions(
-            f"graph.{node_type}",
-            "node_id",
-            f"list_contains([{literals(ids)}]::bigint[], node_id)",
-            ["record_key"],
-        )
+        found = self._versions(f"graph.{node_type}", "node_id", is_among("node_id", ids), ["record_key"])
         return {ids[int(node_id)]: versions for node_id, versions in found.items()}
 
     def _members(self, where: str) -> Versions:
