@@ -122,7 +122,8 @@ def _assembled(wanted: str = "") -> typer.Typer:
             if isinstance(command, typer.Typer):
                 built.add_typer(command, name=name, rich_help_panel=panel)
             else:
-                built.command(name, rich_help_panel=panel)(command)
+                parser = query.TakingSql if command is query.query else None
+                built.command(name, cls=parser, rich_help_panel=panel)(command)
     return built
 
 

@@ -10,9 +10,11 @@ from decimal import Decimal
 
 import duckdb
 import pytest
+from typer.testing import CliRunner
 
 from fincrime_graph import progress
 from fincrime_graph.cells import write_csv
+from fincrime_graph.cli import app
 from fincrime_graph.cli.formats import print_table
 from fincrime_graph.errors import Refusal
 from fincrime_graph.explore.export.run import export
@@ -148,3 +150,12 @@ def test_mistakes_get_a_message(demo, args, message):
 
 def test_a_query_before_any_run_says_what_to_do(project):
     assert "Run a business date first" in project.fcg("query", "select 1", ok=False).stderr
+
+
+@pytest.mark.parametrize("user", [(), ("--user", "analyst")])
+def test_a_query_may_begin_with_a_comment(demo, monkeypatch, user):
+    monkeypatch.setenv("FCG_WAREHOUSE", str(demo.warehouse))
+    sql = "--format=none, as it says\nselect count(*) > 0 as has_rows from graph.customer"
+    for args in ([sql, "--format", "csv", *user], ["--format", "csv", *user, "--", sql]):
+        assert CliRunner().invoke(app, ["query", *args]).stdout.split() == ["has_rows", "true"]
+    assert "No such option" in CliRunner().invoke(app, ["query", "--formt"]).stderr
