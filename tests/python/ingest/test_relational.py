@@ -1,5 +1,6 @@
 """Imports from a real Postgres."""
 
+import hashlib
 import socket
 from datetime import date, datetime
 from decimal import Decimal
@@ -235,3 +236,22 @@ def test_only_a_published_date_moves_the_watermark(db, port, project, monkeypatc
     assert project.query("select record_key from graph.customer order by all") == [("core:1",), ("core:2",)]
     written = [path for path in project.root.parent.rglob("*") if path.is_file()]
     assert PASSWORD not in said and not [path for path in written if PASSWORD.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 1000])
+def test_an_import_is_the_same_in_blocks_of_any_size(db, tmp_path, monkeypatch, rows_at_once):
+    monkeypatch.setattr("fincrime_graph.ingest.relational.postgres.BLOCK_BYTES", 10 * rows_at_once)
+    monkeypatch.setattr("fincrime_graph.ingest.relational.imports._BATCH_ROWS", rows_at_once)
+    db.execute(f"""
+        create view crm.rows as select *, date '{D1}' as changed_at
+        from (values ('\ufeffc', 'C', false), ('b', e'Two\\nlines', false), ('a', 'Gone', true))
+            as given (customer_id, full_name, gone)""")
+    bank = declared(tmp_path, {"pattern": "crm.rows"}).run(D1)
+    whole = '"customer_id","full_name","_deleted"\n"a","Gone","t"\n"b","Two\nlines","f"\n"\ufeffc","C","f"\n'.encode()
+    assert bank.query("select sha256, bytes, rows_read from landing.files order by file") == [
+        (hashlib.sha256(whole).hexdigest(), len(whole), count) for count in (2, 1)
+    ]
+
+    monkeypatch.setattr("fincrime_graph.ingest.relational.postgres.MOST_ROW_BYTES", 10)
+    with pytest.raises(Refusal, match="a row has over"):
+        bank.run(D2)

@@ -178,7 +178,10 @@ class BatchReader:
         extract, receipt = delivery.extract, delivery.receipt
         columns = [column for column in extract.columns if column.is_key or delivery.load_type != "deletion"]
         if delivery.rows:
-            return map_rows(delivery.rows, delivery.name, extract, columns, settled, self.con)
+            mapped = map_rows(delivery.rows, delivery.name, extract, columns, settled, self.con)
+            # As a file's is, its text is let go once it is mapped.
+            delivery.rows.columns.clear()
+            return mapped
         if delivery.path is None:
             raise Refusal(
                 f"{delivery.name} has left landing, and the rest of its extract changed. Put it back."

@@ -20,8 +20,10 @@ from fincrime_graph.ingest.landing.deliveries import DELETED as DELETIONS
 from fincrime_graph.ingest.landing.deliveries import Delivery
 from fincrime_graph.ingest.landing.mapping import columns_wanted
 from fincrime_graph.ingest.landing.plan import Plan
-from fincrime_graph.ingest.relational.postgres import DELETED, Database, connected
+from fincrime_graph.ingest.relational.postgres import DELETED, Columns, Database, connected
 from fincrime_graph.ingest.relational.tables import Table, table_of
+
+_BATCH_ROWS = 2**15
 
 
 def add_imports(con: duckdb.DuckDBPyConnection, plans: list[Plan], day: date) -> None:
@@ -35,10 +37,10 @@ def add_imports(con: duckdb.DuckDBPyConnection, plans: list[Plan], day: date) ->
 def _add(plan: Plan, table: Table, database: Database, day: date) -> None:
     extract, is_full = table.extract, table.extract.load_type == "full"
     since, until = (None, None) if is_full else (_since(plan, table), day + timedelta(1))
-    rows, today = database.read(table, columns_wanted(extract.columns), since, until)
+    columns, today = database.read(table, columns_wanted(extract.columns), since, until)
     # A table has no order, and the same rows must have the same lines and the same hash.
-    rows = rows.sort_by([(name, "ascending") for name in rows.column_names])
-    sha256, size = _identify(rows)
+    _sort(columns)
+    sha256, size = _identify(columns)
 
     attempt = _imports(plan.attempt, extract)
     if attempt and (attempt[-1].sha256, attempt[-1].mapping_hash) == (sha256, table.mapping_hash):
@@ -49,7 +51,7 @@ def _add(plan: Plan, table: Table, database: Database, day: date) -> None:
         plan.load = [delivery for delivery in plan.load if delivery.receipt not in attempt]
     elif extract.load_type == "append":
         plan.appended.add(extract.base_part)
-    for suffix, load_type, found in _by_load_type(rows, extract):
+    for suffix, load_type, rows in _by_load_type(columns, extract):
         receipt = Receipt(
             business_date=day,
             source=extract.source,
@@ -68,9 +70,7 @@ def _add(plan: Plan, table: Table, database: Database, day: date) -> None:
             # A date that is run before it ends has more rows to come.
             watermark=until and min(until, today),
         )
-        columns = {name: found[name] for name in found.column_names if name != DELETED}
-        lines = pa.chunked_array([np.arange(1, len(found) + 1, dtype=np.int64)])
-        plan.load.append(Delivery(None, extract, receipt, Rows(columns, lines)))
+        plan.load.append(Delivery(None, extract, receipt, rows))
 
 
 def _imports(receipts: list[Receipt], extract: Extract) -> list[Receipt]:
@@ -85,15 +85,38 @@ def _since(plan: Plan, table: Table) -> date | None:
     return None
 
 
-def _by_load_type(rows: pa.Table, extract: Extract) -> Iterator[tuple[str, str, pa.Table]]:
-    is_deleted = pc.equal(rows[DELETED], "t")
-    yield "", extract.load_type, rows.filter(pc.invert(is_deleted))
-    if extract.load_type != "full" and pc.any(is_deleted).as_py():
-        yield DELETIONS, "deletion", rows.filter(is_deleted)
+def _sort(columns: Columns) -> None:
+    """In place and a column at a time, so that the rows are never held twice."""
+    order = pc.sort_indices(pa.table(columns), [(name, "ascending") for name in columns])
+    parts = [order.slice(start, _BATCH_ROWS) for start in range(0, len(order), _BATCH_ROWS)]
+    for name in columns:
+        # One array of plain strings ends at 2 GB.
+        whole = columns[name].cast(pa.large_string()).combine_chunks()
+        columns[name] = pa.chunked_array([whole.take(part).cast(pa.string()) for part in parts], pa.string())
+        pa.default_memory_pool().release_unused()
 
 
-def _identify(rows: pa.Table) -> tuple[str, int]:
-    text = pa.BufferOutputStream()
-    csv.write_csv(rows, text)
-    written = text.getvalue()
-    return hashlib.sha256(written).hexdigest(), written.size
+def _identify(columns: Columns) -> tuple[str, int]:
+    """The hash and size of the rows as a CSV file."""
+    rows, sha256, size = pa.table(columns), hashlib.sha256(), 0
+    for start in range(0, len(rows) or 1, _BATCH_ROWS):
+        text = pa.BufferOutputStream()
+        csv.write_csv(rows.slice(start, _BATCH_ROWS), text, csv.WriteOptions(include_header=not start))
+        size += text.tell()
+        sha256.update(text.getvalue())
+    return sha256.hexdigest(), size
+
+
+def _by_load_type(columns: Columns, extract: Extract) -> Iterator[tuple[str, str, Rows]]:
+    """It empties `columns`."""
+    is_deleted = pc.equal(columns.pop(DELETED), "t")
+    is_kept, count = pc.invert(is_deleted), pc.sum(is_deleted, min_count=0).as_py()
+    deleted = {name: values.filter(is_deleted) for name, values in columns.items()}
+    kept = {name: columns.pop(name).filter(is_kept) for name in deleted}
+    yield "", extract.load_type, _numbered(kept, len(is_kept) - count)
+    if extract.load_type != "full" and count:
+        yield DELETIONS, "deletion", _numbered(deleted, count)
+
+
+def _numbered(columns: Columns, count: int) -> Rows:
+    return Rows(columns, pa.chunked_array([np.arange(1, count + 1, dtype=np.int64)]))

@@ -3,7 +3,6 @@
 The driver's messages quote hosts, users and values, so none is passed on.
 """
 
-import io
 import os
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -27,7 +26,10 @@ except ImportError:
 
 CONNECT_SECONDS = 15
 MOST_ROW_BYTES = 2**24
+BLOCK_BYTES = 2**22
 DELETED = "_deleted"
+
+Columns = dict[str, pa.ChunkedArray]
 
 # By SQLSTATE.
 _REMEDIES = {
@@ -53,7 +55,7 @@ class Database:
 
     def read(
         self, table: Table, known: Collection[str], since: date | None, until: date | None
-    ) -> tuple[pa.Table, date]:
+    ) -> tuple[Columns, date]:
         """The `known` columns and `DELETED` of the rows from `since` to before `until`, and the date there."""
         try:
             settings = {
@@ -65,17 +67,12 @@ class Database:
                 self.connection.execute("select set_config(%s, %s, true)", setting)
             [(today,)] = self.connection.execute("select current_date").fetchall()
             return self._rows(table, known, since, until), today
-        except pa.ArrowInvalid:
-            raise Refusal(
-                f"{table.title} was not imported: a row has over {MOST_ROW_BYTES // 2**20} MB. "
-                "Name a view that leaves its long values out."
-            ) from None
         except psycopg.Error as error:
             other = f"the database gave {type(error).__name__}. See its log, and run again"
             remedy = _REMEDIES.get(error.sqlstate or "", other)
             raise Refusal(f"{table.title} was not imported: {remedy}.") from None
 
-    def _rows(self, table: Table, known: Collection[str], since: date | None, until: date | None) -> pa.Table:
+    def _rows(self, table: Table, known: Collection[str], since: date | None, until: date | None) -> Columns:
         relation = sql.Identifier(*table.extract.pattern.split(".", 1))
         is_array = dict(self.connection.execute(_COLUMNS, [relation.as_string(self.connection)]).fetchall())
         names = column_names(list(is_array), known)
@@ -95,18 +92,39 @@ class Database:
             wanted = sql.SQL("{0} >= {1}::date and {0} < {2}::date or {0} is null").format(
                 _named(table, table.date_column, is_array), str(since or "-infinity"), str(until)
             )
-        query = sql.SQL("copy (select {} from {} where {}) to stdout (format csv, header)").format(
+        query = sql.SQL("copy (select {} from {} where {}) to stdout (format csv)").format(
             sql.SQL(", ").join(values.values()), relation, wanted
         )
-        text = io.BytesIO()
+        schema = pa.schema(dict.fromkeys(values, pa.string()))
         with self.connection.cursor().copy(query) as copy:
-            text.writelines(copy)
-        return csv.read_csv(
-            pa.BufferReader(text.getbuffer()),
-            csv.ReadOptions(column_names=list(values), skip_rows_after_names=1, block_size=MOST_ROW_BYTES),
-            csv.ParseOptions(newlines_in_values=True),
-            csv.ConvertOptions(column_types=dict.fromkeys(values, pa.string())),
-        )
+            rows = pa.concat_tables(_parsed(block, schema) for block in _blocks(copy, table))
+        return dict(zip(rows.column_names, rows.columns, strict=True))
+
+
+def _blocks(copy: psycopg.Copy, table: Table) -> Iterator[bytearray]:
+    """Postgres sends each row on its own, so a block has whole rows."""
+    # After an empty line, a value's byte order mark is not taken for the block's.
+    block = bytearray(b"\n")
+    for row in copy:
+        if len(row) > MOST_ROW_BYTES:
+            raise Refusal(
+                f"{table.title} was not imported: a row has over {MOST_ROW_BYTES // 2**20} MB. "
+                "Name a view that leaves its long values out."
+            )
+        block += row
+        if len(block) >= BLOCK_BYTES:
+            yield block
+            block = bytearray(b"\n")
+    yield block
+
+
+def _parsed(text: bytearray, schema: pa.Schema) -> pa.Table:
+    return csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(column_names=schema.names, block_size=len(text), use_threads=False),
+        csv.ParseOptions(newlines_in_values=True),
+        csv.ConvertOptions(column_types=schema),
+    )
 
 
 def _named(table: Table, wanted: str, columns: Collection[str]) -> sql.Identifier:
