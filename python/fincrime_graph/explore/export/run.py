@@ -18,7 +18,7 @@ from fincrime_graph.explore.export.folder import check_free
 from fincrime_graph.explore.export.graph import Graph, metrics_date, read_graph, with_metrics
 from fincrime_graph.explore.export.pgx_seeds import read_seeds
 from fincrime_graph.explore.export.purposes import REFUSABLE, admitted_keys, only_admitted
-from fincrime_graph.privacy.access import Permission, Session, reading
+from fincrime_graph.privacy.access import Permission, Reading, Session, reading
 from fincrime_graph.privacy.lineage.sharing import Share, checked, notes, record_export
 from fincrime_graph.storage.files import appearing
 
@@ -74,44 +74,61 @@ def export(
         graph = _admitted(read.session, share, latest)
         computed_on = metrics_date(read.session) if metrics and not _is_selective(latest, share) else None
         written = with_metrics(graph) if computed_on else graph
-        line = digest(format, latest.user and latest.user.name, share.recipient, share.purpose)
-        rules = _rules(latest, share, settings)
-        note: dict[str, Any] = {
-            "line": line,
-            "date": str(day),
-            "run_id": _run_id(latest, day),
-            "rules": rules,
+        note = _note(latest, format, share, day, settings) | {
+            "metrics": computed_on,
+            "unsettled": unsettled(graph),
         }
-        note |= {"metrics": computed_on, "unsettled": unsettled(graph)}
         if is_delta:
-            sent = [each for each in notes(latest.root) if each["line"] == line]
+            sent = [each for each in notes(latest.root) if each["line"] == note["line"]]
             since = _base_date(latest, day, since, [each["date"] for each in sent])
             with _base(latest, since, share, note, sent) as base:
                 written = delta(graph, written, base)
-
-        def record() -> None:
-            check_free(folder, root)
-            customers = next(part for part in graph.parts if part.name == "customer")
-            keys = graph.con.execute(f"select record_key from ({customers.rows})").to_arrow_table()[0]
-            record_export(read, share.recipient, share.purpose, keys.to_pylist(), note)
-
-        with appearing(folder, "export", record) as partial:
+        with appearing(folder, "export", lambda: _record(read, folder, graph, share, note)) as partial:
             counts = write(written, partial)
-            exported = Exported(
-                format=str(format),
-                business_date=str(day),
-                since=str(since) if since else None,
-                user=latest.user.name if latest.user else None,
-                recipient=share.recipient,
-                purpose=share.purpose,
-                metrics_computed_on=computed_on,
-                nodes={p.name: counts.get(p.name, 0) for p in written.written if p.element == "node"},
-                edges={p.name: counts.get(p.name, 0) for p in written.written if p.element == "edge"},
-                changes={p.name: p.changes for p in written.parts if p.changes} if is_delta else None,
-            )
+            exported = _described(format, latest, share, note, since, written, counts)
             (partial / "manifest.json").write_text(json.dumps(asdict(exported), indent=2) + "\n")
         read.entry.rows = sum(counts.values())
         return exported
+
+
+def _note(latest: Session, format: str, share: Share, day: date, settings: object) -> dict[str, Any]:
+    """What a later delta must know of this export. Those of one `line` follow on from each other."""
+    return {
+        "line": digest(format, latest.user and latest.user.name, share.recipient, share.purpose),
+        "date": str(day),
+        "run_id": _run_id(latest, day),
+        "rules": _rules(latest, share, settings),
+    }
+
+
+def _record(read: Reading, folder: Path, graph: Graph, share: Share, note: dict[str, Any]) -> None:
+    check_free(folder, read.session.root)
+    customers = next(part for part in graph.parts if part.name == "customer")
+    keys = graph.con.execute(f"select record_key from ({customers.rows})").to_arrow_table()[0]
+    record_export(read, share.recipient, share.purpose, keys.to_pylist(), note)
+
+
+def _described(
+    format: str,
+    latest: Session,
+    share: Share,
+    note: dict[str, Any],
+    since: date | None,
+    graph: Graph,
+    counts: dict[str, int],
+) -> Exported:
+    return Exported(
+        format=str(format),
+        business_date=note["date"],
+        since=str(since) if since else None,
+        user=latest.user.name if latest.user else None,
+        recipient=share.recipient,
+        purpose=share.purpose,
+        metrics_computed_on=note["metrics"],
+        nodes={p.name: counts.get(p.name, 0) for p in graph.written if p.element == "node"},
+        edges={p.name: counts.get(p.name, 0) for p in graph.written if p.element == "edge"},
+        changes={p.name: p.changes for p in graph.parts if p.changes} if since else None,
+    )
 
 
 def _writer(format: Format, latest: Session) -> tuple[Writer, object]:
