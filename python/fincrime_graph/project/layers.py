@@ -20,6 +20,9 @@ EXTENDING = {
     "seed": ("fincrime",),
 }
 _SUFFIXES = {"model": (".sql", ".py"), "seed": (".csv",), "macro": (".sql",)}
+# With the folders that dbt takes where dbt_project.yml names none.
+_KINDS = {kind: [f"{kind}s"] for kind in ("model", "seed", "macro", "test", "snapshot", "function")}
+_KINDS |= {"analysis": ["analyses"], "docs": []}
 _YAML = (".yml", ".yaml")
 _DEFAULTS = {"whole_project": False, "leave": [], "replace_seeds": []}
 _REF = re.compile(r"""\bref\(\s*['"](\w+)['"]\s*\)""")
@@ -71,8 +74,18 @@ class Layers:
 
     @property
     def has_package(self) -> bool:
-        installed = self.root / self.project.get("packages-install-path", "dbt_packages") / PACKAGE
-        return self.is_checkout or (self.root / SETTINGS).is_file() or installed.is_dir()
+        return self.is_checkout or (self.root / SETTINGS).is_file() or (self._packages / PACKAGE).is_dir()
+
+    @property
+    def projects(self) -> dict[Path, list[str]]:
+        """This one and its packages, each with the folders that dbt parses."""
+        installed = sorted(file.parent for file in self._packages.glob("*/dbt_project.yml"))
+        every = [self, *map(Layers, installed + [SHIPPED] * (not self.is_checkout))]
+        return {each.root: [folder for kind in _KINDS for folder in each.folders(kind)] for each in every}
+
+    @property
+    def _packages(self) -> Path:
+        return self.root / str(self.project.get("packages-install-path", "dbt_packages"))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -165,7 +178,7 @@ class Layers:
         return next((entry for entry in entries if entry.get("name") == name), {})
 
     def folders(self, kind: str) -> list[str]:
-        return [PurePath(each).as_posix() for each in self.project.get(f"{kind}-paths") or [f"{kind}s"]]
+        return [PurePath(each).as_posix() for each in self.project.get(f"{kind}-paths") or _KINDS[kind]]
 
     def own(self, kind: str, suffixes: tuple[str, ...] = ()) -> list[File]:
         wanted = suffixes or _SUFFIXES[kind]

@@ -15,15 +15,23 @@ _PARSED = (".sql", ".py", ".yml", ".yaml", ".csv", ".md", ".jinja", ".jinja2", "
 # Without a name, it may read any variable.
 _VAR = re.compile(r"""\bvar\b(?:\(\s*['"](\w+)['"]\s*[,)])?""")
 
+# The root of each, and its folders.
+Projects = Mapping[Path, Iterable[str]]
 
-def deciding(projects: Mapping[Path, Iterable[str]], variables: Mapping[str, object]) -> dict[str, object]:
-    """All that parsing can depend on, for projects that are given with their folders."""
+
+def parsed_texts(projects: Projects) -> dict[str, str]:
+    """By path, every file that dbt parses."""
     paths = [root / "dbt_project.yml" for root in projects] + [
         file.path
         for root, folders in projects.items()
         for folder in sorted(set(folders))
         for file in files_in(root, folder, _PARSED)
     ]
-    texts = {str(path): path.read_text("latin-1") for path in paths}
+    return {str(path): path.read_text("latin-1") for path in paths}
+
+
+def deciding(projects: Projects, variables: Mapping[str, object]) -> dict[str, object]:
+    """All that parsing can depend on."""
+    texts = parsed_texts(projects)
     read = {name for path, text in texts.items() if not path.endswith(".csv") for name in _VAR.findall(text)}
     return {name: value for name, value in variables.items() if read & {name, ""}} | {"files": digest(texts)}

@@ -18,6 +18,7 @@ from fincrime_graph.errors import Refusal
 from fincrime_graph.graph.checks import check_columns, check_syntax
 from fincrime_graph.graph.types import ELEMENTS, IDS
 from fincrime_graph.project.layers import Layers
+from fincrime_graph.project.parse_cache import parsed_texts
 from fincrime_graph.project.versions import version
 from fincrime_graph.run.check.rehearsal import Rehearsal
 from fincrime_graph.run.models import query_of
@@ -26,7 +27,7 @@ from fincrime_graph.storage.warehouse.mount import create_view
 from fincrime_graph.storage.warehouse.queries import VERSION_COLUMNS, history_name, no_rows
 from fincrime_graph.storage.warehouse.segments import describe
 
-# dbt parses anew whenever a variable changes, and no model's shape depends on the date.
+# No model's shape depends on the date, so one compilation serves them all.
 _ANY_DATE = "2000-01-01"
 # The Python models that node types read, whose YAML has all their columns.
 _DESCRIBED = ("int_list_entries_assembled", "streamed_alerts")
@@ -50,16 +51,13 @@ def compiled(layers: Layers) -> dict[str, Any]:
 
 def _inputs(layers: Layers) -> str:
     """Of a seed, dbt needs the name alone."""
-    kinds, suffixes = ("model", "seed", "macro", "test", "snapshot"), (".sql", ".py", ".yml", ".yaml", ".md")
-    files = [file for kind in kinds for find in (layers.own, layers.shipped) for file in find(kind, suffixes)]
     profiles = Path(os.environ.get("DBT_PROFILES_DIR") or Path.home() / ".dbt", "profiles.yml")
-    others = [*layers.root.glob("*.yml"), profiles]
-    paths = [path for path in [*(file.path for file in files), *sorted(others)] if path.is_file()]
-    texts = {str(path): path.read_text("latin-1") for path in paths}
+    others = [path for path in [*sorted(layers.root.glob("*.yml")), profiles] if path.is_file()]
+    texts = parsed_texts(layers.projects) | {str(path): path.read_text("latin-1") for path in others}
+    texts = {path: "" if path.lower().endswith(".csv") else text for path, text in texts.items()}
     variables = set(re.findall(r"env_var\(\s*['\"](\w+)", "".join(texts.values())))
     variables |= {name for name in os.environ if name.startswith("DBT_")}
-    seeds = [file.shown for file in layers.own("seed")]
-    return digest(texts, seeds, [(name, os.environ.get(name)) for name in sorted(variables)], version())
+    return digest(texts, [(name, os.environ.get(name)) for name in sorted(variables)], version())
 
 
 def bind_graph(run: Rehearsal, code: dict[str, str]) -> list[Node]:
