@@ -44,7 +44,9 @@ def screen_parties(run: Run, code: str) -> duckdb.DuckDBPyRelation:
     check_lists(con)
     for warning in audit.incomplete_editions(draft):
         run.notice("warning", warning)
-    seeds = [con.execute(f"from config.{seed} order by line").fetchall() for seed in SEEDS]
+    seeds = [
+        con.execute(f"select * exclude (line) from config.{seed} order by line").fetchall() for seed in SEEDS
+    ]
     con.execute(f"create or replace temporary table lists as {active_lists(digest(code, seeds))}")
     rules = con.execute("select list, rules from lists order by list").fetchall()
 

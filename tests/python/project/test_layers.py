@@ -15,9 +15,12 @@ from fincrime_graph.project.layers import Layers, check_project
 from fincrime_graph.project.seeds import Seed
 from fincrime_graph.project.start import start
 from fincrime_graph.project.versions import check_checkout
-from fincrime_graph.run.seeds import typed_rows
+from fincrime_graph.run.check.models import _inputs
+from fincrime_graph.run.seeds import load_seed, typed_rows
+from fincrime_graph.run.trial.verify import _rows
 from fincrime_graph.storage.backup.restore import restore
 from fincrime_graph.storage.backup.take import take_backup
+from fincrime_graph.storage.warehouse.manifest import Manifest
 from fincrime_graph.storage.warehouse.reader import connect
 from fincrime_graph.workbench.editing.changes import attempt
 from fincrime_graph.workbench.editing.files import EDITED, Files, settle
@@ -206,3 +209,26 @@ def test_the_editor_writes_to_the_projects_seeds_what_it_would_to_a_checkouts(ow
     assert re.search(r"lines \d+, \d+ \(shipped\)", unbalanced.message)
     assert sizes[0] == [3, 0, 2]
     assert {(fault.rule, fault.comparison) for fault in faults} == {(0, 0)}
+
+
+def test_check_compiles_again_for_whatever_dbt_parses_but_a_seeds_rows(own):
+    seen = {_inputs(Layers(own))}
+    write(own, "dbt_packages/utils/dbt_project.yml", "name: utils\nmacro-paths: [helpers]")
+    for file in ("models/a.sql.j2", "analyses/a.sql", "dbt_packages/utils/helpers/a.sql", "seeds/a.csv"):
+        write(own, file, "first")
+        before = _inputs(Layers(own))
+        assert before not in seen
+        write(own, file, "second")
+        seen.add(_inputs(Layers(own)))
+        assert (before in seen) == file.endswith(".csv")
+
+
+def test_verify_minds_the_order_of_a_seeds_rows_and_not_their_lines(own, draft):
+    def stored(root):
+        load_seed(draft, Seed.of(Layers(root), "lists"), "")
+        manifest = Manifest("2024-01-01", tables=draft.tables)
+        return draft.con.sql(_rows(draft.folder.root, manifest, "config.lists", "")).order("line").fetchall()
+
+    assert stored(ROOT) == stored(own)
+    write(own, "seeds/lists.csv", "list,enabled\nofac,false\n")
+    assert stored(ROOT) != stored(own)

@@ -81,6 +81,14 @@ def test_sanctions_hits_come_first_and_filters_narrow_the_queue(users):
     admin.get(status=422, text="\0")
 
 
+def test_pages_are_slices_of_the_whole_order(users):
+    whole = users["admin"].get(state="all", limit=500)["items"]
+    order = [(not i["is_sanctions"], -i["score"], i["left_key"], i["right_key"]) for i in whole]
+    assert order == sorted(order) and len({each[:2] for each in order}) < len(order)
+    for offset in range(0, len(whole) - 7, len(whole) // 5):
+        assert users["admin"].get(state="all", offset=offset, limit=7)["items"] == whole[offset : offset + 7]
+
+
 def test_a_pair_shows_its_differences_and_its_evidence(users):
     sheet = users["admin"].get("/pair", left="ofac:2", right="bank:S2")
     name = sheet["lines"][0]

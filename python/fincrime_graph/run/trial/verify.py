@@ -154,6 +154,9 @@ def _rows(root: Path, manifest: Manifest, name: str, day: str) -> str | None:
     if table is None or table.kind == "view":
         return None
     rows = queries.current(root, table)
+    if name.startswith("config.") and table.key == ["line"]:
+        # Only the order of a seed's rows has effect. Their lines differ between a checkout and an own project.
+        rows = f"select * replace (row_number() over (order by line) as line) from ({rows})"
     if table.kind == "log":
         dated = queries.scan(root, table.segments, table.columns | {"_date": "DATE"})
         rows = f"select * exclude (_date) from ({dated}) where _date = {literal(day)}"
