@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import zipfile
 from textwrap import dedent
 
@@ -123,8 +122,7 @@ def wheel(source, tmp_path_factory):
     """Built from the sdist, so that it lacks whatever that does."""
     folder = tmp_path_factory.mktemp("dist")
     call(source, sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", folder)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as sdist:
-        sdist.extractall(folder, filter="data")
+    shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder)
     call(next(folder.glob("*/")), sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder)
     return next(folder.glob("*.whl"))
 

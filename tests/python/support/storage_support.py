@@ -1,8 +1,8 @@
 """The first release's warehouse, a tiny one that needs no dbt, and a disk that can really be filled."""
 
 import re
+import shutil
 import subprocess
-import tarfile
 from contextlib import contextmanager, suppress
 from datetime import date
 
@@ -18,8 +18,7 @@ from fincrime_graph.storage.warehouse.runs import RunRecord
 
 def released(folder):
     """Today's project on the warehouse of 2024-01-03 that the first release wrote. 2024-01-04 has landed."""
-    with tarfile.open(ROOT / "tests/python/storage/released/first.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(ROOT / "tests/python/storage/released/first.tar.xz", folder)
     return DbtProject(folder)
 
 

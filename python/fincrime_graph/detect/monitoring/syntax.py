@@ -13,7 +13,7 @@ from fincrime_graph.errors import Refusal
 MOST_CHARACTERS = 100_000
 TOO_DEEP = "it is nested too deeply to check. Simplify it."
 # Spaces and comments. It gives nothing back, or a line of dashes would be tried as every series of comments.
-BLANK = r"(?:\s|--[^\n]*|/\*[\s\S]*?\*/)*+"
+BLANK = r"(?>(?:\s|--[^\n]*|/\*[\s\S]*?\*/)*)"
 _CLOCK = re.compile(
     r"now|today|(get_)?current_?\w+|localtime(stamp)?|business_date|transaction_timestamp|ago"
 )

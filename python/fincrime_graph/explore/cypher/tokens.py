@@ -13,9 +13,10 @@ from fincrime_graph.privacy.access import Denied
 LONGEST_QUERY = 100_000
 DEEPEST_NESTING = 50
 
+# Before Python 3.11.5, `*+` loses its place after a lookahead or a repeat that fails. `(?>…*)` does not.
 _TOKEN = re.compile(
     r"""(?P<space>\s+|//[^\r\n]*|/\*.*?\*/)
-    | (?P<text>(?P<quote>['"])(?:(?!(?P=quote))[^\\\0]|\\[\\'"bfnrtBFNRT]|\\[uU][0-9a-fA-F]{4})*+(?P=quote))
+    | (?P<text>(?P<quote>['"])(?>(?:(?!(?P=quote))[^\\\0]|\\[\\'"bfnrtBFNRT]|\\[uU][0-9a-fA-F]{4})*)(?P=quote))
     | (?P<name>`[^`\0]+`)
     | (?P<number>(?:[0-9]*\.)?[0-9]+(?:[eE]-?[0-9]+)?)
     | (?P<parameter>\$[A-Za-z0-9_]+)
