@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install
 
 .PHONY: demo test lint bench
 
@@ -20,11 +21,11 @@ bench: .venv/tools
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[cypher,encryption,postgres,rdf,stream]'
+	$(INSTALL) --quiet --editable '.[cypher,encryption,postgres,rdf,stream]'
 	touch $@
 
 # Spark alone is half a gigabyte, which the demo can do without.
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,bench,cypher,encryption,postgres,rdf,spark,stream]'
+	$(INSTALL) --quiet --editable '.[dev,bench,cypher,encryption,postgres,rdf,spark,stream]'
 	touch .venv/installed $@
