@@ -155,7 +155,7 @@ class WorkerProcess:
 
     def signal(self, number, state):
         os.kill(self._pid, number)
-        until(lambda: forked_workers.state(self._pid) == state, number.name)
+        until(lambda: forked_workers.state(self._pid) == state, number.name, lambda: self.log)
 
     def kill(self):
         os.kill(self._pid, signal.SIGKILL)
